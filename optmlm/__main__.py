@@ -1,0 +1,3 @@
+from optmlm.cli import app
+
+app(prog_name="optmlm")

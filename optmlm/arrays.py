@@ -1,0 +1,60 @@
+"""Array types, and the limits that every number and every job must meet."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from optmlm.errors import InputError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+SOLVER_INFINITY = 1e20
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """A float64 copy: small integer types would wrap round when subtracted."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("found complex ones")
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}.") from None
+
+
+def require_usable(values: Floats, name: str, columns: Sequence[str] | None = None) -> None:
+    """Refuse NaN, infinity and what solvers take for infinity, naming the first such cell."""
+    if not values.size or (values.min() > -SOLVER_INFINITY and values.max() < SOLVER_INFINITY):
+        return
+    row, *column = np.argwhere(~(np.abs(values) < SOLVER_INFINITY))[0].tolist()
+    value = values[(row, *column)]
+    place = f"{name}, row {row}"
+    if column:
+        place += f", column {column[0] if columns is None else columns[column[0]]!r}"
+    raise InputError(
+        f"{place}: {'NaN' if np.isnan(value) else f'{value:g}'} is not usable. "
+        f"Values must be finite and below {SOLVER_INFINITY:g} in size."
+    )
+
+
+def require_memory(n_floats: float, job: str, remedy: str) -> None:
+    """Refuse a job at once, before the operating system has to."""
+    import psutil
+
+    needed, available = 8 * n_floats / 1e9, psutil.virtual_memory().available / 1e9
+    if needed > available:
+        raise InputError(
+            f"{job} needs about {needed:,.1f} GB of memory, and {available:,.1f} GB are "
+            f"available. {remedy}"
+        )
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)

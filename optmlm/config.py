@@ -1,0 +1,102 @@
+"""The TOML config: [model], [data] and [solver]."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from optmlm.errors import InputError, unknown
+from optmlm.files import FilePath
+from optmlm.mlm import MLMRegressor
+from optmlm.solvers import SolverConfig, check_names
+
+ESTIMATORS: dict[str, Any] = {"mlm-regressor": MLMRegressor}
+
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class DataTable(_Table):
+    target: Names = []
+
+
+class SolverTable(_Table):
+    name: str = "auto"
+    time_limit: float | None = None
+    rel_gap: float | None = None
+    abs_gap: float | None = None
+    threads: int | None = None
+    options: dict[str, Any] = {}
+
+
+class Config(_Table):
+    """A config file's contents. `model` holds `kind` and that estimator's arguments."""
+
+    model: dict[str, Any] = {}
+    data: DataTable = DataTable()
+    solver: SolverTable = SolverTable()
+
+    @property
+    def kind(self) -> str:
+        return str(self.model.get("kind", "mlm-regressor"))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.model.items() if name != "kind"}
+
+    def solver_config(self, name: str | None = None) -> SolverConfig:
+        """The [solver] table, with its name replaced if `name` is given."""
+        config = SolverConfig(**self.solver.model_dump())
+        return config if name is None else config.named(name)
+
+    def estimator(self, **overrides: Any) -> Any:
+        """The unfitted estimator that the config describes."""
+        arguments = self.arguments | overrides
+        if self.solver.model_fields_set or "solver" in arguments:
+            arguments["solver"] = self.solver_config(arguments.get("solver"))
+        return ESTIMATORS[self.kind](**arguments)
+
+
+def load_config(path: FilePath) -> Config:
+    """Read and check a config file. `load_config(path).estimator()` is ready to fit."""
+    try:
+        config = Config.model_validate(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        _check_model(config)
+        check_names(config.solver_config())
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return config
+
+
+def _check_model(config: Config) -> None:
+    if config.kind not in ESTIMATORS:
+        raise unknown("kind", config.kind, ESTIMATORS, " in [model]")
+    known = ["kind", *ESTIMATORS[config.kind]().get_params()]
+    for key in config.model:
+        if key not in known:
+            raise unknown("key", key, known, " in [model]")
+    if "solver" in config.model:
+        raise InputError("The solver has its own table: write [solver], then name = \"...\".")
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    table, *keys = map(str, first["loc"])
+    if first["type"] == "extra_forbidden" and not keys:
+        return str(unknown("table", table, Config.model_fields))
+    if not keys:
+        return f"{table} must be a table, written [{table}]."
+    if first["type"] == "extra_forbidden":
+        known = type(getattr(Config(), table)).model_fields
+        return str(unknown("key", keys[0], known, f" in [{table}]"))
+    return f"{keys[0]} in [{table}] cannot be {first['input']!r}. {first['msg']}."

@@ -1,0 +1,57 @@
+"""Our errors and warnings. A message says what failed, with the values, then what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class OptmlmError(Exception):
+    """The base of every error that optmlm raises on purpose."""
+
+
+class InputError(OptmlmError, ValueError):
+    """Data, a setting or a file that cannot be used."""
+
+
+class SolverUnavailableError(InputError):
+    """The named solver is not installed."""
+
+
+class IncompatibleSolverError(InputError):
+    """The named solver cannot solve this class of problem."""
+
+
+class SolveError(OptmlmError, RuntimeError):
+    """A prediction was asked for, and the solver gave none."""
+
+
+class OptmlmWarning(UserWarning):
+    """The base of every warning that optmlm gives."""
+
+
+class ScalingWarning(OptmlmWarning):
+    """A model's units are too far from 1 for a solver's absolute tolerances."""
+
+
+class UnprovenWarning(OptmlmWarning):
+    """A prediction is a point that the solver did not prove optimal."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str], where: str = "") -> InputError:
+    """The error for a misspelt name, with the nearest right one."""
+    known = list(choices)
+    nearest = get_close_matches(str(name).lower(), known, n=1)
+    if nearest:
+        advice = f"Did you mean {nearest[0]!r}?"
+    elif not known:
+        advice = "There are none."
+    elif len(known) <= 20:
+        advice = f"Use {alternatives(known)}."
+    else:
+        advice = f"The nearest is {get_close_matches(str(name), known, n=1, cutoff=0)[0]!r}."
+    return InputError(f"Unknown {kind} {name!r}{where}. {advice}")
+
+
+def alternatives(names: Iterable[str]) -> str:
+    """'a', 'b' or 'c'."""
+    *others, last = map(repr, names)
+    return f"{', '.join(others)} or {last}" if others else last

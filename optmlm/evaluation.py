@@ -1,0 +1,59 @@
+"""The LPMLM paper's protocol: random splits, two thirds to train, errors on the rest."""
+
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from optmlm import progress
+from optmlm.arrays import Indices, is_whole
+from optmlm.errors import InputError
+
+
+def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
+    """The training rows and the test rows of each split."""
+    random = np.random.default_rng(seed)
+    for _ in range(n_splits):
+        rows = random.permutation(n_rows)
+        yield rows[: 2 * n_rows // 3], rows[2 * n_rows // 3 :]
+
+
+def evaluate(estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 0) -> pd.DataFrame:
+    """Test errors of any scikit-learn regressor, a row for each split and target.
+
+    An estimator without a `random_state` of its own gets one from `seed` for each split.
+    """
+    if len(X) < 3:
+        raise InputError(f"An evaluation needs at least 3 rows, and there are {len(X)}.")
+    if not is_whole(n_splits) or n_splits < 1:
+        raise InputError(f"n_splits must be a whole number, 1 or more, not {n_splits!r}.")
+    actual = pd.DataFrame(y)
+    scores = []
+    splits = progress.track(paper_splits(len(X), n_splits, seed), "Evaluating", n_splits)
+    for split, (training, test) in enumerate(splits):
+        model = clone(estimator)
+        if model.get_params().get("random_state", "absent") is None:
+            model.set_params(random_state=(seed + split) % 2**32)
+        started = perf_counter()
+        model.fit(_safe_indexing(X, training), _safe_indexing(y, training))
+        fit_seconds = perf_counter() - started
+        predicted = model.predict(_safe_indexing(X, test)).reshape(len(test), -1)
+        for s, target in enumerate(actual.columns):
+            truth = actual.iloc[test, s].to_numpy(float)
+            errors = predicted[:, s] - truth
+            scores.append(
+                {
+                    "split": split,
+                    "target": target,
+                    "mse": np.mean(errors**2),
+                    "mae": np.mean(np.abs(errors)),
+                    "r2": 1 - np.mean(errors**2) / truth.var() if truth.var() else np.nan,
+                    "n_references": getattr(model, "n_references_", np.nan),
+                    "fit_seconds": fit_seconds,
+                }
+            )
+    return pd.DataFrame(scores)

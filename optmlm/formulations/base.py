@@ -1,0 +1,79 @@
+"""What every formulation provides.
+
+Shapes: K anchors, S outputs, Q queries. Anchors are (K, S). Outputs come in G groups, each with
+its own K distances: one group of S where the formulation is joint, else S groups of one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from optmlm.arrays import Floats
+
+Model: TypeAlias = Any  # a Pyomo model, whose components appear at run time
+
+TIE_TOLERANCE = 1e-9
+"""Objectives closer than this, relative to the problem's size, are equally optimal."""
+
+
+class ProblemClass(StrEnum):
+    LP = "LP"
+    MILP = "MILP"
+    NLP = "NLP"
+    MINLP = "MINLP"
+
+
+class Optima(NamedTuple):
+    """For each query, the chosen optimum and the range of all optima. Each is (Q, S)."""
+
+    y: Floats
+    lowest: Floats
+    highest: Floats
+
+
+ClosedForm = Callable[[Floats], Optima]
+
+
+@dataclass(frozen=True)
+class Formulation:
+    name: str
+    problem_class: ProblemClass
+    description: str
+    joint: bool
+    """Whether distances are measured in the joint space of all outputs."""
+    degree: int
+    """Scaling anchors and distances by s scales the objective by s ** degree."""
+    build: Callable[[Floats, Floats], Model]
+    """The Pyomo model, from anchors and (G, K) distances."""
+    update: Callable[[Model, Floats, Floats], None]
+    """Point a built model at new (G, K) distances to the same anchors."""
+    closed_form: Callable[[Floats], ClosedForm]
+    """From one group's anchors, centred on zero, an exact solver for (Q, K) distances."""
+    misfit: Callable[[Floats, Floats], Floats]
+    """Each anchor's term of the objective, from the true and the estimated distance."""
+    restart: Callable[[Floats, Floats, Floats], Floats | None] | None = None
+    """From one group's anchors, distances and a local optimum: a better start, or None if that
+    optimum is the global one that the tie-break picks."""
+    caveat: Callable[[Model, bool], str | None] | None = None
+    """From an edited model and whether it has a solution: a reason to doubt the answer."""
+
+    def groups(self, n_outputs: int) -> list[slice]:
+        if self.joint:
+            return [slice(0, n_outputs)]
+        return [slice(s, s + 1) for s in range(n_outputs)]
+
+    def objective(self, anchors: Floats, distances: Floats, y: Floats) -> Floats:
+        """The objective at the (Q, S) points `y`, for (Q, G, K) distances."""
+        total = np.zeros(len(y))
+        for g, group in enumerate(self.groups(anchors.shape[1])):
+            lengths = np.linalg.norm(y[:, None, group] - anchors[:, group], axis=2)
+            total += self.misfit(lengths, distances[:, g]).sum(axis=1)
+        return total
+
+
+def indexed(values: Floats) -> dict[Any, float]:
+    """Python floats by index, for a Pyomo Param."""
+    return dict(zip(np.ndindex(values.shape), values.ravel().tolist(), strict=True))

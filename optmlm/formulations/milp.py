@@ -1,0 +1,132 @@
+"""`milp`: the objective that the LPMLM paper sets out to minimise (its Eq. 5), exactly."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from optmlm.arrays import Floats
+from optmlm.formulations.base import (
+    TIE_TOLERANCE,
+    ClosedForm,
+    Formulation,
+    Model,
+    Optima,
+    ProblemClass,
+)
+from optmlm.formulations.lp import build_lp, interval_ends, update_lp
+
+
+def build_milp(anchors: Floats, distances: Floats) -> Model:
+    """Minimise Σ ||y − t_k| − d_k| for each output: the LP, with z_k held down to |y − t_k|.
+
+    The binary above_k says that y ≥ t_k. The big-M values come from a box on y that holds
+    every optimum.
+    """
+    import pyomo.environ as pyo
+
+    m = build_lp(anchors, distances)
+    m.name = "exact_lpmlm"
+    m.y_min = pyo.Param(m.S, initialize=0.0, mutable=True, doc="lower side of the big-M box")
+    m.y_max = pyo.Param(m.S, initialize=0.0, mutable=True, doc="upper side of the big-M box")
+    update_milp(m, anchors, distances)
+    m.NEXT = pyo.Set(
+        dimen=3,
+        initialize=[
+            (s, j, k)
+            for s in m.S
+            for j, k in pairwise(np.argsort(anchors[:, s], kind="stable").tolist())
+        ],
+        doc="(s, j, k) where t[s, k] follows t[s, j] in sorted order",
+    )
+
+    m.above = pyo.Var(m.S, m.K, within=pyo.Binary, doc="1 where y is above the reference")
+
+    @m.Constraint(m.S)
+    def box(m: Model, s: int) -> Model:
+        return (m.y_min[s], m.y[s], m.y_max[s])
+
+    @m.Constraint(m.S, m.K)
+    def tight_if_above(m: Model, s: int, k: int) -> Model:
+        big_m = 2 * (m.t[s, k] - m.y_min[s])
+        return m.z[s, k] <= m.y[s] - m.t[s, k] + big_m * (1 - m.above[s, k])
+
+    @m.Constraint(m.S, m.K)
+    def tight_if_below(m: Model, s: int, k: int) -> Model:
+        big_m = 2 * (m.y_max[s] - m.t[s, k])
+        return m.z[s, k] <= m.t[s, k] - m.y[s] + big_m * m.above[s, k]
+
+    @m.Constraint(m.NEXT)
+    def ordered(m: Model, s: int, j: int, k: int) -> Model:
+        return m.above[s, j] >= m.above[s, k]
+
+    return m
+
+
+def update_milp(m: Model, anchors: Floats, distances: Floats) -> None:
+    update_lp(m, anchors, distances)
+    for s in m.S:
+        ends = interval_ends(anchors[:, s], distances[[s]])
+        # With a margin, only an edit can push y against the box.
+        margin = np.ptp(ends) / 8 or 1.0
+        m.y_min[s], m.y_max[s] = float(ends.min() - margin), float(ends.max() + margin)
+
+
+def box_caveat(m: Model, solved: bool) -> str | None:
+    """The box is our device, not the user's wish: say when it may have decided the answer."""
+    if m.component("box") is None or not m.box.active:
+        return None
+    remedy = "Widen model.y_min and model.y_max, and solve again."
+    if not solved:
+        return f"The big-M box on y may be the cause. {remedy}"
+    for s in m.S:
+        low, y, high = m.y_min[s].value, m.y[s].value, m.y_max[s].value
+        if min(y - low, high - y) <= 1e-6 * (high - low):
+            return f"y[{s}] is held by the big-M box [{low:g}, {high:g}]. {remedy}"
+    return None
+
+
+def closed_form_milp(anchors: Floats) -> ClosedForm:
+    """With p = max(d, 0), ||y − t| − p| = |y − t − p| + |y − t + p| − |y − t| − p. Only the first
+    two terms bend upwards, so one sweep over the sorted t ± p finds the global minimum. The
+    optima need not form one interval, so the tie-break is the lowest."""
+    t = anchors[:, 0]
+    n_anchors = len(t)
+    knots = np.sort(t)
+    # The concave part, less its leftmost line, is 2 Σ max(0, y − t_k). The same for every query.
+    concave_at_knots = np.cumsum(2 * np.arange(n_anchors) * np.diff(knots, prepend=knots[0]))
+    slopes = 2.0 * np.arange(1, 2 * n_anchors) - n_anchors
+
+    def solve(distances: Floats) -> Optima:
+        ends = interval_ends(t, distances)
+        ends.sort(axis=1)
+        values = np.zeros_like(ends)
+        np.cumsum(np.diff(ends, axis=1) * slopes, axis=1, out=values[:, 1:])
+        values -= np.interp(ends, knots, concave_at_knots)
+        values -= 2 * n_anchors * np.maximum(ends - knots[-1], 0)
+
+        tolerance = TIE_TOLERANCE * (ends[:, -1] - ends[:, 0])
+        optimal = values <= (values.min(axis=1) + tolerance)[:, None]
+        queries = np.arange(len(ends))
+        lowest = ends[queries, optimal.argmax(axis=1), None]
+        highest = ends[queries, -1 - optimal[:, ::-1].argmax(axis=1), None]
+        return Optima(lowest, lowest, highest)
+
+    return solve
+
+
+def misfit_milp(lengths: Floats, distances: Floats) -> Floats:
+    return np.abs(lengths - distances)
+
+
+FORMULATION = Formulation(
+    name="milp",
+    problem_class=ProblemClass.MILP,
+    description="a MILP",
+    joint=False,
+    degree=1,
+    build=build_milp,
+    update=update_milp,
+    closed_form=closed_form_milp,
+    misfit=misfit_milp,
+    caveat=box_caveat,
+)

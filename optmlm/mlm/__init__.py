@@ -1,0 +1,5 @@
+"""The Minimal Learning Machine: a linear map between distances, then multilateration."""
+
+from optmlm.mlm.regressor import MLMRegressor
+
+__all__ = ["MLMRegressor"]

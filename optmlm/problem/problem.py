@@ -1,0 +1,84 @@
+"""What every problem offers, whatever model it holds."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optmlm.arrays import Floats
+from optmlm.errors import InputError
+from optmlm.files import FilePath
+from optmlm.formulations import Model, ProblemClass
+from optmlm.results import Result
+from optmlm.solvers import SolverConfig
+
+if TYPE_CHECKING:
+    from optmlm.solvers.standard_form import StandardForm
+
+
+class Problem(ABC):
+    """A Pyomo model that is built only when it is needed."""
+
+    @abstractmethod
+    def _build(self) -> Model: ...
+
+    @abstractmethod
+    def _header(self) -> list[str]:
+        """Comment lines for an exported file."""
+
+    @abstractmethod
+    def solve(self, solver: str | SolverConfig | None = None) -> Result:
+        """Solve the model as it now stands."""
+
+    def _warn_of_scaling(self) -> None:
+        """Called when the model leaves our hands."""
+        return None
+
+    @cached_property
+    def model(self) -> Model:
+        """A plain Pyomo ConcreteModel, in the user's units. `solve` and `write` honour edits."""
+        self._warn_of_scaling()
+        return self._build()
+
+    @property
+    def _taken(self) -> bool:
+        """Pyomo cannot tell whether a model was edited, so a model once taken counts as edited."""
+        return "model" in vars(self)
+
+    def _form(self) -> "StandardForm":
+        from optmlm.solvers.standard_form import StandardForm
+
+        return StandardForm(self.model if self._taken else self._build())
+
+    def matrices(self) -> tuple[Floats, Any, Floats]:
+        """c, A and b of the LP as min c'p subject to Ap ≥ b, with A sparse and p free.
+
+        Rows and columns are in the order of their declaration: p = [w, z, y] for the LPMLM. An
+        equality gives two rows, and bounds on variables give rows after all others.
+        """
+        from scipy import sparse
+
+        form = self._form()
+        if form.problem_class is not ProblemClass.LP:
+            raise InputError(
+                f"Only an LP is min c'p subject to Ap >= b, and this problem's class is "
+                f"{form.problem_class}. Use formulation 'lp', or write() to export this one."
+            )
+        numbers = form.numbers()
+        rows = sparse.vstack([numbers.matrix, sparse.eye_array(len(numbers.cost))], format="csr")
+        lower = np.concatenate([numbers.row_lower, numbers.lower])
+        upper = np.concatenate([numbers.row_upper, numbers.upper])
+        sides = np.column_stack([lower, -upper])
+        row, side = np.nonzero(np.isfinite(sides))
+        matrix = sparse.csr_array(sparse.diags_array(1.0 - 2 * side) @ rows[row])
+        matrix.sort_indices()
+        return numbers.cost, matrix, sides[row, side] + 0.0
+
+    def write(self, path: FilePath) -> None:
+        """Write an .lp, .mps or .nl file, by the extension. It needs no solver."""
+        from optmlm.problem.export import write_model
+
+        write_model(self._form(), path, self._header())
+        if not self._taken:
+            self._warn_of_scaling()

@@ -1,0 +1,61 @@
+"""Which solver to use, and its limits and options."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from optmlm.arrays import is_number, is_whole
+from optmlm.errors import InputError
+
+
+@dataclass(frozen=True)
+class SolverConfig:
+    """A solver's name, the limits that mean the same on every solver, and native options.
+
+    `options` holds the named solver's own options, `{"presolve": "off"}`, or a table for each
+    solver, `{"highs": {...}, "ipopt": {...}}`, of which only the chosen solver's applies.
+    """
+
+    name: str = "auto"
+    time_limit: float | None = None
+    """Seconds for one problem, tie-breaks included."""
+    rel_gap: float | None = None
+    abs_gap: float | None = None
+    """In the units of the user's objective. Without a gap, a MILP is solved exactly."""
+    threads: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise InputError(f"A solver is a name or a SolverConfig, not {self.name!r}.")
+        for setting in ("time_limit", "rel_gap", "abs_gap"):
+            value = getattr(self, setting)
+            if value is not None and not (is_number(value) and 0 <= value < math.inf):
+                raise InputError(f"{setting} must be a finite number, 0 or more, not {value!r}.")
+        if self.threads is not None and not (is_whole(self.threads) and self.threads > 0):
+            raise InputError(f"threads must be a whole number, 1 or more, not {self.threads!r}.")
+        if not isinstance(self.options, Mapping):
+            raise InputError(f"options must map names to values, not {self.options!r}.")
+
+        tables = {k: dict(v) for k, v in self.options.items() if isinstance(v, Mapping)}
+        loose = {k: v for k, v in self.options.items() if k not in tables}
+        if loose and self.name == "auto":
+            raise InputError(
+                f"Option {next(iter(loose))!r} belongs to no solver. Name the solver, or put "
+                "the option in that solver's own table."
+            )
+        if loose:
+            tables[self.name] = tables.get(self.name, {}) | loose
+        object.__setattr__(self, "options", tables)
+
+    @classmethod
+    def of(cls, solver: "str | SolverConfig") -> "SolverConfig":
+        return solver if isinstance(solver, SolverConfig) else cls(solver)
+
+    def named(self, name: str) -> "SolverConfig":
+        """The same limits and option tables, for another solver."""
+        return replace(self, name=name)
+
+    def options_for(self, solver: str) -> dict[str, Any]:
+        return dict(self.options.get(solver, {}))

@@ -1,0 +1,145 @@
+"""IPOPT in this process, through CasADi."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
+from threading import RLock
+from typing import Any
+
+import casadi
+import numpy as np
+import pyomo.environ as pyo
+from scipy import sparse
+
+from optmlm.errors import InputError
+from optmlm.formulations import ProblemClass
+from optmlm.results import Status
+from optmlm.solvers.base import Request
+from optmlm.solvers.casadi_expressions import Translator
+from optmlm.solvers.ipopt import options_for, proven
+from optmlm.solvers.session import Probe, Run, Session
+from optmlm.solvers.standard_form import StandardForm
+
+CLAIMS = {
+    "Solve_Succeeded": Status.optimal,
+    "Solved_To_Acceptable_Level": Status.optimal,
+    "Feasible_Point_Found": Status.optimal,
+    "Infeasible_Problem_Detected": Status.infeasible,
+    "Diverging_Iterates": Status.unbounded,
+    "Maximum_Iterations_Exceeded": Status.limit_reached,
+    "Maximum_CpuTime_Exceeded": Status.limit_reached,
+    "Maximum_WallTime_Exceeded": Status.limit_reached,
+}
+
+_streams = RLock()
+
+
+@contextmanager
+def _captured() -> Iterator[io.StringIO]:
+    """CasADi prints through Python's streams, which all threads share."""
+    with _streams, redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
+        yield log
+
+
+def _nlpsol(problem: dict[str, Any], options: dict[str, Any]) -> Any:
+    # An empty name stops IPOPT from reading an ipopt.opt that lies in the working folder.
+    ipopt = {"option_file_name": ""} | options
+    with _captured():
+        return casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": ipopt})
+
+
+def _trial(options: dict[str, Any]) -> str:
+    x = casadi.SX.sym("x")
+    with _captured() as log:
+        solver = _nlpsol({"x": x, "f": x**2}, options)
+        solver(x0=1)
+    if solver.stats()["return_status"] == "Invalid_Option":
+        raise RuntimeError(log.getvalue())
+    return log.getvalue()
+
+
+@cache
+def option_manual() -> str:
+    return _trial({"print_options_documentation": "yes", "print_advanced_options": "yes"})
+
+
+def check_value(name: str, value: Any) -> None:
+    try:
+        _trial({name: value})
+    except RuntimeError as error:
+        raise InputError(f"Solver 'ipopt' refuses {value!r} for option {name!r}.") from error
+
+
+class CasadiSession(Session):
+    def __init__(self, form: StandardForm, request: Request) -> None:
+        super().__init__(form, request)
+        self.options = options_for(form, request)
+        if request.config.time_limit:
+            self.options["max_wall_time"] = float(request.config.time_limit)
+        if not request.details:
+            self.options.setdefault("print_level", 0)
+
+        translator = Translator(form.variables)
+        rows = casadi.SX(len(form.rows), 1)
+        for index, term in form.nonlinear_rows.items():
+            rows[index] = translator.walk_expression(term)
+        goal = form.nonlinear_objective
+        objective = casadi.SX(0 if goal is None else translator.walk_expression(goal))
+        self.parameters = translator.parameters
+        inputs = [translator.x, casadi.vertcat(*translator.symbols)]
+        self.nonlinear = casadi.Function("nonlinear", inputs, [objective, rows])
+        self.compiled: dict[bool, tuple[Any, Any]] = {}
+
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        numbers = self.numbers
+        matrix, cost, offset = numbers.matrix, numbers.cost, numbers.offset
+        lower, upper = numbers.lower.copy(), numbers.upper.copy()
+        row_lower, row_upper = numbers.row_lower, numbers.row_upper
+        if (lower > upper).any() or (row_lower > row_upper).any():
+            return Run(Status.infeasible, message="a lower bound is above its upper bound")
+        if probe is not None:
+            matrix = sparse.vstack([matrix, sparse.csr_array(cost[None])], format="csr")
+            row_lower = np.append(row_lower, -np.inf)
+            row_upper = np.append(row_upper, probe.cap - offset)
+            cost, offset = np.zeros_like(cost), 0.0
+            cost[probe.column] = probe.sign
+            for column, value in probe.fixed.items():
+                lower[column] = upper[column] = value
+
+        solver = self._solver_for(matrix, probe is not None)
+        parameters = np.append(cost, [pyo.value(each) for each in self.parameters])
+        with _captured() as log:
+            found = solver(
+                x0=self.form.start(), p=parameters,
+                lbx=lower, ubx=upper, lbg=row_lower, ubg=row_upper,
+            )  # fmt: skip
+        stats = solver.stats()
+        status = proven(CLAIMS.get(stats["return_status"], Status.failed), self.form)
+        solved = status in (Status.optimal, Status.locally_optimal)
+        return Run(
+            status,
+            x=found["x"].full().ravel(),
+            objective=float(found["f"]) + offset,
+            duals=-found["lam_g"].full().ravel() if solved else None,
+            iterations=stats.get("iter_count"),
+            message=stats["return_status"].replace("_", " ").lower(),
+            log=log.getvalue() if self.request.details else None,
+        )
+
+    def _solver_for(self, matrix: sparse.csr_array, probing: bool) -> Any:
+        """Linear terms go in as one matrix: as scalar symbols, dense rows take long to build."""
+        built_for, solver = self.compiled.get(probing, (None, None))
+        if solver is not None and np.array_equal(built_for, matrix.data):
+            return solver
+        n_columns = matrix.shape[1]
+        x = casadi.MX.sym("x", n_columns)
+        p = casadi.MX.sym("p", n_columns + len(self.parameters))
+        objective = casadi.dot(p[:n_columns], x)
+        rows = casadi.mtimes(casadi.DM(sparse.csc_matrix(matrix)), x)
+        if self.form.problem_class is not ProblemClass.LP:
+            extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
+            objective, rows = objective + extra_objective, rows + extra_rows
+        problem = {"x": x, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
+        self.compiled[probing] = matrix.data, _nlpsol(problem, self.options)
+        return self.compiled[probing][1]

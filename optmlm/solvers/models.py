@@ -1,0 +1,68 @@
+"""Solving a Pyomo model as it stands, in its own units."""
+
+from dataclasses import replace
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from optmlm.formulations import Model
+from optmlm.results import Result, Status
+from optmlm.solvers.base import Request
+from optmlm.solvers.config import SolverConfig
+from optmlm.solvers.outside import report, solve_and_break_ties
+from optmlm.solvers.registry import choose_for_model
+from optmlm.solvers.session import Deadline, Run
+
+if TYPE_CHECKING:
+    from optmlm.solvers.standard_form import StandardForm
+
+
+def solve(model: Model, solver: str | SolverConfig = "auto") -> Result:
+    """Solve any Pyomo model, and load the values into it if there is a point.
+
+    `result.y` holds the model's variable `y`, or all its variables if it has none of that name.
+    Duals are loaded into a Suffix named `dual`, if the model has one.
+    """
+    return solve_model(model, Request(SolverConfig.of(solver), break_ties=False))
+
+
+def solve_model(model: Model, request: Request) -> Result:
+    import pyomo.environ as pyo
+
+    from optmlm.solvers.standard_form import StandardForm
+
+    y = getattr(model, "y", None)
+    form = StandardForm(model, y.values() if isinstance(y, pyo.Var) else ())
+    solver = choose_for_model(request.config, form.problem_class)
+    session = solver.open(form, request)
+    started = perf_counter()
+    if form.variables:
+        run, intervals = solve_and_break_ties(session, Deadline(request.config.time_limit))
+    else:
+        run, intervals = _without_variables(form), None
+
+    result = report(solver.name, run, perf_counter() - started)
+    if run.bound is not None:
+        result = replace(result, bound=form.sign * run.bound)
+    if isinstance(duals := getattr(model, "dual", None), pyo.Suffix):
+        duals.clear()
+        if run.duals is not None:
+            duals.update(zip(form.rows, (form.sign * run.duals).tolist(), strict=True))
+    if run.x is None or run.objective is None:
+        return result
+    x = np.where(form.integers, np.round(run.x), run.x) + 0.0
+    form.load(x.tolist())
+    objective = form.sign * run.objective
+    if result.bound is None and run.status is Status.optimal:
+        result = replace(result, bound=objective)
+    y = x[form.outputs] if form.outputs else x
+    return replace(result, y=y, interval=intervals, objective=objective)
+
+
+def _without_variables(form: "StandardForm") -> Run:
+    """Solvers disagree on an empty model, and some call it optimal without reading its rows."""
+    numbers, x = form.numbers(), np.zeros(0)
+    if broken := form.violation(numbers, x):
+        return Run(Status.infeasible, message=f"{broken} does not hold")
+    return Run(Status.optimal, x, form.objective_at(numbers, x))

@@ -1,0 +1,105 @@
+"""A solver that Pyomo runs for us, through its `SolverFactory`."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from io import StringIO
+from threading import RLock
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.common.errors import ApplicationError
+from pyomo.common.log import LoggingIntercept
+
+from optmlm.results import Status
+from optmlm.solvers.session import Probe, Run, Session
+
+CLAIMS = {
+    "optimal": Status.optimal,
+    "globallyOptimal": Status.optimal,
+    "locallyOptimal": Status.locally_optimal,
+    "infeasible": Status.infeasible,
+    "unbounded": Status.unbounded,
+    "maxTimeLimit": Status.limit_reached,
+    "maxIterations": Status.limit_reached,
+    "maxEvaluations": Status.limit_reached,
+}
+
+# Pyomo's output capture and its temporary files belong to the process, and deadlock if shared.
+PYOMO_LOCK = RLock()
+
+
+class PyomoSession(Session):
+    factory_name: str
+
+    @abstractmethod
+    def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
+        """The solver's native options for one run."""
+
+    def interpret(self, run: Run, results: Any) -> Run:
+        """Correct Pyomo's reading of the outcome."""
+        return run
+
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        with PYOMO_LOCK, self._posed(probe), LoggingIntercept(StringIO(), "pyomo", logging.INFO):
+            solver = pyo.SolverFactory(self.factory_name)
+            try:
+                results = solver.solve(
+                    self.form.model,
+                    load_solutions=False,
+                    options=self.options(probe is not None, seconds),
+                    suffixes=[] if self.form.integers.any() else ["dual"],
+                )
+            except ApplicationError:
+                log = getattr(solver, "_log", "")
+                last_words = " ".join(log.strip().splitlines()[-2:])
+                return Run(Status.failed, message=f"the solver stopped: {last_words}", log=log)
+        claim = str(results.solver.termination_condition)
+        run = Run(CLAIMS.get(claim, Status.failed), message=claim, log=getattr(solver, "_log", ""))
+        return self.interpret(self._with_point(run, results, probe), results)
+
+    def _with_point(self, run: Run, results: Any, probe: Probe | None) -> Run:
+        """Read the point without loading it: the model keeps its values until we trust these."""
+        if not len(results.solution):
+            return run
+        solution, symbols = results.solution(0), results._smap.byObject
+        x = np.clip(0.0, self.numbers.lower, self.numbers.upper)
+        for column, variable in enumerate(self.form.variables):
+            if id(variable) in symbols:
+                x[column] = solution.variable.get(symbols[id(variable)], {}).get("Value", 0.0)
+        if probe is not None:
+            return replace(run, x=x, objective=probe.sign * x[probe.column])
+        duals = [
+            solution.constraint.get(symbols.get(id(row)), {}).get("Dual") for row in self.form.rows
+        ]
+        return replace(
+            run,
+            x=x,
+            objective=self.form.objective_at(self.numbers, x),
+            duals=None if None in duals else self.form.sign * np.array(duals, float),
+        )
+
+    @contextmanager
+    def _posed(self, probe: Probe | None) -> Iterator[None]:
+        """The model with the probe's rows and objective, for as long as the run lasts."""
+        form, block = self.form, pyo.Block(concrete=True)
+        with ExitStack() as undo:
+            form.model.add_component("_optmlm_probe", block)
+            undo.callback(form.model.del_component, block)
+            if probe is not None:
+                block.rows = pyo.ConstraintList()
+                if self.numbers.cost.any():
+                    block.rows.add(form.sign * form.objective.expr <= probe.cap)
+                for column, value in probe.fixed.items():
+                    if not form.variables[column].fixed:
+                        block.rows.add(form.variables[column] == float(value))
+                if form.objective is not None:
+                    form.objective.deactivate()
+                    undo.callback(form.objective.activate)
+                block.goal = pyo.Objective(expr=probe.sign * form.variables[probe.column])
+            elif form.objective is None:
+                block.goal = pyo.Objective(expr=0)
+            yield

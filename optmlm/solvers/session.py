@@ -1,0 +1,97 @@
+"""What an adapter implements: repeated runs of one outside solver on one compiled model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from optmlm.arrays import Floats
+from optmlm.results import Status
+from optmlm.solvers.base import Request
+
+if TYPE_CHECKING:
+    from optmlm.solvers.standard_form import Numbers, StandardForm
+
+CLOSED_GAP = 1e-7
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of the solver, in the form's terms: a minimisation over its columns."""
+
+    status: Status
+    x: Floats | None = None
+    objective: float | None = None
+    bound: float | None = None
+    duals: Floats | None = None
+    """∂objective / ∂bound of each row."""
+    iterations: int | None = None
+    message: str = ""
+    log: str | None = None
+
+
+def total_effort(answer: Run, runs: Sequence[Run]) -> Run:
+    """`answer`, with the iterations and the logs of all the runs that led to it."""
+    counts = [run.iterations for run in runs if run.iterations is not None]
+    logs = [run.log for run in runs if run.log is not None]
+    return replace(
+        answer, iterations=sum(counts) if counts else None, log="".join(logs) if logs else None
+    )
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Minimise sign · x[column] over the points whose objective is at most `cap`."""
+
+    column: int
+    sign: int
+    cap: float
+    fixed: Mapping[int, float] = field(default_factory=dict)
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else perf_counter() + seconds
+
+    def seconds_left(self) -> float | None:
+        return None if self._end is None else max(self._end - perf_counter(), 0.0)
+
+
+class Session(ABC):
+    numbers: "Numbers"
+
+    def __init__(self, form: "StandardForm", request: Request) -> None:
+        self.form = form
+        self.request = request
+
+    @abstractmethod
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        """Solve with `self.numbers`. Without a probe, owe nothing to earlier runs."""
+
+    def solve(self, deadline: Deadline) -> Run:
+        """Solve the model as its Params now stand."""
+        self.numbers = self.form.numbers()
+        return self.probe(None, deadline)
+
+    def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
+        seconds = deadline.seconds_left()
+        if seconds == 0:
+            return Run(Status.limit_reached, message="time limit reached")
+        return self._verified(self.run(probe, seconds))
+
+    def _verified(self, run: Run) -> Run:
+        """Take no solver's word for a point, or for a closed gap."""
+        solved = run.status in (Status.optimal, Status.locally_optimal)
+        if run.x is None or not (solved or run.status is Status.limit_reached):
+            status = Status.failed if solved else run.status
+            return replace(run, status=status, x=None, objective=None, duals=None)
+        if broken := self.form.violation(self.numbers, run.x):
+            run = replace(run, x=None, objective=None, duals=None)
+            message = f"the solver claimed success at a point that violates {broken}"
+            return replace(run, status=Status.failed, message=message) if solved else run
+        if solved and run.bound is not None and run.objective is not None:
+            gap = run.objective - run.bound
+            if gap > CLOSED_GAP * max(1, abs(run.objective)):
+                return replace(run, status=Status.limit_reached, message="gap limit reached")
+        return run

@@ -1,0 +1,237 @@
+"""A Pyomo model compiled, once, to rows and columns whose numbers follow its mutable Params."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.expr.visitor import identify_variables
+from pyomo.repn import generate_standard_repn
+from scipy import sparse
+
+from optmlm.arrays import SOLVER_INFINITY, Floats
+from optmlm.errors import InputError
+from optmlm.formulations import Model, ProblemClass
+
+FEASIBILITY_TOLERANCE = 1e-6
+
+_UNDERSTOOD = {
+    pyo.Block, pyo.BuildAction, pyo.BuildCheck, pyo.Constraint, pyo.Expression,
+    pyo.ExternalFunction, pyo.Objective, pyo.Param, pyo.RangeSet, pyo.Set, pyo.SetOf, pyo.Suffix,
+    pyo.Var,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Minimise cost·x + offset, with row_lower ≤ matrix x ≤ row_upper and lower ≤ x ≤ upper.
+
+    Nonlinear terms, where the form has them, add to the objective and to the rows.
+    """
+
+    cost: Floats
+    offset: float
+    matrix: sparse.csr_array
+    row_lower: Floats
+    row_upper: Floats
+    lower: Floats
+    upper: Floats
+
+
+class StandardForm:
+    def __init__(self, model: Model, outputs: Iterable[Any] = ()) -> None:
+        """`outputs` are variables that get a column even if no row mentions them."""
+        _require_understood(model)
+        self.model = model
+        self.rows = list(model.component_data_objects(pyo.Constraint, active=True))
+        self.objective = _only_objective(model)
+        self.sign = 1 if self.objective is None else int(self.objective.sense)
+
+        lowers, bodies, uppers = [], [], []
+        for row in self.rows:
+            lower, body, upper = row.to_bounded_expression()
+            lowers.append(-np.inf if lower is None else lower)
+            bodies.append(_split(body))
+            uppers.append(np.inf if upper is None else upper)
+        goal = _split(0 if self.objective is None else self.sign * self.objective.expr)
+
+        self.nonlinear_objective = goal.nonlinear_expr
+        self.nonlinear_rows = {
+            index: body.nonlinear_expr
+            for index, body in enumerate(bodies)
+            if body.nonlinear_expr is not None
+        }
+        outputs = list(outputs)
+        self.variables = _columns(model, [goal, *bodies], outputs)
+        column_of = {id(variable): column for column, variable in enumerate(self.variables)}
+        self.outputs = [column_of[id(variable)] for variable in outputs]
+        self.integers = np.array([v.is_integer() and not v.fixed for v in self.variables], bool)
+
+        self._cost_columns = [column_of[id(variable)] for variable in goal.linear_vars]
+        self._indices = np.array([column_of[id(v)] for b in bodies for v in b.linear_vars], "i4")
+        self._starts = np.cumsum([0] + [len(body.linear_vars) for body in bodies], dtype="i4")
+        self._costs = _Entries([*goal.linear_coefs, goal.constant])
+        self._coefficients = _Entries([each for body in bodies for each in body.linear_coefs])
+        self._constants = _Entries([body.constant for body in bodies])
+        self._row_lower, self._row_upper = _Entries(lowers), _Entries(uppers)
+        self._lower = _Entries([_side(v, v.lower, -np.inf) for v in self.variables])
+        self._upper = _Entries([_side(v, v.upper, np.inf) for v in self.variables])
+
+    @property
+    def problem_class(self) -> ProblemClass:
+        if self.nonlinear_rows or self.nonlinear_objective is not None:
+            return ProblemClass.MINLP if self.integers.any() else ProblemClass.NLP
+        return ProblemClass.MILP if self.integers.any() else ProblemClass.LP
+
+    def numbers(self) -> Numbers:
+        """The numbers as the Params now stand. Refuses those that a solver would misread."""
+        costs, constants = self._costs.now(), self._constants.now()
+        cost = np.zeros(len(self.variables))
+        cost[self._cost_columns] = costs[:-1]
+        matrix = sparse.csr_array(
+            (self._coefficients.now(), self._indices, self._starts),
+            shape=(len(self.rows), len(self.variables)),
+        )
+        self._require_usable(costs, [self.objective] * len(costs))
+        self._require_usable(constants, self.rows)
+        self.require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+        return Numbers(
+            cost,
+            float(costs[-1]),
+            matrix,
+            self._sides(self._row_lower.now() - constants, -1, self.rows),
+            self._sides(self._row_upper.now() - constants, +1, self.rows),
+            self._sides(self._lower.now(), -1, self.variables),
+            self._sides(self._upper.now(), +1, self.variables),
+        )
+
+    def require_coefficients(self, matrix: sparse.csr_array, fine: Any, reader: str) -> None:
+        if not fine.all():
+            entry = int(np.argmin(fine))
+            row = self.rows[int(np.searchsorted(self._starts, entry, side="right")) - 1]
+            raise InputError(
+                f"{row.name} has the coefficient {matrix.data[entry]:g}, which {reader} would "
+                "drop or misread. Rescale the model."
+            )
+
+    def _sides(self, values: Floats, direction: int, owners: Sequence[Any]) -> Floats:
+        """Bounds, where a huge one on its open side is no bound."""
+        absent = direction * values >= SOLVER_INFINITY
+        self._require_usable(np.where(absent, 0, values), owners)
+        return np.where(absent, direction * np.inf, values)
+
+    @staticmethod
+    def _require_usable(values: Floats, owners: Sequence[Any]) -> None:
+        usable = np.abs(values) < SOLVER_INFINITY
+        if not usable.all():
+            first = int(np.argmin(usable))
+            raise InputError(
+                f"{owners[first].name} holds a number of size {abs(values[first]):g}. A solver "
+                f"needs finite numbers below {SOLVER_INFINITY:g}."
+            )
+
+    def start(self) -> Floats:
+        """The variables' present values, and 0 where they have none."""
+        return np.array([variable.value or 0.0 for variable in self.variables], float)
+
+    def load(self, values: Sequence[float | None]) -> None:
+        for variable, value in zip(self.variables, values, strict=True):
+            if not variable.fixed:
+                variable.set_value(value, skip_validation=True)
+
+    def objective_at(self, numbers: Numbers, x: Floats) -> float:
+        terms = [] if self.nonlinear_objective is None else [self.nonlinear_objective]
+        return float(numbers.cost @ x + numbers.offset + self._evaluate(terms, x).sum())
+
+    def violation(self, numbers: Numbers, x: Floats) -> str | None:
+        """The name of a row or variable that `x` does not satisfy, if there is one."""
+        curved = np.zeros(len(self.rows))
+        curved[list(self.nonlinear_rows)] = self._evaluate(list(self.nonlinear_rows.values()), x)
+        rows = numbers.matrix @ x + curved
+        row_sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
+        outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper) / row_sizes
+        outside_bounds = np.maximum(numbers.lower - x, x - numbers.upper) / (1 + np.abs(x))
+        fractions = self.integers * np.abs(x - np.round(x)) / 10
+        for owners, excess in (
+            (self.rows, outside_rows),
+            (self.variables, np.maximum(outside_bounds, fractions)),
+        ):
+            satisfied = excess <= FEASIBILITY_TOLERANCE
+            if not satisfied.all():
+                return str(owners[int(np.argmin(satisfied))].name)
+        return None
+
+    def _evaluate(self, terms: Sequence[Any], x: Floats) -> Floats:
+        if not terms:
+            return np.zeros(0)
+        before = [variable.value for variable in self.variables]
+        self.load(x.tolist())
+        try:
+            return np.array([pyo.value(term) for term in terms], float)
+        except (ArithmeticError, TypeError, ValueError):
+            return np.full(len(terms), np.nan)  # x is outside a function's domain
+        finally:
+            self.load(before)
+
+
+class _Entries:
+    """A list of numbers, some of which are expressions in mutable Params."""
+
+    def __init__(self, entries: Sequence[Any]) -> None:
+        self._live = {i: each for i, each in enumerate(entries) if hasattr(each, "is_constant")}
+        self._fixed = np.array([0 if i in self._live else e for i, e in enumerate(entries)], float)
+
+    def now(self) -> Floats:
+        values = self._fixed.copy()
+        try:
+            values[list(self._live)] = [expression() for expression in self._live.values()]
+        except (ArithmeticError, TypeError, ValueError) as error:
+            raise InputError(f"A number in the model cannot be evaluated: {error}") from error
+        return values
+
+
+def _split(expression: Any) -> Any:
+    """The expression as constant + linear terms + the rest, with mutable Params kept."""
+    return generate_standard_repn(expression, compute_values=False, quadratic=False)
+
+
+def _side(variable: Any, bound: Any, default: float) -> Any:
+    if variable.fixed:
+        return variable
+    return default if bound is None else bound
+
+
+def _columns(model: Model, bodies: list[Any], outputs: list[Any]) -> list[Any]:
+    """The variables in use, in the order of their declaration."""
+    used = {id(variable): variable for variable in outputs}
+    for body in bodies:
+        used.update((id(variable), variable) for variable in body.linear_vars)
+        if body.nonlinear_expr is not None:
+            free = identify_variables(body.nonlinear_expr, include_fixed=False)
+            used.update((id(variable), variable) for variable in free)
+    for variable in used.values():
+        if not (variable.is_continuous() or variable.is_integer() or variable.fixed):
+            raise InputError(f"{variable.name} must have a continuous or an integer domain.")
+    declared = model.component_data_objects(pyo.Var)
+    return [used.pop(id(v)) for v in declared if id(v) in used] + list(used.values())
+
+
+def _only_objective(model: Model) -> Any:
+    objectives = list(model.component_data_objects(pyo.Objective, active=True))
+    if len(objectives) > 1:
+        names = ", ".join(objective.name for objective in objectives)
+        raise InputError(f"The model has several active objectives ({names}). Keep one active.")
+    return objectives[0] if objectives else None
+
+
+def _require_understood(model: Model) -> None:
+    """An SOS or a disjunction that we passed over would change the answer without a sign."""
+    if not isinstance(model, pyo.Block) or not model.is_constructed():
+        raise InputError(f"Expected a Pyomo ConcreteModel, not {type(model).__name__}.")
+    for kind in model.collect_ctypes(active=True) - _UNDERSTOOD:
+        if hasattr(kind, "deactivate"):
+            raise InputError(
+                f"The model has an active {kind.__name__}, which optmlm cannot pass to a solver. "
+                "Transform it into plain constraints first."
+            )

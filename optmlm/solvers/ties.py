@@ -1,0 +1,74 @@
+"""One answer whatever the solver: more solves, over the set of optima."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from optmlm.arrays import Floats
+from optmlm.formulations import ProblemClass
+from optmlm.formulations.base import TIE_TOLERANCE
+from optmlm.results import Status
+from optmlm.solvers.session import Deadline, Probe, Run, Session, total_effort
+
+
+class _Unfinished(Exception):
+    pass
+
+
+def break_ties(session: Session, first: Run, deadline: Deadline) -> tuple[Run, Floats | None]:
+    """Move an optimal run to the midpoint of each output's optimal range, or with integer
+    variables to its lowest point. Also returns each output's range, NaN where not found.
+
+    The outputs are fixed one after another, so the point stays feasible when they are coupled.
+    """
+    face = _OptimalFace(session, first, deadline)
+    convex = session.form.problem_class is ProblemClass.LP
+    intervals = np.full((len(session.form.outputs), 2), np.nan)
+    fixed: dict[int, float] = {}
+    try:
+        for s, column in enumerate(session.form.outputs):
+            low = face.extreme(column, +1, fixed)
+            high = face.extreme(column, -1, fixed) if convex else None
+            if session.request.details:
+                own_low = face.extreme(column, +1, {}) if fixed else low
+                own_high = face.extreme(column, -1, {}) if fixed or not convex else high
+                intervals[s, 0] = -np.inf if own_low is None else own_low[column]
+                intervals[s, 1] = np.inf if own_high is None else own_high[column]
+            ends = [end for end in (low, high) if end is not None]
+            face.point = np.mean(ends, axis=0) if ends else face.point
+            fixed[column] = face.point[column]
+    except _Unfinished:
+        last = face.runs[-1]
+        limited = last.status is Status.limit_reached
+        stopped = replace(
+            first,
+            status=last.status if limited else Status.failed,
+            x=first.x if limited else None,
+            objective=first.objective if limited else None,
+            message=f"an optimum was found, but the tie-break was not finished ({last.message}); "
+            "break_ties=False takes any optimum",
+        )
+        return total_effort(stopped, face.runs), None
+    return total_effort(replace(first, x=face.point), face.runs), intervals
+
+
+class _OptimalFace:
+    def __init__(self, session: Session, first: Run, deadline: Deadline) -> None:
+        assert first.x is not None
+        assert first.objective is not None
+        self.session, self.deadline = session, deadline
+        self.point, self.optimum = first.x, first.objective
+        self.runs = [first]
+
+    def extreme(self, column: int, sign: int, fixed: dict[int, float]) -> Floats | None:
+        """The optimum with the least sign · x[column], or None if there is no least."""
+        # A solver's optimum is good only to its tolerances, so a thin face can look empty.
+        for slack in (TIE_TOLERANCE, 100 * TIE_TOLERANCE):
+            cap = self.optimum + slack * max(1, abs(self.optimum))
+            run = self.session.probe(Probe(column, sign, cap, fixed), self.deadline)
+            self.runs.append(run)
+            if run.status in (Status.optimal, Status.unbounded):
+                return run.x
+            if run.status is Status.limit_reached:
+                break
+        raise _Unfinished
