@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from optmlm.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from optmlm.config import load_config as load_config
     from optmlm.errors import InputError as InputError
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
     from optmlm.results import Status as Status
     from optmlm.solvers import SolverConfig as SolverConfig
     from optmlm.solvers import solve as solve
-
-__version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without scikit-learn or Pyomo.
 _HOMES = {

@@ -22,6 +22,7 @@ class _Table(BaseModel):
 
 class DataTable(_Table):
     target: Names = []
+    ignore: Names = []
 
 
 class SolverTable(_Table):
@@ -86,7 +87,7 @@ def _check_model(config: Config) -> None:
         if key not in known:
             raise unknown("key", key, known, " in [model]")
     if "solver" in config.model:
-        raise InputError("The solver has its own table: write [solver], then name = \"...\".")
+        raise InputError('The solver has its own table: write [solver], then name = "...".')
 
 
 def _explain(error: ValidationError) -> str:

@@ -31,6 +31,8 @@ def evaluate(estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 
         raise InputError(f"An evaluation needs at least 3 rows, and there are {len(X)}.")
     if not is_whole(n_splits) or n_splits < 1:
         raise InputError(f"n_splits must be a whole number, 1 or more, not {n_splits!r}.")
+    if not is_whole(seed) or seed < 0:
+        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     actual = pd.DataFrame(y)
     scores = []
     splits = progress.track(paper_splits(len(X), n_splits, seed), "Evaluating", n_splits)
@@ -57,3 +59,11 @@ def evaluate(estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 
                 }
             )
     return pd.DataFrame(scores)
+
+
+def summarize(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row a target: the means over the splits, and the standard deviation of the first score."""
+    by_target = scores.drop(columns="split").groupby("target", sort=False)
+    summary = by_target.mean()
+    summary.insert(1, f"{summary.columns[0]}_std", by_target[summary.columns[0]].std())
+    return summary

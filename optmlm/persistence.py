@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-import optmlm
 from optmlm.config import ESTIMATORS
 from optmlm.errors import InputError
 from optmlm.files import FilePath, replacing
 from optmlm.solvers import SolverConfig
+from optmlm.version import __version__
 
 FORMAT_VERSION = 1
 HEADER = "header.json"
@@ -40,7 +40,7 @@ def save(model: Any, path: FilePath) -> None:
     header = {
         "format": "optmlm",
         "version": FORMAT_VERSION,
-        "written_by": optmlm.__version__,
+        "written_by": __version__,
         "kind": kinds[0],
         "settings": {k: _encode(v, arrays) for k, v in model.get_params(deep=False).items()},
         "fitted": {name: _encode(value, arrays) for name, value in fitted.items()},

@@ -25,6 +25,10 @@ class ProblemClass(StrEnum):
     NLP = "NLP"
     MINLP = "MINLP"
 
+    @property
+    def linear(self) -> bool:
+        return self in (ProblemClass.LP, ProblemClass.MILP)
+
 
 class Optima(NamedTuple):
     """For each query, the chosen optimum and the range of all optima. Each is (Q, S)."""

@@ -56,6 +56,8 @@ class Quartic:
         self.gaps = np.where(self.thinnest, 0, spreads - spreads[0])
         self.weights = np.column_stack([np.ones(len(anchors)), offsets @ self.axes]) / len(anchors)
         self.anchor_moments = (offsets**2).sum(axis=1) @ self.weights
+        thickness, width = np.abs(offsets @ self.axes[:, 0]).max(), np.abs(offsets).max()
+        self.noise = ROUNDING * (thickness + width / 100)
 
         # Mirror solutions differ only along the thinnest axes. The tie-break takes the lowest
         # first output that they can move.
@@ -71,8 +73,7 @@ class Quartic:
         c = self.anchor_moments - moments
         g = c[:, 1:]
         # Rounding must not choose between mirror solutions.
-        noise = ROUNDING * np.sqrt(self.anchor_moments[0]) * size**2
-        g[self.thinnest & (np.abs(g) <= noise)] = 0
+        g[self.thinnest & (np.abs(g) <= self.noise * size**2)] = 0
         return c[:, :1] + self.least_spread, g, size
 
     def __call__(self, distances: Floats) -> Optima:

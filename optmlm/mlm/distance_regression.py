@@ -74,4 +74,5 @@ class DistanceRegression:
         triangle = self.triangle[:width, :width]
         if width <= self.n_independent:
             return np.asarray(linalg.solve_triangular(triangle, projected))
-        return np.linalg.lstsq(triangle, projected, rcond=np.finfo(float).eps * self.n_rows)[0]
+        cutoff = np.finfo(float).eps * self.n_rows
+        return np.asarray(np.linalg.lstsq(triangle, projected, rcond=cutoff)[0], float)

@@ -1,6 +1,5 @@
 """The scikit-learn estimator for regression."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -8,20 +7,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optmlm import progress
 from optmlm.arrays import Floats, require_usable
-from optmlm.errors import InputError, SolveError, UnprovenWarning
+from optmlm.errors import InputError
 from optmlm.formulations import Formulation, formulation_named
 from optmlm.mlm.distance_regression import DistanceRegression
 from optmlm.mlm.distances import InputDistances
 from optmlm.mlm.references import choose_references
-from optmlm.mlm.solutions import solution_table
-from optmlm.mlm.validation import feature_names, one_query, require_flag, training_data
+from optmlm.mlm.solutions import points, solution_table
+from optmlm.mlm.validation import (
+    feature_names,
+    one_query,
+    random_source,
+    require_flag,
+    training_data,
+)
 from optmlm.problem import Multilateration
-from optmlm.results import Status
 from optmlm.solvers import Locations, Request, SolverConfig, choose_for_formulation
 
 BLOCK_ENTRIES = 2**18
@@ -94,7 +98,7 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
         formulation = formulation_named(self.formulation)
         choose_for_formulation(self._request().config, formulation)
         require_flag("standardize", self.standardize)
-        vars(self).pop("coefficients_", None)  # a failed refit must not leave half a model
+        self.__dict__.pop("coefficients_", None)  # a failed refit must not leave half a model
         features, targets, self.target_names_ = training_data(self, X, y)
         self.flat_target_ = targets.ndim == 1
         targets = targets.reshape(len(targets), -1)
@@ -102,7 +106,7 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
         self.input_centre_ = features.mean(axis=0)
         self.input_scale_ = _scale(features) if self.standardize else np.ones(features.shape[1])
         inputs = self._standardized(features)
-        random = check_random_state(self.random_state)
+        random = random_source(self.random_state)
         indices, search = choose_references(
             self.n_references, self.references, inputs, targets, formulation, random
         )
@@ -117,27 +121,8 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """Solve one problem a row. Raises where there is no point, and warns where a point is
         not proven optimal; `solve` gives every row's status instead."""
-        blocks, unproven = [], []
-        for start, _, found in self._locate(self._queries(X), details=False):
-            blocks.append(found.y)
-            for row, report in enumerate(found.reports):
-                if report.status is Status.optimal:
-                    continue
-                outcome = f"row {start + row}: {report.status} ({report.message})"
-                if np.isnan(found.y[row]).any():
-                    raise SolveError(
-                        f"Solver {report.solver!r} found no prediction for {outcome}. "
-                        "solve(X) gives each row's status."
-                    )
-                unproven.append(outcome)
-        if unproven:
-            warnings.warn(
-                f"{len(unproven)} of the predictions are not proven optimal, the first in "
-                f"{unproven[0]}. solve(X) gives each row's status.",
-                UnprovenWarning,
-                stacklevel=2,
-            )
-        predictions = np.concatenate(blocks)
+        blocks = self._locate(self._queries(X), details=False)
+        predictions = points((found for _, found in blocks), X)
         return predictions[:, 0] if self.flat_target_ else predictions
 
     def solve(self, X: ArrayLike) -> pd.DataFrame:
@@ -149,7 +134,7 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
                 formulation.objective(self.reference_targets_, distances, found.y),
                 self.target_names_,
             )
-            for _, distances, found in self._locate(queries, details=True)
+            for distances, found in self._locate(queries, details=True)
         ]
         table = pd.concat(blocks, ignore_index=True)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
@@ -171,27 +156,26 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
     def _check_state(self) -> None:
         """Raise unless a loaded model's arrays fit together."""
         count, n_features = self.n_references_, self.n_features_in_
+        n_targets = len(self.target_names_)
+        n_groups = 1 if self.coefficients_.shape == (count, count) else n_targets
         shapes = {
             "input_centre_": (n_features,),
             "input_scale_": (n_features,),
             "reference_indices_": (count,),
             "reference_inputs_": (count, n_features),
-            "reference_targets_": (count, len(self.target_names_)),
-            "coefficients_": (count, count * len(self._groups())),
+            "reference_targets_": (count, n_targets),
+            "coefficients_": (count, count * n_groups),
         }
         for name, shape in shapes.items():
             if getattr(self, name).shape != shape or not np.isfinite(getattr(self, name)).all():
                 raise ValueError(f"{name} should hold finite numbers in the shape {shape}")
         require_flag("flat_target_", self.flat_target_)
 
-    def _groups(self) -> list[slice]:
-        return self._formulation().groups(len(self.target_names_))
-
     def _distances(self, queries: Floats, measure: InputDistances) -> Floats:
         estimates = measure(self._standardized(queries)) @ self.coefficients_
         return estimates.reshape(len(queries), -1, self.n_references_)
 
-    def _locate(self, queries: Floats, details: bool) -> Iterator[tuple[int, Floats, Locations]]:
+    def _locate(self, queries: Floats, details: bool) -> Iterator[tuple[Floats, Locations]]:
         formulation, request = self._formulation(), self._request(details)
         solver = choose_for_formulation(request.config, formulation)
         locate = solver.locator(formulation, self.reference_targets_, request)
@@ -201,7 +185,7 @@ class MLMRegressor(RegressorMixin, BaseEstimator):
         with progress.task("Solving", len(queries)) as advance:
             for start in range(0, len(queries), step):
                 distances = self._distances(queries[start : start + step], measure)
-                yield start, distances, locate(distances)
+                yield distances, locate(distances)
                 advance(len(distances))
 
     def _queries(self, X: ArrayLike) -> Floats:

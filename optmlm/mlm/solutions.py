@@ -1,11 +1,46 @@
-"""Solved queries as a table."""
+"""Solved queries as plain predictions, or as a table with each one's status."""
 
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from optmlm.arrays import Floats
+from optmlm.errors import SolveError, UnprovenWarning
+from optmlm.results import Status
 from optmlm.solvers import Locations
+
+SEE_STATUS = "solve(X) gives each row's status."
+
+
+def points(blocks: Iterable[Locations], X: Any) -> Floats:
+    """An array has no status, so a missing point raises and an unproven one warns."""
+    predictions, unproven, start = [], [], 0
+    for found in blocks:
+        for row, report in enumerate(found.reports):
+            if report.status is Status.optimal:
+                continue
+            outcome = (
+                f"{_place(X, start + row)}: solver {report.solver!r} ended with status "
+                f"{report.status} ({report.message})."
+            )
+            if np.isnan(found.y[row]).any():
+                raise SolveError(f"No prediction for {outcome} {SEE_STATUS}")
+            unproven.append(outcome)
+        predictions.append(found.y)
+        start += len(found.y)
+    if unproven:
+        count = f"{len(unproven)} of {start} predictions are not proven optimal"
+        warnings.warn(f"{count}, first at {unproven[0]} {SEE_STATUS}", UnprovenWarning, 3)
+    return np.concatenate(predictions)
+
+
+def _place(X: Any, row: int) -> str:
+    if isinstance(X, pd.DataFrame) and X.index.name is not None:
+        return f"{X.index.name} {X.index[row]}"
+    return f"row {row}"
 
 
 def solution_table(found: Locations, objectives: Floats, targets: list[str]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from optmlm.arrays import Floats, require_usable
@@ -14,6 +15,15 @@ from optmlm.errors import InputError
 def require_flag(name: str, value: Any) -> None:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
+def random_source(seed: Any) -> np.random.RandomState:
+    try:
+        return check_random_state(seed)
+    except ValueError as error:
+        raise InputError(
+            f"random_state must be a seed from 0 to 2**32 - 1, not {seed!r}."
+        ) from error
 
 
 def feature_names(estimator: Any) -> list[str] | None:

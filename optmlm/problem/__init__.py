@@ -1,6 +1,6 @@
 """One optimization problem, to read, edit, write and solve."""
 
-from optmlm.problem.multilateration import Multilateration, multilateration
+from optmlm.problem.locating import Multilateration, multilateration
 from optmlm.problem.problem import Problem
 
 __all__ = ["Multilateration", "Problem", "multilateration"]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyomo.core.base.label import TextLabeler
 
 from optmlm.errors import InputError
 from optmlm.files import FilePath, replacing
-from optmlm.formulations import ProblemClass
 from optmlm.solvers.pyomo_session import PYOMO_LOCK
 from optmlm.solvers.standard_form import StandardForm
 
@@ -25,15 +25,19 @@ _RESERVED = re.compile(
 )
 
 
+def require_format(suffix: str, linear: bool) -> None:
+    if suffix not in COMMENT_MARKS:
+        raise InputError(f"Cannot export to a file that ends in {suffix!r}. Use .lp, .mps or .nl.")
+    if suffix != ".nl" and not linear:
+        raise InputError(
+            f"An {suffix} file holds linear models only, and this problem is nonlinear. "
+            "Write an .nl file, or use formulation 'lp' or 'milp'."
+        )
+
+
 def write_model(form: StandardForm, path: FilePath, header: list[str]) -> None:
     suffix = Path(path).suffix.lower()
-    if suffix not in COMMENT_MARKS:
-        raise InputError(f"Cannot tell a format from the name {path}. Use .lp, .mps or .nl.")
-    if suffix != ".nl" and form.problem_class not in (ProblemClass.LP, ProblemClass.MILP):
-        raise InputError(
-            f"Cannot write {path}: an {suffix} file holds linear models only, and this one is "
-            "nonlinear. Write an .nl file, or use formulation 'lp' or 'milp'."
-        )
+    require_format(suffix, form.problem_class.linear)
     form.numbers()  # refuses NaN and what a reader would take for infinity
 
     options: dict[str, Any] = {} if suffix == ".nl" else {"labeler": _SafeNames()}
@@ -42,18 +46,23 @@ def write_model(form: StandardForm, path: FilePath, header: list[str]) -> None:
     negated = suffix == ".mps" and form.sign < 0
     if negated:
         header = [*header, "This maximisation is written as the minimisation of its negative."]
-    with replacing(path) as draft, PYOMO_LOCK, _negated(form.objective if negated else None):
-        form.model.write(str(draft), format=suffix[1:], io_options=options)
-        text = draft.read_text(encoding="utf-8")
-        mark = COMMENT_MARKS[suffix]
-        if suffix == ".nl":
-            # An .nl file has no comment lines, but each of its ten header lines may end in one.
-            first, rest = text.split("\n", 1)
-            intervals = " ".join(line for line in header if "interval of" in line or "edit" in line)
-            text = f"{first.split(mark)[0]}{mark} {intervals[:200]}\n{rest}"
-        else:
-            text = "".join(f"{mark} {line}\n" for line in header) + text
-        draft.write_text(text, encoding="utf-8")
+    with TemporaryDirectory() as folder, PYOMO_LOCK, _negated(form.objective if negated else None):
+        plain = Path(folder, f"model{suffix}")
+        form.model.write(str(plain), io_options=options)
+        text = plain.read_text(encoding="utf-8")
+    with replacing(path) as draft:
+        draft.write_text(_with_header(text, header, suffix), encoding="utf-8")
+
+
+def _with_header(text: str, header: list[str], suffix: str) -> str:
+    mark = COMMENT_MARKS[suffix]
+    if suffix != ".nl":
+        return "".join(f"{mark} {line}\n" for line in header) + text
+    # An .nl file has no comment lines, but each of its ten header lines may end in a comment.
+    lines = text.split("\n", 10)
+    for number, comment in enumerate(header[:10]):
+        lines[number] = f"{lines[number].split(mark)[0]}{mark} {comment}"
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-import optmlm
 from optmlm.arrays import Floats
 from optmlm.errors import unknown
 from optmlm.formulations import Formulation, ProblemClass
 from optmlm.results import Result, Status
 from optmlm.solvers.base import Locations, Locator, Request
+from optmlm.version import __version__
 
 EXACT = Result(Status.optimal, "builtin")
 
@@ -21,7 +21,7 @@ class Builtin:
     how_to_install = "It is part of optmlm."
 
     def version(self) -> str:
-        return optmlm.__version__
+        return __version__
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         if options:

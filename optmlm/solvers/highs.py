@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from optmlm.arrays import Floats
 from optmlm.errors import InputError, unknown
-from optmlm.formulations import ProblemClass
+from optmlm.formulations import Formulation, ProblemClass
 from optmlm.results import Status
-from optmlm.solvers.base import Request
+from optmlm.solvers.base import Locator, Request
 from optmlm.solvers.outside import OutsideSolver
 from optmlm.solvers.session import Probe, Run, Session
 
@@ -25,6 +26,20 @@ DEFAULTS = {
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
+    "simplex_strategy": 0,  # let HiGHS choose: a tie-break starts from a feasible basis
+}
+
+# Our MILP's relaxation is weak, and branching on its ordered binaries is a bisection, so
+# heuristics, cuts and strong branching only cost time there.
+PLAIN_BRANCHING = {
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_pscost_minreliable": 0,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
 }
 
 STATUSES = {
@@ -55,6 +70,11 @@ class Highs(OutsideSolver):
 
     def open(self, form: "StandardForm", request: Request) -> Session:
         return HighsSession(form, request)
+
+    def locator(self, formulation: Formulation, anchors: Floats, request: Request) -> Locator:
+        options = {self.name: PLAIN_BRANCHING | request.config.options_for(self.name)}
+        tuned = replace(request, config=replace(request.config, options=options))
+        return super().locator(formulation, anchors, tuned)
 
 
 def _configured(options: Mapping[str, Any]) -> Any:
@@ -148,7 +168,7 @@ class HighsSession(Session):
             codes += [highs.setOptionValue(gap, 0.0) for gap in ("mip_rel_gap", "mip_abs_gap")]
         return [*codes, self._set_cost(cost), highs.changeObjectiveOffset(0.0)]
 
-    def _set_cost(self, cost: Any) -> Any:
+    def _set_cost(self, cost: Floats) -> Any:
         return self.highs.changeColsCost(len(cost), np.arange(len(cost), dtype="i4"), cost)
 
     def _optimise(self, seconds: float | None) -> Any:

@@ -45,8 +45,7 @@ def _captured() -> Iterator[io.StringIO]:
 def _nlpsol(problem: dict[str, Any], options: dict[str, Any]) -> Any:
     # An empty name stops IPOPT from reading an ipopt.opt that lies in the working folder.
     ipopt = {"option_file_name": ""} | options
-    with _captured():
-        return casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": ipopt})
+    return casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": ipopt})
 
 
 def _trial(options: dict[str, Any]) -> str:
@@ -141,5 +140,7 @@ class CasadiSession(Session):
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": x, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
-        self.compiled[probing] = matrix.data, _nlpsol(problem, self.options)
-        return self.compiled[probing][1]
+        with _captured():
+            solver = _nlpsol(problem, self.options)
+        self.compiled[probing] = matrix.data, solver
+        return solver

@@ -38,7 +38,8 @@ def solve_model(model: Model, request: Request) -> Result:
     session = solver.open(form, request)
     started = perf_counter()
     if form.variables:
-        run, intervals = solve_and_break_ties(session, Deadline(request.config.time_limit))
+        deadline = Deadline(request.config.time_limit)
+        run, intervals = solve_and_break_ties(session, deadline, bounded=False)
     else:
         run, intervals = _without_variables(form), None
 

@@ -59,11 +59,13 @@ class OutsideSolver(ABC):
         return locate
 
 
-def solve_and_break_ties(session: Session, deadline: Deadline) -> tuple[Run, Floats | None]:
+def solve_and_break_ties(
+    session: Session, deadline: Deadline, *, bounded: bool
+) -> tuple[Run, Floats | None]:
     run = session.solve(deadline)
-    linear = session.form.problem_class in (ProblemClass.LP, ProblemClass.MILP)
+    linear = session.form.problem_class.linear
     if linear and session.request.break_ties and run.status is Status.optimal:
-        return break_ties(session, run, deadline)
+        return break_ties(session, run, deadline, bounded)
     return run, None
 
 
@@ -122,7 +124,7 @@ class _ScaledGroup:
 
     def solve(self, session: Session, deadline: Deadline, y: Floats, interval: Floats) -> Run:
         """Fills `y` and `interval`. They and the run's bound are in the user's units."""
-        run, ranges = solve_and_break_ties(session, deadline)
+        run, ranges = solve_and_break_ties(session, deadline, bounded=True)
         if self.formulation.restart:
             run = self._certified(session, run, deadline)
         if run.x is not None:

@@ -69,10 +69,17 @@ class StandardForm:
         self.integers = np.array([v.is_integer() and not v.fixed for v in self.variables], bool)
 
         self._cost_columns = [column_of[id(variable)] for variable in goal.linear_vars]
-        self._indices = np.array([column_of[id(v)] for b in bodies for v in b.linear_vars], "i4")
+        terms = [
+            term
+            for body in bodies
+            for term in sorted(
+                zip([column_of[id(v)] for v in body.linear_vars], body.linear_coefs, strict=True)
+            )
+        ]  # sorted here, or SciPy would sort the shared indices in place
+        self._indices = np.array([column for column, _ in terms], "i4")
         self._starts = np.cumsum([0] + [len(body.linear_vars) for body in bodies], dtype="i4")
         self._costs = _Entries([*goal.linear_coefs, goal.constant])
-        self._coefficients = _Entries([each for body in bodies for each in body.linear_coefs])
+        self._coefficients = _Entries([coefficient for _, coefficient in terms])
         self._constants = _Entries([body.constant for body in bodies])
         self._row_lower, self._row_upper = _Entries(lowers), _Entries(uppers)
         self._lower = _Entries([_side(v, v.lower, -np.inf) for v in self.variables])

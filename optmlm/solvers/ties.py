@@ -15,13 +15,16 @@ class _Unfinished(Exception):
     pass
 
 
-def break_ties(session: Session, first: Run, deadline: Deadline) -> tuple[Run, Floats | None]:
+def break_ties(
+    session: Session, first: Run, deadline: Deadline, bounded: bool
+) -> tuple[Run, Floats | None]:
     """Move an optimal run to the midpoint of each output's optimal range, or with integer
     variables to its lowest point. Also returns each output's range, NaN where not found.
 
     The outputs are fixed one after another, so the point stays feasible when they are coupled.
+    Where the optima are known to be `bounded`, a solver that says otherwise has failed.
     """
-    face = _OptimalFace(session, first, deadline)
+    face = _OptimalFace(session, first, deadline, bounded)
     convex = session.form.problem_class is ProblemClass.LP
     intervals = np.full((len(session.form.outputs), 2), np.nan)
     fixed: dict[int, float] = {}
@@ -53,10 +56,10 @@ def break_ties(session: Session, first: Run, deadline: Deadline) -> tuple[Run, F
 
 
 class _OptimalFace:
-    def __init__(self, session: Session, first: Run, deadline: Deadline) -> None:
+    def __init__(self, session: Session, first: Run, deadline: Deadline, bounded: bool) -> None:
         assert first.x is not None
         assert first.objective is not None
-        self.session, self.deadline = session, deadline
+        self.session, self.deadline, self.bounded = session, deadline, bounded
         self.point, self.optimum = first.x, first.objective
         self.runs = [first]
 
@@ -64,10 +67,12 @@ class _OptimalFace:
         """The optimum with the least sign · x[column], or None if there is no least."""
         # A solver's optimum is good only to its tolerances, so a thin face can look empty.
         for slack in (TIE_TOLERANCE, 100 * TIE_TOLERANCE):
-            cap = self.optimum + slack * max(1, abs(self.optimum))
+            cap = self.optimum + slack * (1 + abs(self.optimum) / 100)
             run = self.session.probe(Probe(column, sign, cap, fixed), self.deadline)
             self.runs.append(run)
-            if run.status in (Status.optimal, Status.unbounded):
+            if run.status is Status.optimal or (
+                run.status is Status.unbounded and not self.bounded
+            ):
                 return run.x
             if run.status is Status.limit_reached:
                 break

@@ -1,0 +1,42 @@
+"""The command line. Verbs import what they need when they run, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from optmlm.cli import inspecting, learning, starting
+from optmlm.cli.console import guarded
+from optmlm.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"optmlm {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Predictions as optimization problems that you can read, edit, export and solve.
+
+    Tables go to standard output as CSV, and messages to standard error. The exit status is 0 for
+    success, 1 for a failed solve and 2 for bad input.
+    """
+
+
+for verb in (
+    starting.demo,
+    learning.fit,
+    learning.predict,
+    learning.evaluate,
+    inspecting.export,
+    starting.solvers,
+    starting.init,
+):
+    app.command()(guarded(verb))

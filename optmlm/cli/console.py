@@ -1,0 +1,110 @@
+"""Messages, progress bars and exit statuses."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, NoReturn
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Column, Table
+
+from optmlm import progress
+from optmlm.errors import OptmlmError, SolveError
+
+FAILED_SOLVE, BAD_INPUT = 1, 2
+
+
+def _console(*, stderr: bool) -> Console:
+    """Names from users' tables pass through here, so nothing is read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+_messages = _console(stderr=True)
+
+
+def printable(text: object) -> str:
+    """Control characters spelt out, so that a cell cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def say(message: str) -> None:
+    _messages.print(printable(message))
+
+
+def show(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+def show_json(report: Any) -> None:
+    typer.echo(json.dumps(report, indent=2, allow_nan=False))
+
+
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    table = Table(*(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(f"{v:.6g}" if isinstance(v, float) else printable(v) for v in row))
+    console = _console(stderr=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+
+
+def fail(message: str, status: int) -> NoReturn:
+    say(f"Error: {message}")
+    raise typer.Exit(status)
+
+
+def guarded(verb: Callable[..., None]) -> Callable[..., None]:
+    """The verb with progress bars, and with one plain message for each warning and error."""
+
+    @wraps(verb)
+    def run(*args: Any, **kwargs: Any) -> None:
+        try:
+            with warnings.catch_warnings(), progress.reporting_to(_Bars()):
+                warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+                verb(*args, **kwargs)
+                sys.stdout.flush()
+        except OptmlmError as error:
+            fail(str(error), FAILED_SOLVE if isinstance(error, SolveError) else BAD_INPUT)
+        except BrokenPipeError:
+            raise  # Typer ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            fail(f"{place}{error.strerror or error}.", BAD_INPUT)
+        except MemoryError:
+            fail("There is not enough memory. Use fewer rows or reference points.", BAD_INPUT)
+
+    return run
+
+
+class _Bars:
+    """A bar for each running task, on a terminal only."""
+
+    def __init__(self) -> None:
+        self._display = Progress(
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            console=_messages,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    @contextmanager
+    def __call__(self, description: str, total: int) -> Iterator[progress.Advance]:
+        display = self._display
+        if total < 2 or not _messages.is_terminal:
+            yield lambda steps: None
+            return
+        task = display.add_task(description, total=total)
+        display.start()
+        try:
+            yield lambda steps: display.advance(task, steps)
+        finally:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()

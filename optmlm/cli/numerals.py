@@ -1,0 +1,40 @@
+"""Numbers as people write them, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+from math import nan
+
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def _numeral(mark: str) -> re.Pattern[str]:
+    group = f"[{OTHER_MARK[mark]} '’\u00a0\u202f]"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_NUMERALS = {mark: _numeral(mark) for mark in OTHER_MARK}
+_PLAIN = {
+    mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(f"{other} '’\u00a0\u202f"))
+    for mark, other in OTHER_MARK.items()
+}
+
+
+def parse(cell: str, mark: str) -> float:
+    """The number, or NaN if the cell is not one."""
+    text = cell.strip()
+    return float(text.translate(_PLAIN[mark])) if _NUMERALS[mark].fullmatch(text) else nan
+
+
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that is a number with one mark only."""
+    for cell in cells:
+        marks = [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip())]
+        if len(marks) == 1:
+            return marks[0]
+    return None
+
+
+def is_ambiguous(cell: str) -> bool:
+    """Whether the cell, like 1,234, is a different number with each mark."""
+    return abs(parse(cell, ".") - parse(cell, ",")) > 0

@@ -1,0 +1,37 @@
+"""The arguments and flags that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A table, or - for standard input.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that `optmlm fit` wrote.")]
+
+ConfigFile = Annotated[
+    Path | None, Option("--config", "-c", help="A TOML config. Flags override it.")
+]
+Targets = Annotated[
+    list[str] | None, Option("--target", "-t", help="The column to predict. Repeat for several.")
+]
+Ignored = Annotated[
+    list[str] | None, Option("--ignore", help="A column that is not a feature. May be repeated.")
+]
+FormulationName = Annotated[str | None, Option("--formulation", help="lp, milp or nlp.")]
+SolverName = Annotated[str | None, Option("--solver", help="See `optmlm solvers`.")]
+References = Annotated[
+    str | None, Option("--n-references", "-k", help="K: a count, a fraction, auto or cv.")
+]
+Seed = Annotated[
+    int | None, Option("--seed", min=0, max=2**32 - 1, help="The random seed.  [default: 0]")
+]
+AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
+
+Separator = Annotated[
+    str | None, Option("--separator", help="The character between cells, or 'tab'.")
+]
+Decimal = Annotated[str | None, Option("--decimal", help="The decimal mark: . or ,")]
+Encoding = Annotated[str | None, Option("--encoding", help="The table's encoding, if not UTF-8.")]
+HeaderLine = Annotated[
+    int | None, Option("--header-line", min=1, help="The line that holds the column names.")
+]

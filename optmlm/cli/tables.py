@@ -1,0 +1,164 @@
+"""The one way in for tables. Cells stay text until a verb asks for numbers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from optmlm.arrays import SOLVER_INFINITY, Floats
+from optmlm.cli import numerals
+from optmlm.cli.console import say
+from optmlm.cli.delimited import SAMPLE_LINES, Row, delimited_rows
+from optmlm.errors import InputError, unknown
+
+CHUNK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about the file. None leaves it to the file's contents."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+
+
+class Table:
+    """A table that is read once, a chunk at a time. Chunks are indexed by line number."""
+
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        if dialect.decimal not in (None, *numerals.OTHER_MARK):
+            raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
+        self.source = "standard input" if str(path) == "-" else str(path)
+        self._decimal = dialect.decimal
+        self._rows = self._read(path, dialect)
+        self._header_line, self._header = next(self._rows)
+        self.columns = [name for name in self._header if name]
+
+    def _read(self, path: Path, dialect: Dialect) -> Iterator[Row]:
+        """The header, then the rows that are not empty."""
+        with delimited_rows(path, self.source, dialect.separator, dialect.encoding) as opened:
+            self._separator, rows = opened
+            first = dialect.header_line or 1
+            rows = (row for row in rows if row[0] >= first and "".join(row[1]).strip())
+            sample = list(islice(rows, SAMPLE_LINES))
+            if not sample:
+                raise InputError(f"{self.source} is empty.")
+            position = 0 if dialect.header_line else _header_position(sample)
+            line, names = sample[position]
+            if position:
+                say(f"{self.source}: the header is taken from line {line}.")
+            yield line, [name.strip() for name in names]
+            yield from chain(sample[position + 1 :], rows)
+
+    def column(self, name: str) -> str:
+        """The header's spelling of `name`: the same, or the same but for case and spaces."""
+        exact = [each for each in self.columns if each == name]
+        matches = exact or [each for each in self.columns if _folded(each) == _folded(name)]
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one."
+            )
+        if matches:
+            return matches[0]
+        problem = f"{self.source}, line {self._header_line}: no column is named {name!r}."
+        if not np.isnan([numerals.parse(each, ".") for each in self.columns]).any():
+            raise InputError(f"{problem} It holds numbers: add a header, or pass --header-line.")
+        if len(self.columns) == 1:
+            raise InputError(
+                f"{problem} The only one is {self.columns[0]!r}: if that is wrong, pass "
+                "--separator or --header-line."
+            )
+        raise unknown("column", name, self.columns, f" in {self.source}")
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        width, empty = len(self._header), True
+        named = [position for position, name in enumerate(self._header) if name]
+        unnamed = {position for position in range(width) if position not in named}
+        while rows := list(islice(self._rows, max(CHUNK_CELLS // width, 1))):
+            cells = np.array(
+                [row if len(row) == width else self._fitted(line, row) for line, row in rows],
+                dtype=object,
+            )
+            for position in sorted(unnamed):
+                if "".join(cells[:, position]).strip():
+                    say(f"{self.source}: column {position + 1} has no name, and is left out.")
+                    unnamed.remove(position)
+            lines = pd.Index([line for line, _ in rows], name="line")
+            yield pd.DataFrame(cells[:, named], lines, self.columns, dtype=object)
+            empty = False
+        if empty:
+            raise InputError(f"{self.source} has a header and no rows.")
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        width = len(self._header)
+        if "".join(cells[width:]).strip():
+            raise InputError(
+                f"{self.source}, line {line} has {len(cells)} cells, and the header has {width}. "
+                f"Put quotes round a cell that holds {self._separator!r}, or pass --separator."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+    def numbers(self, chunk: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+        """The columns that match `names`, as floats, under those names."""
+        columns = [self.column(name) for name in names]
+        if len(set(columns)) < len(columns):
+            twice = Counter(columns).most_common(1)[0][0]
+            raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
+        cells = chunk[columns]
+        values = self._parsed(cells)
+        for row, column in np.argwhere(~(np.abs(values) < SOLVER_INFINITY))[:1]:
+            cell = cells.iat[row, column].strip()
+            if not cell:
+                problem = "the cell is empty"
+            elif np.isnan(values[row, column]):
+                problem = f"{cell!r} is not a number"
+                if numerals.evident_mark([cell]):
+                    problem += f" with {self._decimal!r} as the decimal mark (see --decimal)"
+            else:
+                problem = f"{cell!r} is too large (the limit is {SOLVER_INFINITY:g})"
+            raise InputError(f"{self._place(cells, row, column)}: {problem}. Fix the cell.")
+        return pd.DataFrame(values, chunk.index, list(names))
+
+    def _parsed(self, cells: pd.DataFrame) -> Floats:
+        text = cells.to_numpy()
+        if self._decimal == "." or (self._decimal is None and self._separator != ";"):
+            with suppress(ValueError):
+                if "_" not in "".join(text.flat):  # Python would read 1_0 as ten
+                    values: Floats = text.astype(float)
+                    self._decimal = "." if (values != np.floor(values)).any() else self._decimal
+                    return values
+        self._decimal = self._decimal or numerals.evident_mark(text.flat)
+        if self._decimal is None:
+            for (row, column), cell in np.ndenumerate(text):
+                if numerals.is_ambiguous(cell) and ("," in cell or self._separator == ";"):
+                    raise InputError(
+                        f"{self._place(cells, row, column)}: in {cell.strip()!r} the mark may be "
+                        "decimal or may group thousands. Pass --decimal . or --decimal ,"
+                    )
+        parsed = [numerals.parse(cell, self._decimal or ".") for cell in text.flat]
+        return np.reshape(parsed, text.shape)
+
+    def _place(self, cells: pd.DataFrame, row: int, column: int) -> str:
+        return f"{self.source}, line {cells.index[row]}, column {cells.columns[column]!r}"
+
+
+def _header_position(sample: list[Row]) -> int:
+    """The first row that is as wide as most are. What stands above it is a title."""
+    widths = [
+        max(position for position, cell in enumerate(cells) if cell.strip()) for _, cells in sample
+    ]
+    counts = Counter(widths)
+    usual = max(counts, key=lambda width: (counts[width], width))
+    return next(position for position, width in enumerate(widths) if width >= usual)
+
+
+def _folded(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split())

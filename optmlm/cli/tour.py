@@ -1,0 +1,47 @@
+"""What `optmlm demo` does."""
+
+from pathlib import Path
+from shlex import quote
+
+import numpy as np
+
+from optmlm import datasets
+from optmlm.cli.console import show, show_table
+from optmlm.cli.output import write_table
+from optmlm.formulations import FORMULATIONS
+from optmlm.mlm import MLMRegressor
+from optmlm.persistence import save
+from optmlm.solvers import SOLVERS
+
+
+def regression_tour(folder: Path) -> None:
+    houses = datasets.houses(300)
+    training, test = houses[:200], houses[200:]
+    features = houses.columns.drop("price")
+    model = MLMRegressor(n_references=40, random_state=0).fit(training[features], training.price)
+    error = np.sqrt(np.mean((model.predict(test[features]) - test.price) ** 2))
+    show("Minimal Learning Machine, on generated house prices\n")
+    show(f"Fitted on {len(training)} houses with {model.n_references_} reference points.")
+    show(f"RMS error on {len(test)} others: {error:.1f} (prices spread by {test.price.std():.1f}).")
+
+    query = test[features].iloc[0]
+    show(f"\nOne house, worth {test.price.iloc[0]}, as three problems for each installed solver:\n")
+    rows = []
+    for formulation in FORMULATIONS.values():
+        problem = model.set_params(formulation=formulation.name).problem(query)
+        for name, solver in SOLVERS.items():
+            if formulation.problem_class in solver.solves and solver.version():
+                result = problem.solve(name)
+                price = None if result.y is None else float(result.y[0])
+                rows.append([formulation.name, name, result.status, price, result.objective])
+    show_table(["formulation", "solver", "status", "prediction", "objective"], rows)
+
+    model.set_params(formulation="lp")
+    saved, new = folder / "houses.optmlm", folder / "new_houses.csv"
+    save(model, saved)
+    write_table([test[features]], new)
+    exports = [folder / "house.lp", folder / "house.mps"]
+    for path in exports:
+        model.problem(query).write(path)
+    show(f"\nIts linear program is in {exports[0]} and {exports[1]}. Try:\n")
+    show(f"  optmlm predict {quote(str(saved))} {quote(str(new))} --solver highs --diagnostics")

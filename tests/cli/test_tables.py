@@ -1,0 +1,80 @@
+import pytest
+
+from optmlm import InputError
+from optmlm.cli import tables
+from optmlm.cli.tables import Dialect, Table
+
+CLEAN = [[1200.5, 2.0], [-0.25, 30.0], [7.0, 1e-3]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **dialect):
+        path = tmp_path / "t.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        table = Table(path, Dialect(**dialect))
+        chunks = (table.numbers(chunk, ["floor area", "y"]) for chunk in table.chunks())
+        return [row for chunk in chunks for row in chunk.to_numpy().tolist()]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "floor area,y\n1200.5,2\n-0.25,30\n7,1e-3\n",
+        "\ufefffloor area,y\r\n1200.5,2\r\n-0.25,30\r\n7,1e-3",
+        "floor area,y\r1200.5,2\r-0.25,30\r7,1e-3\r",
+        "floor area;y\n1200,5;2\n-0,25;30\n7;0,001\n",
+        "floor area;y\n1.200,5;2\n-0,25;30\n7;1,0E-03\n",
+        "floor area\ty\n1200.5\t2\n-0.25\t30\n7\t0.001\n",
+        'floor area,y\n"1,200.5","2"\n−0.25, 30 \n+7,.001\n',
+        ' Y , Floor_Area ,note\n2,1200.5,a\n30,-0.25,"b,\nc"\n0.001,7\n',
+        "Survey\n\nfloor area,y\n\n1200.5,2\n,\n-0.25,30\n7,0.001\n\n",
+        "sep=;\nfloor area;y;\n1200.5;2;\n-0.25;30;\n7;0.001;\n",
+        ",floor area,y\n0,1200.5,2\n1,-0.25,30\n2,7,0.001\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
+    assert read(text) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("floor area,y\n", "no rows"),
+        ("floor area,y\n1,2\n\n3,n/a\n", "line 4, column 'y': 'n/a' is not a number"),
+        ('floor area,y,z\n1,2,"a\nb"\n3,,c\n', "line 4, column 'y': the cell is empty"),
+        ("floor area,y\n1,nan\n", "'nan' is not a number"),
+        ("floor area,y\n1,1_0\n", "'1_0' is not a number"),
+        ("floor area,y\n1,1e20\n", "line 2, column 'y': '1e20' is too large"),
+        ("floor area,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
+        ('floor area,y\n1,2\n3,"4\n5,6\n', "line 3: a quote is never closed"),
+        ("floor area,y,y\n1,2,3\n", "2 columns named 'y'"),
+        ("floor areas,y\n1,2\n", "Did you mean 'floor areas'"),
+        ("1,2\n3,4\n", "add a header"),
+        ("floor area y\n1 2\n", "--separator"),
+        ("floor area;y\n1.234;2\n", "line 2, column 'floor area'.*--decimal"),
+        ("floor area;y\n1,5;2.5\n", "line 2, column 'y'.*--decimal"),
+        ("floor area,y,é\n1,2,3\n".encode("cp1252"), "--encoding"),
+        ("floor area,y\n1,2\n".encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_a_bad_or_ambiguous_table_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_flags_settle_what_the_file_leaves_open(read):
+    assert read("floor area;y\n1.234;2\n", decimal=",") == [[1234, 2]]
+    assert read("floor area;y\n1.234;2\n", decimal=".") == [[1.234, 2]]
+    assert read("floor area:y\n1:2\n", separator=":") == [[1, 2]]
+    assert read("a,b\nfloor area,y\n1,2\n", header_line=2) == [[1, 2]]
+    assert read("floor area,y\n1,2\n".encode("utf-16"), encoding="utf-16") == [[1, 2]]
+
+
+def test_the_decimal_mark_holds_from_chunk_to_chunk(read, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 2)
+
+    assert read("floor area\ty\n1,5\t2\n1.234\t3\n") == [[1.5, 2], [1234, 3]]

@@ -1,0 +1,29 @@
+import pytest
+from typer.testing import CliRunner
+
+from optmlm import MLMRegressor, datasets
+from optmlm.cli import app
+
+
+@pytest.fixture
+def houses():
+    table = datasets.houses(60)
+    return table.drop(columns="price"), table.price
+
+
+@pytest.fixture
+def buildings():
+    table = datasets.buildings(60)
+    return table.iloc[:, :-2], table.iloc[:, -2:]
+
+
+@pytest.fixture
+def fitted(houses):
+    return MLMRegressor(n_references=12, random_state=0).fit(*houses)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command line in an empty folder. An exception that escapes fails the test."""
+    monkeypatch.chdir(tmp_path)
+    return lambda line: CliRunner().invoke(app, line, catch_exceptions=False)

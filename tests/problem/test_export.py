@@ -1,0 +1,113 @@
+import re
+import subprocess
+
+import highspy
+import pyomo.environ as pyo
+import pytest
+
+from optmlm import InputError, multilateration
+from tests.support import awkward_instance, needs_program
+
+
+def by_highs(path):
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("mip_rel_gap", 0.0)
+    assert highs.readModel(str(path)) == highspy.HighsStatus.kOk
+    highs.run()
+    assert highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    return highs.getObjectiveValue()
+
+
+def by_glpsol(path):
+    report = path.with_suffix(".txt")
+    flag = {".lp": "--lp", ".mps": "--freemps"}[path.suffix]
+    subprocess.run(["glpsol", flag, path, "-o", report], check=True, capture_output=True)
+    assert "OPTIMAL" in report.read_text()
+    return float(re.search(r"Objective: .* = (\S+)", report.read_text())[1])
+
+
+READERS = [by_highs, pytest.param(by_glpsol, marks=needs_program("glpsol"))]
+every_reader = pytest.mark.parametrize("read", READERS)
+every_suffix = pytest.mark.parametrize("suffix", [".lp", ".mps"])
+
+
+@every_reader
+@every_suffix
+@pytest.mark.parametrize("formulation", ["lp", "milp"])
+@pytest.mark.parametrize("seed", [1, 3, 5, 9, 11])
+def test_an_export_reads_back_to_the_same_optimum(read, suffix, formulation, seed, tmp_path):
+    problem = multilateration(*awkward_instance(seed), formulation)
+    path = tmp_path / f"row{suffix}"
+
+    problem.write(path)
+
+    assert read(path) == pytest.approx(problem.solve().objective, abs=1e-5)
+
+
+@every_reader
+@every_suffix
+def test_edits_with_awkward_names_read_back(read, suffix, tmp_path):
+    problem = multilateration([0, 1], [3, 4])
+    model = problem.model
+    names = ["end", "st", "inflow", "e1", "x" * 300, "a b", "a-b", "数"]
+    for name in names:
+        model.add_component(name, pyo.Var(bounds=(1, None)))
+    model.far = pyo.Constraint(expr=model.y[0] >= sum(map(model.component, names)))
+    model.total_misfit.expr += 10
+    path = tmp_path / f"edited{suffix}"
+
+    problem.write(path)
+
+    assert read(path) == pytest.approx((8 - 3) + (7 - 4) + 10)
+    assert "before any edit" in path.read_text()
+
+
+@every_reader
+def test_a_maximisation_is_negated_in_mps_and_says_so(read, tmp_path):
+    problem = multilateration([0, 1], [0.25, 0.25])
+    goal = problem.model.total_misfit
+    goal.expr, goal.sense = 3 - goal.expr, pyo.maximize
+
+    problem.write(tmp_path / "a.mps")
+
+    assert read(tmp_path / "a.mps") == pytest.approx(-2.5)
+    assert "minimisation of its negative" in (tmp_path / "a.mps").read_text()
+    assert problem.solve().objective == pytest.approx(2.5)
+
+
+@pytest.mark.parametrize("name", ["a.lp", "a.mps", "a.nl", "A.LP"])
+def test_the_header_gives_the_optimal_interval(name, tmp_path, capfd):
+    multilateration([0, 1], [3, 4]).write(tmp_path / name)
+
+    assert "Optimal interval of y(0): [-3.0, 3.0]" in (tmp_path / name).read_text()[:400]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert capfd.readouterr() == ("", "")
+
+
+@needs_program("ipopt")
+def test_an_nl_export_is_solved_by_the_ipopt_executable(tmp_path):
+    problem = multilateration([(0, 0), (4, 0), (0, 3)], [1.5, 3, 2.5], "nlp")
+    problem.write(tmp_path / "row.nl")
+
+    log = subprocess.run(["ipopt", tmp_path / "row.nl"], capture_output=True, text=True).stdout
+
+    objective = float(re.search(r"Objective\.+: +\S+ +(\S+)", log)[1])
+    assert objective == pytest.approx(problem.solve().objective)
+
+
+@pytest.mark.parametrize(
+    ("formulation", "name", "message"),
+    [
+        ("nlp", "a.lp", r"linear models only.*\.nl"),
+        ("nlp", "a.mps", r"linear models only.*\.nl"),
+        ("lp", "a.txt", r"Use \.lp, \.mps or \.nl"),
+    ],
+)
+def test_a_refused_export_keeps_the_old_file(formulation, name, message, tmp_path):
+    (tmp_path / name).write_text("old")
+
+    with pytest.raises(InputError, match=message):
+        multilateration([0, 1], [3, 4], formulation).write(tmp_path / name)
+
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
