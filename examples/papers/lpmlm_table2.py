@@ -25,6 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from optmlm import MLMRegressor, evaluate
+from optmlm.evaluation import paper_splits
 
 METHODS = ["LPMLM", "MLM", "MLP", "SVR"]
 
@@ -74,6 +75,19 @@ def measure(path: Path, method: str, splits: int, seed: int) -> dict[str, Any]:
     }
 
 
+def measure_ties(path: Path, splits: int, seed: int) -> dict[str, Any]:
+    """How often the LP's optimum is an interval, and the error at that interval's worse end."""
+    table = pd.read_csv(path).to_numpy()
+    X, y = table[:, :-1], table[:, -1]
+    tied, worst = [], []
+    for split, (training, test) in enumerate(paper_splits(len(y), splits, seed)):
+        model = MLMRegressor("cv", random_state=seed + split).fit(X[training], y[training])
+        ends = model.solve(X[test])[["prediction_lower", "prediction_upper"]].to_numpy()
+        tied.append(np.mean(np.ptp(ends, axis=1) > 1e-6 * y.std()))
+        worst.append(np.mean(np.max((ends - y[test, None]) ** 2, axis=1)))
+    return {"data": path.stem, "share_tied": np.mean(tied), "worst_tie_mse": np.mean(worst)}
+
+
 def plot(results: pd.DataFrame) -> Figure:
     groups = results.groupby("data", sort=False)
     figure = Figure(figsize=(2.6 * max(len(groups), 2), 3.4), layout="constrained")
@@ -109,10 +123,12 @@ def main(
     results = pd.DataFrame(
         measure(*cell, splits, seed) for cell in track(cells, "Measuring", console=console)
     )
+    ties = pd.DataFrame(measure_ties(path, splits, seed) for path in paths if path.exists())
     output.mkdir(parents=True, exist_ok=True)
     results.to_csv(output / "lpmlm_table2.csv", index=False)
     plot(results).savefig(output / "lpmlm_table2.png", dpi=110)
-    print(results.to_string(index=False, float_format="{:.3g}".format))
+    for table in (results, ties):
+        print(table.to_string(index=False, float_format="{:.3g}".format), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,73 @@
+"""The manual's code and the examples run, and its links lead somewhere."""
+
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from optmlm import datasets, load_config
+from tests.support import ROOT, needs_solver
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def cli(cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    return cli
+
+
+@needs_solver("ipopt")
+@every_page
+def test_a_pages_code_runs(page, cli):
+    names = {}
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+    for language, code in blocks:
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        if language == "toml":
+            Path("page.toml").write_text(code, encoding="utf-8")
+            load_config("page.toml").estimator()
+        if language == "console":
+            for line in re.findall(r"^\$ optmlm (.*)", code, re.M):
+                result = cli(line)
+                assert result.exit_code == 0, f"{line}: {result.stderr}"
+
+
+@every_page
+def test_a_pages_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_example_tables_are_what_their_generator_writes(tmp_path):
+    runpy.run_path(ROOT / "examples" / "make_data.py")["main"](tmp_path)
+
+    shipped = {path.name: path.read_text() for path in (ROOT / "examples" / "data").iterdir()}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == shipped
+
+
+@pytest.mark.parametrize("name", ["houses", pytest.param("buildings", marks=needs_solver("ipopt"))])
+def test_an_example_config_fits_and_predicts(name, cli):
+    cli(f"fit examples/data/{name}.csv --config examples/configs/{name}.toml -o m.optmlm")
+
+    result = cli(f"predict m.optmlm examples/data/new_{name}.csv")
+
+    assert (result.exit_code, len(result.stdout.splitlines())) == (0, 11)
+
+
+def test_the_table_2_script_reports_beside_the_published_figures(tmp_path):
+    datasets.houses(30).to_csv(tmp_path / "servo.csv", index=False)
+    script = runpy.run_path(ROOT / "examples" / "papers" / "lpmlm_table2.py")
+
+    script["main"](tmp_path, tmp_path, splits=2)
+
+    table = pd.read_csv(tmp_path / "lpmlm_table2.csv")
+    assert table.paper_mse.tolist() == [0.54, 0.46, 0.60, 0.69]
+    assert (table.mse > 0).all()
+    assert (tmp_path / "lpmlm_table2.png").read_bytes().startswith(b"\x89PNG")
