@@ -46,7 +46,7 @@ def export(
     suffix = output.suffix.lower().removeprefix(".")
     if file_format not in (None, *FORMATS):
         raise unknown("--format", file_format, FORMATS)
-    if row is None and suffix in FORMATS:
+    if row is None and suffix.isalpha() and not output.is_dir():
         raise InputError(f"{output} is one file. Pass --row, or name a folder for all the rows.")
     if row is not None and file_format not in (None, suffix):
         raise InputError(f"--format {file_format} does not match the file name {output}.")

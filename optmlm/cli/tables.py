@@ -47,7 +47,7 @@ class Table:
         with delimited_rows(path, self.source, dialect.separator, dialect.encoding) as opened:
             self._separator, rows = opened
             first = dialect.header_line or 1
-            rows = (row for row in rows if row[0] >= first and "".join(row[1]).strip())
+            rows = self._not_empty(row for row in rows if row[0] >= first)
             sample = list(islice(rows, SAMPLE_LINES))
             if not sample:
                 raise InputError(f"{self.source} is empty.")
@@ -57,6 +57,19 @@ class Table:
                 say(f"{self.source}: the header is taken from line {line}.")
             yield line, [name.strip() for name in names]
             yield from chain(sample[position + 1 :], rows)
+
+    def _not_empty(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """A gap between rows shifts the output against the input, so the first is mentioned."""
+        n_kept, gap, mentioned = 0, None, False
+        for line, cells in rows:
+            if not "".join(cells).strip():
+                gap = gap or (line if n_kept > 1 else None)
+                continue
+            if gap and not mentioned:
+                say(f"{self.source}: empty rows are left out, the first at line {gap}.")
+                mentioned = True
+            n_kept += 1
+            yield line, cells
 
     def column(self, name: str) -> str:
         """The header's spelling of `name`: the same, or the same but for case and spaces."""
@@ -157,7 +170,13 @@ def _header_position(sample: list[Row]) -> int:
     ]
     counts = Counter(widths)
     usual = max(counts, key=lambda width: (counts[width], width))
-    return next(position for position, width in enumerate(widths) if width >= usual)
+
+    def could_be_header(position: int) -> bool:
+        cells = sample[position][1]
+        n_named = sum(1 for cell in cells if cell.strip())
+        return widths[position] >= usual or (len(cells) > usual and 2 * n_named > usual + 1)
+
+    return next(filter(could_be_header, range(len(sample))))
 
 
 def _folded(name: str) -> str:

@@ -61,8 +61,8 @@ class Formulation:
     restart: Callable[[Floats, Floats, Floats], Floats | None] | None = None
     """From one group's anchors, distances and a local optimum: a better start, or None if that
     optimum is the global one that the tie-break picks."""
-    caveat: Callable[[Model, bool], str | None] | None = None
-    """From an edited model and whether it has a solution: a reason to doubt the answer."""
+    big_m_rows: tuple[str, ...] = ()
+    """The constraints that hold only within the box y_min ≤ y ≤ y_max."""
 
     def groups(self, n_outputs: int) -> list[slice]:
         if self.joint:

@@ -66,23 +66,9 @@ def update_milp(m: Model, anchors: Floats, distances: Floats) -> None:
     update_lp(m, anchors, distances)
     for s in m.S:
         ends = interval_ends(anchors[:, s], distances[[s]])
-        # With a margin, only an edit can push y against the box.
+        # The margin keeps every big-M clear of zero.
         margin = np.ptp(ends) / 8 or 1.0
         m.y_min[s], m.y_max[s] = float(ends.min() - margin), float(ends.max() + margin)
-
-
-def box_caveat(m: Model, solved: bool) -> str | None:
-    """The box is our device, not the user's wish: say when it may have decided the answer."""
-    if m.component("box") is None or not m.box.active:
-        return None
-    remedy = "Widen model.y_min and model.y_max, and solve again."
-    if not solved:
-        return f"The big-M box on y may be the cause. {remedy}"
-    for s in m.S:
-        low, y, high = m.y_min[s].value, m.y[s].value, m.y_max[s].value
-        if min(y - low, high - y) <= 1e-6 * (high - low):
-            return f"y[{s}] is held by the big-M box [{low:g}, {high:g}]. {remedy}"
-    return None
 
 
 def closed_form_milp(anchors: Floats) -> ClosedForm:
@@ -128,5 +114,5 @@ FORMULATION = Formulation(
     update=update_milp,
     closed_form=closed_form_milp,
     misfit=misfit_milp,
-    caveat=box_caveat,
+    big_m_rows=("box", "tight_if_above", "tight_if_below"),
 )

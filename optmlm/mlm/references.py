@@ -54,11 +54,12 @@ def _count(n_references: Any, n_rows: int) -> int:
 
 
 def _given(references: Any, n_references: Any, n_rows: int) -> Indices:
-    indices = np.asarray(references)
-    if indices.ndim != 1 or not indices.size or indices.dtype.kind not in "iu":
+    listed = list(references) if np.iterable(references) else []
+    if not listed or not all(map(is_whole, listed)):
         raise InputError(
             f"references must be a method's name or a list of row indices, not {references!r}."
         )
+    indices = np.array(listed)
     if (outside := indices[(indices < 0) | (indices >= n_rows)]).size:
         raise InputError(f"references holds {outside[0]}, but the rows are 0 to {n_rows - 1}.")
     if n_references not in ("auto", len(indices)):

@@ -11,7 +11,7 @@ from optmlm.arrays import Floats, as_floats, require_usable
 from optmlm.errors import InputError, ScalingWarning
 from optmlm.formulations import Formulation, Model, formulation_named
 from optmlm.problem.problem import Problem
-from optmlm.results import Result, Status
+from optmlm.results import Result
 from optmlm.solvers import Request, SolverConfig, choose_for_formulation, solve_model
 
 WELL_SCALED = 1e-4, 1e7
@@ -86,24 +86,31 @@ class Multilateration(Problem):
         return replace(found.result(0, float(objective[0])), seconds=perf_counter() - started)
 
     def _solve_edited(self, request: Request) -> Result:
-        result = solve_model(self.model, request)
-        check = self._formulation.caveat
-        if check and result.status is Status.infeasible and (doubt := check(self.model, False)):
-            return replace(result, message=f"{result.message}. {doubt}")
-        if check and result.status is Status.optimal and (doubt := check(self.model, True)):
-            return replace(result, status=Status.limit_reached, bound=None, message=doubt)
-        return result
+        if not self._formulation.big_m_rows:
+            return solve_model(self.model, request)
+        from optmlm.problem.big_m import solve_in_a_sound_box
+
+        return solve_in_a_sound_box(self.model, self._formulation.big_m_rows, request)
+
+    def _exact(self) -> Result:
+        return self._solve_untouched(Request(SolverConfig("builtin")))
 
     def _build(self) -> Model:
-        return self._formulation.build(self._anchors, self._distances)
+        model = self._formulation.build(self._anchors, self._distances)
+        # A local solver would stay at the centroid, if that is a saddle.
+        if self._formulation.restart and (start := self._exact().y) is not None:
+            model.y.set_values(dict(enumerate(start.tolist())))
+        return model
 
     def _header(self) -> list[str]:
-        exact = self._solve_untouched(Request(SolverConfig("builtin")))
+        exact = self._exact()
         assert exact.y is not None
         assert exact.interval is not None
         lines = [f"optmlm, formulation {self.formulation}, {len(self._anchors)} reference points."]
         if self._taken:
             lines.append("The model may have been edited. These figures are from before any edit.")
+        if self._taken and self._formulation.big_m_rows:
+            lines.append("The big-M rows keep y within the row named box, whatever the edits ask.")
         lines.append(f"Optimal value: {exact.objective!r}")
         for s, (low, high) in enumerate(exact.interval.tolist()):
             lines.append(f"Optimal interval of y({s}): [{low!r}, {high!r}]")

@@ -115,6 +115,7 @@ class HighsSession(Session):
         }
         self.options |= config.options_for("highs")
         self.highs = _configured(self.options)
+        self.smallest = self.highs.getOptionValue("small_matrix_value")[1]
         self.integral = bool(form.integers.any())
         lines: list[str] = []
         self.log_lines = lines
@@ -140,8 +141,9 @@ class HighsSession(Session):
         """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
         numbers, matrix = self.numbers, self.numbers.matrix
         size = np.abs(matrix.data)
-        kept = (size == 0) | ((size > self.options["small_matrix_value"]) & (size < 1e15))
+        kept = (size == 0) | ((size > self.smallest) & (size < 1e15))
         self.form.require_coefficients(matrix, kept, "HiGHS")
+        self.form.require_costs(numbers, self.highs.getOptionValue("dual_feasibility_tolerance")[1])
         row_wise, minimise = 2, 1
         code = self.highs.passModel(
             *matrix.shape[::-1], matrix.nnz, row_wise, minimise, numbers.offset, numbers.cost,

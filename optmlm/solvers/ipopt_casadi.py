@@ -25,6 +25,7 @@ CLAIMS = {
     "Solve_Succeeded": Status.optimal,
     "Solved_To_Acceptable_Level": Status.optimal,
     "Feasible_Point_Found": Status.optimal,
+    "Search_Direction_Becomes_Too_Small": Status.optimal,  # converged to the last digit
     "Infeasible_Problem_Detected": Status.infeasible,
     "Diverging_Iterates": Status.unbounded,
     "Maximum_Iterations_Exceeded": Status.limit_reached,

@@ -122,6 +122,16 @@ class StandardForm:
                 "drop or misread. Rescale the model."
             )
 
+    def require_costs(self, numbers: Numbers, tolerance: float) -> None:
+        """Refuse a cost that a solver takes for zero, where the variable has room to matter."""
+        sizes = np.abs(numbers.cost)
+        for column in np.flatnonzero((sizes > 0) & (sizes <= tolerance)):
+            if sizes[column] * (numbers.upper[column] - numbers.lower[column]) > 1e-7:
+                raise InputError(
+                    f"{self.variables[column].name} has a cost of size {sizes[column]:g}, which "
+                    "the solver would take for zero. Rescale the objective."
+                )
+
     def _sides(self, values: Floats, direction: int, owners: Sequence[Any]) -> Floats:
         """Bounds, where a huge one on its open side is no bound."""
         absent = direction * values >= SOLVER_INFINITY
@@ -220,8 +230,18 @@ def _columns(model: Model, bodies: list[Any], outputs: list[Any]) -> list[Any]:
     for variable in used.values():
         if not (variable.is_continuous() or variable.is_integer() or variable.fixed):
             raise InputError(f"{variable.name} must have a continuous or an integer domain.")
-    declared = model.component_data_objects(pyo.Var)
+    declared = list(model.component_data_objects(pyo.Var))
+    for variable in declared:
+        if variable.fixed and variable.value is not None:
+            _require_within_bounds(variable)
     return [used.pop(id(v)) for v in declared if id(v) in used] + list(used.values())
+
+
+def _require_within_bounds(fixed: Any) -> None:
+    lower = fixed.lb if fixed.has_lb() else -np.inf
+    upper = fixed.ub if fixed.has_ub() else np.inf
+    if max(lower - fixed.value, fixed.value - upper) > FEASIBILITY_TOLERANCE:
+        raise InputError(f"{fixed.name} is fixed at {fixed.value:g}, outside {fixed.bounds}.")
 
 
 def _only_objective(model: Model) -> Any:

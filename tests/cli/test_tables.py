@@ -32,6 +32,7 @@ def read(tmp_path):
         ' Y , Floor_Area ,note\n2,1200.5,a\n30,-0.25,"b,\nc"\n0.001,7\n',
         "Survey\n\nfloor area,y\n\n1200.5,2\n,\n-0.25,30\n7,0.001\n\n",
         "sep=;\nfloor area;y;\n1200.5;2;\n-0.25;30;\n7;0.001;\n",
+        "floor area,y,\n1200.5,2,a\n-0.25,30,b\n7,0.001,c\n",
         ",floor area,y\n0,1200.5,2\n1,-0.25,30\n2,7,0.001\n",
     ],
 )
@@ -64,6 +65,12 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
 def test_a_bad_or_ambiguous_table_is_refused_with_its_cause(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_an_empty_row_among_the_data_is_mentioned(read, capsys):
+    read("floor area,y\n1,2\n,\n3,4\n\n")
+
+    assert "empty rows are left out, the first at line 3" in capsys.readouterr().err
 
 
 def test_flags_settle_what_the_file_leaves_open(read):

@@ -80,6 +80,7 @@ def test_a_seed_fixes_the_references(houses):
         ({"n_references": True}, "a count, a fraction"),
         ({"n_references": "CV"}, "Did you mean 'cv'"),
         ({"references": [0, 60]}, "rows are 0 to 59"),
+        ({"references": [[1], [1, 2]]}, "row indices"),
         ({"references": [0.5]}, "row indices"),
         ({"references": [0, 1], "n_references": 5}, "lists 2 rows"),
         ({"formulation": "qp"}, "Unknown formulation"),

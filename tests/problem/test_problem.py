@@ -103,19 +103,44 @@ def test_an_endless_set_of_optima_gives_its_finite_end():
     assert result.y == pytest.approx([-3])
 
 
-def test_the_big_m_box_is_named_when_it_decides():
+def test_the_big_m_box_widens_for_a_far_constraint():
     problem = multilateration([0, 1], [3, 4], "milp")
-    model = problem.model
-    model.far = pyo.Constraint(expr=model.y[0] >= 50)
-    assert "big-M box" in problem.solve().message
+    problem.model.y[0].setlb(50)
 
-    model.y_max[0] = 100
-    assert problem.solve().y == pytest.approx([50])
-
-    model.total_misfit.expr = -model.y[0]
     result = problem.solve()
+
+    assert (result.status, result.y) == (Status.optimal, pytest.approx([50]))
+
+
+def test_the_big_m_box_does_not_hide_a_better_point():
+    problem = multilateration([0, 1, 3], [1, 0.5, 2], "milp")
+    m = problem.model
+    m.far = pyo.Var(within=pyo.Binary)
+    m.if_far = pyo.Constraint(expr=m.y[0] >= 10 * m.far)
+    m.total_misfit.expr += 100 * (1 - m.far)
+
+    assert problem.solve().objective == pytest.approx(9 + 8.5 + 5)
+
+
+def test_the_big_m_box_is_named_when_no_box_is_wide_enough():
+    problem = multilateration([0, 1], [3, 4], "milp")
+    problem.model.total_misfit.expr -= 10 * problem.model.y[0]
+
+    result = problem.solve()
+
     assert result.status is Status.limit_reached
-    assert "y[0] is held by the big-M box" in result.message
+    assert "big-M box" in result.message
+
+
+@needs_solver("ipopt")
+@pytest.mark.parametrize("unit", [1e-1, 1, 1e2, 1e3])
+@pytest.mark.parametrize(("anchors", "distances"), [([0, 2], [5, 5]), ([960, 1440], [22, 2])])
+def test_a_taken_nlp_reaches_the_same_optimum(anchors, distances, unit):
+    problem = multilateration(unit * np.array(anchors), unit * np.array(distances), "nlp")
+    exact = problem.solve()
+    problem.model.y[0].value *= 1.01
+
+    assert problem.solve().y == pytest.approx(exact.y)
 
 
 @needs_solver("ipopt")

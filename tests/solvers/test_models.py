@@ -103,6 +103,23 @@ def test_a_small_coefficient_still_binds():
     assert solve(m, "highs").objective == pytest.approx(1e10)
 
 
+def test_a_cost_that_highs_would_take_for_zero_is_refused():
+    m = workshop()
+    m.profit.expr = 1e-10 * m.a
+
+    with pytest.raises(InputError, match="a has a cost of size 1e-10"):
+        solve(m, "highs")
+
+
+def test_a_variable_fixed_outside_its_bounds_is_refused():
+    m = workshop()
+    m.a.fix(2)
+    m.a.setub(1)
+
+    with pytest.raises(InputError, match="a is fixed at 2"):
+        solve(m)
+
+
 def test_a_component_that_we_cannot_pass_on_is_refused():
     m = workshop()
     m.pair = pyo.Var([0, 1], bounds=(0, 1))

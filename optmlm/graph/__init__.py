@@ -1,0 +1,1 @@
+"""Transduction on graphs by the Potts model."""

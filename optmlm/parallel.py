@@ -1,0 +1,116 @@
+"""Independent tasks: on this process's threads, or through joblib on processes or a cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock, local
+from typing import Any, TypeVar
+
+from optmlm.arrays import is_whole
+from optmlm.errors import InputError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+
+def n_workers(n_jobs: int | None) -> int:
+    """How many joblib workers `n_jobs` means, under the present `joblib.parallel_config`."""
+    from joblib import effective_n_jobs
+    from joblib.parallel import get_active_backend
+
+    if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
+    if getattr(_thread, "in_task", False):
+        return 1
+    count = int(effective_n_jobs(n_jobs))
+    # A cluster is worth using even while it has one worker, or none yet.
+    on_cluster = hasattr(get_active_backend()[0], "client") and n_jobs != 1
+    return max(count, 2) if on_cluster else count
+
+
+def run_tasks(
+    function: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    n_jobs: int | None = None,
+    *,
+    threads: bool = True,
+) -> Iterator[Outcome]:
+    """`function` of each task, in order, with only a few outcomes held at a time.
+
+    With one joblib worker the tasks share this process's cores through threads, unless `threads`
+    is false. Wherever a task runs it has one BLAS thread, so the results are the same.
+    """
+    if n_workers(n_jobs) > 1:
+        from joblib import Parallel, delayed
+
+        calls = (delayed(_run_task)(function, task) for task in tasks)
+        yield from Parallel(n_jobs, return_as="generator", batch_size=1)(calls)
+        return
+    with single_threaded_blas() as n_cores:
+        if not threads or n_cores == 1 or getattr(_thread, "in_task", False):
+            yield from map(function, tasks)
+            return
+        pending: deque[Future[Outcome]] = deque()
+        pool = ThreadPoolExecutor(n_cores)
+        try:
+            for task in tasks:
+                pending.append(pool.submit(_run_task, function, task))
+                if len(pending) > n_cores + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _run_task(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    outer = getattr(_thread, "in_task", False)
+    _thread.in_task = True  # tasks within a task run in turn
+    try:
+        with single_threaded_blas():
+            return function(task)
+    finally:
+        _thread.in_task = outer
+
+
+_thread = local()
+
+
+class _BlasLimit:
+    """The limit belongs to the process, so the first user sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.n_cores = Lock(), 0, 1
+        self.limiter: Any = None
+
+
+_limit = _BlasLimit()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401 (SciPy brings a BLAS of its own)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Yields how many threads BLAS had, which is how many cores the user lets us take."""
+    with _limit.lock:
+        if not _limit.users:
+            counts = [library["num_threads"] for library in _blas().info()]
+            _limit.n_cores = min(counts, default=os.cpu_count() or 1)
+            _limit.limiter = _blas().limit(limits=1)
+        _limit.users += 1
+    try:
+        yield _limit.n_cores
+    finally:
+        with _limit.lock:
+            _limit.users -= 1
+            if not _limit.users:
+                _limit.limiter.restore_original_limits()

@@ -1,0 +1,1 @@
+"""Plots. Each takes an optional Matplotlib `ax`, and returns the one that it drew on."""
