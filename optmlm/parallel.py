@@ -66,6 +66,28 @@ def run_tasks(
             pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send joblib's work to the Dask scheduler at `address`. None changes nothing."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "A scheduler needs Dask. Install optmlm's 'dask' extra (pip install distributed)."
+        ) from error
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
+    with client, parallel_config(backend="dask"):
+        yield
+
+
 def _run_task(function: Callable[[Task], Outcome], task: Task) -> Outcome:
     outer = getattr(_thread, "in_task", False)
     _thread.in_task = True  # tasks within a task run in turn

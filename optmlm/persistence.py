@@ -4,16 +4,19 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from optmlm.config import ESTIMATORS
 from optmlm.errors import InputError
 from optmlm.files import FilePath, replacing
+from optmlm.mlm.distance_map import DistanceMap, Term
+from optmlm.mlm.metric import Metric
 from optmlm.solvers import SolverConfig
 from optmlm.version import __version__
 
@@ -22,6 +25,14 @@ HEADER = "header.json"
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_EXPANSION = 20
 """We store arrays uncompressed. An archive that unpacks to far more than its size is a bomb."""
+
+RECORDS: dict[str, Any] = {
+    "distance_map": DistanceMap,
+    "metric": Metric,
+    "solver": SolverConfig,
+    "term": Term,
+}
+"""The only classes that a file can name. Each is rebuilt from its fields."""
 
 _DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError,
@@ -113,8 +124,14 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"tuple": _encode(list(value), arrays)}
     if isinstance(value, Mapping):
         return {"mapping": [_encode(list(pair), arrays) for pair in value.items()]}
-    if isinstance(value, SolverConfig):
-        return {"solver": _encode(asdict(value), arrays)}
+    for tag, record in RECORDS.items():
+        if type(value) is record:
+            return {tag: _encode({f.name: getattr(value, f.name) for f in fields(record)}, arrays)}
+    if isinstance(value, pd.Series):
+        return {"series": _encode([value.to_numpy(), _labels(value.index), value.name], arrays)}
+    if isinstance(value, pd.DataFrame):
+        columns = {name: column.to_numpy() for name, column in value.items()}
+        return {"frame": _encode([columns, _labels(value.index)], arrays)}
     if isinstance(value, np.random.RandomState):
         return {"random_state": _encode(value.get_state(legacy=True), arrays)}
     if not hasattr(value, "__array__"):
@@ -124,6 +141,10 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"objects": _encode(array.tolist(), arrays)}
     arrays.append(array)
     return {"array": len(arrays) - 1}
+
+
+def _labels(index: pd.Index) -> list[Any]:
+    return [index.to_numpy(), index.name]
 
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
@@ -138,8 +159,14 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             return tuple(content)
         case "mapping":
             return dict(content)
-        case "solver":
-            return SolverConfig(**content)
+        case _ if tag in RECORDS:
+            return RECORDS[tag](**content)
+        case "series":
+            values, (labels, index_name), name = content
+            return pd.Series(values, pd.Index(labels, name=index_name), name=name)
+        case "frame":
+            columns, (labels, index_name) = content
+            return pd.DataFrame(columns, pd.Index(labels, name=index_name))
         case "random_state":
             random = np.random.RandomState()
             random.set_state(content)

@@ -48,7 +48,7 @@ def test_a_model_comes_back_whole(settings, buildings, tmp_path):
     for name, value in vars(model).items():
         if isinstance(value, np.random.RandomState):
             assert getattr(loaded, name).random() == value.random()
-        else:
+        elif name != "distance_map_":
             assert np.array_equal(getattr(loaded, name), value), name
 
 
@@ -85,7 +85,7 @@ def test_a_truncated_or_foreign_file_is_refused(saved, fitted):
     ("change", "message"),
     [
         (lambda header, _: header.update(version=2), "version 2.*Upgrade optmlm"),
-        (lambda header, _: header["fitted"].pop("input_scale_"), "damaged"),
+        (lambda header, _: header["fitted"].pop("reference_targets_"), "damaged"),
         (lambda header, _: header["fitted"].update(n_references_=3), "damaged"),
         (lambda header, _: header["fitted"].update(predict=1), "damaged"),
         (lambda _, members: members.update(padding=bytes(10**8)), "would unpack to"),

@@ -7,6 +7,7 @@ tables with a header, and the target last.
 """
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,6 +27,7 @@ from sklearn.svm import SVR
 
 from optmlm import MLMRegressor, evaluate
 from optmlm.evaluation import paper_splits
+from optmlm.parallel import cluster, run_tasks
 
 METHODS = ["LPMLM", "MLM", "MLP", "SVR"]
 
@@ -58,7 +60,8 @@ def estimator(method: str, seed: int) -> Any:
     return MLMRegressor("cv", formulation={"LPMLM": "lp", "MLM": "nlp"}[method])
 
 
-def measure(path: Path, method: str, splits: int, seed: int) -> dict[str, Any]:
+def measure(cell: tuple[Path, str], splits: int, seed: int) -> dict[str, Any]:
+    path, method = cell
     table = pd.read_csv(path)
     # The network's iteration cap is part of its setting.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -110,6 +113,8 @@ def main(
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("results"),
     splits: Annotated[int, typer.Option(min=2)] = 10,
     seed: int = 0,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
 ) -> None:
     """Reproduce Table 2 of the LPMLM paper."""
     paths = [data / f"{name}.csv" for name in PUBLISHED]
@@ -120,9 +125,9 @@ def main(
         if not path.exists():
             console.print(f"{path} is missing, and is left out.", markup=False)
     cells = [(path, method) for path in paths if path.exists() for method in METHODS]
-    results = pd.DataFrame(
-        measure(*cell, splits, seed) for cell in track(cells, "Measuring", console=console)
-    )
+    with cluster(scheduler):
+        rows = run_tasks(partial(measure, splits=splits, seed=seed), cells, jobs, threads=False)
+        results = pd.DataFrame(track(rows, "Measuring", len(cells), console=console))
     ties = pd.DataFrame(measure_ties(path, splits, seed) for path in paths if path.exists())
     output.mkdir(parents=True, exist_ok=True)
     results.to_csv(output / "lpmlm_table2.csv", index=False)

@@ -13,7 +13,7 @@ from optmlm.errors import InputError
 from optmlm.persistence import load
 from optmlm.solvers import SolverConfig
 
-SET_AT_PREDICTION = ("formulation", "break_ties")
+SET_AT_PREDICTION = ("formulation", "break_ties", "n_jobs")
 
 
 def config_from(path: Path | None) -> Config:
@@ -51,7 +51,11 @@ def training_columns(
 
 
 def saved_estimator(
-    path: Path, config_path: Path | None, formulation: str | None, solver: str | None = None
+    path: Path,
+    config_path: Path | None,
+    formulation: str | None,
+    solver: str | None = None,
+    jobs: int | None = None,
 ) -> Any:
     """A saved model, with the settings that may change after a fit."""
     model, config = load(path), config_from(config_path)
@@ -62,6 +66,8 @@ def saved_estimator(
             say(f"{name} = {value!r} is not applied: {path} was fitted with {fitted!r}.")
     if formulation is not None:
         model.set_params(formulation=formulation)
+    if jobs is not None:
+        model.set_params(n_jobs=jobs)
     if config.solver.model_fields_set:
         model.set_params(solver=config.solver_config())
     if solver is not None:

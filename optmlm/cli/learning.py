@@ -10,6 +10,7 @@ from typer import Option
 from optmlm.cli import options
 from optmlm.cli.console import say, show_json, show_table
 from optmlm.errors import SolveError, UnprovenWarning
+from optmlm.parallel import cluster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,8 @@ def fit(
     n_references: options.References = None,
     solver: options.SolverName = None,
     seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -44,11 +47,14 @@ def fit(
         formulation=formulation,
         n_references=assembly.count_or_rule(n_references),
         solver=solver,
+        n_jobs=jobs,
         random_state=seed,
     )
     source = Table(table, Dialect(separator, decimal, encoding, header_line))
     X, y = assembly.training_columns(source, settings, target, ignore)
-    save(model.fit(X, y), output)
+    with cluster(scheduler):
+        model.fit(X, y)
+    save(model, output)
     say(
         f"Wrote {output}: formulation {model.formulation}, {model.n_references_:,} reference "
         f"points from {len(X):,} rows of {X.shape[1]:,} features."
@@ -65,6 +71,8 @@ def predict(
     config: options.ConfigFile = None,
     formulation: options.FormulationName = None,
     solver: options.SolverName = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -76,7 +84,7 @@ def predict(
     from optmlm.cli.tables import Dialect, Table
 
     require_writable(output, model, table, config)
-    estimator = assembly.saved_estimator(model, config, formulation, solver)
+    estimator = assembly.saved_estimator(model, config, formulation, solver, jobs)
     source = Table(table, Dialect(separator, decimal, encoding, header_line))
     statuses: Counter[str] = Counter()
 
@@ -87,7 +95,8 @@ def predict(
         statuses.update(solved.iloc[:, len(estimator.target_names_)])
         return solved
 
-    write_table(map(answer, assembly.queries(estimator, source)), output)
+    with cluster(scheduler):
+        write_table(map(answer, assembly.queries(estimator, source)), output)
     if statuses.keys() - {"optimal", "locally_optimal"}:
         tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
         raise SolveError(f"Not every row was solved: {tally}. See the status column.")
@@ -118,6 +127,8 @@ def evaluate(
     n_references: options.References = None,
     solver: options.SolverName = None,
     seed: options.Seed = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
@@ -139,12 +150,14 @@ def evaluate(
         formulation=formulation,
         n_references=assembly.count_or_rule(n_references),
         solver=solver,
+        n_jobs=jobs,
     )
     source = Table(table, Dialect(separator, decimal, encoding, header_line))
     X, y = assembly.training_columns(source, settings, target, ignore)
     seed = (model.random_state or 0) if seed is None else seed
     model.set_params(random_state=None)
-    scores = evaluation.evaluate(model, X, y, n_splits=splits, seed=seed)
+    with cluster(scheduler):
+        scores = evaluation.evaluate(model, X, y, n_splits=splits, seed=seed, n_jobs=model.n_jobs)
     summary = evaluation.summarize(scores).reset_index()
     if as_json:
         parts = {"summary": summary, "splits": scores}

@@ -25,6 +25,10 @@ References = Annotated[
 Seed = Annotated[
     int | None, Option("--seed", min=0, max=2**32 - 1, help="The random seed.  [default: 0]")
 ]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes; -1 is one a core.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on.")
+]
 AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
 
 Separator = Annotated[

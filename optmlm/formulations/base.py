@@ -7,6 +7,7 @@ its own K distances: one group of S where the formulation is joint, else S group
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,4 +81,4 @@ class Formulation:
 
 def indexed(values: Floats) -> dict[Any, float]:
     """Python floats by index, for a Pyomo Param."""
-    return dict(zip(np.ndindex(values.shape), values.ravel().tolist(), strict=True))
+    return dict(zip(product(*map(range, values.shape)), values.ravel().tolist(), strict=True))

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import linalg
 
-from optmlm import progress
-from optmlm.arrays import Floats, Indices, require_memory
-from optmlm.mlm.distances import InputDistances, output_distances
+from optmlm.arrays import Floats, require_memory
+from optmlm.mlm.columns import Columns
+from optmlm.mlm.least_squares import BLOCK_ROWS, LeastSquares, Sample
+from optmlm.mlm.metric import Metric
+from optmlm.mlm.output_distances import OutputDistances
 
-BLOCK_ROWS = 4096
+WELL_CONDITIONED = 2e-13
+"""The least reciprocal condition number of ΦᵀΦ at which the normal equations are trusted."""
 DEPENDENT = 1e-10
-"""A column of Φ that adds less than this, relative to the others, may be a rounded repeat."""
+"""A column of Φ that adds less than this, relative to the others, may depend on them."""
 
 
 def require_room(n_references: int, n_groups: int) -> None:
@@ -24,55 +27,61 @@ def require_room(n_references: int, n_groups: int) -> None:
 
 
 class DistanceRegression:
-    """One QR factorisation of Φ, which holds the fit for every prefix of the references."""
+    """One triangular factor R of Φ, which holds the fit for every prefix of the references."""
 
     def __init__(
-        self, inputs: Floats, targets: Floats, references: Indices, groups: list[slice]
+        self,
+        sample: Sample,
+        references: Floats,
+        metric: Metric,
+        outputs: OutputDistances,
+        n_jobs: int | None = None,
     ) -> None:
-        require_room(len(references), len(groups))
-        self.n_rows, self.n_references = len(inputs), len(references)
-        # A repeated reference repeats a column of Φ, and so adds nothing but singularity.
-        self.distinct = np.sort(np.unique(inputs[references], axis=0, return_index=True)[1])
-        self.measure = InputDistances(inputs[references[self.distinct]])
-
-        anchors = targets[references]
-        self.triangle = np.empty((0, len(self.distinct)))
-        self.projected = np.empty((0, len(groups) * len(references)))
-        step = max(BLOCK_ROWS, len(references))
-        starts = range(0, len(inputs), step)
-        for start in progress.track(starts, "Fitting", len(starts)):
-            rows = slice(start, start + step)
-            phi = np.vstack([self.triangle, self.measure(inputs[rows])])
-            delta = np.vstack([self.projected, output_distances(targets[rows], anchors, groups)])
-            transposed, self.triangle = linalg.qr_multiply(phi, delta.T, overwrite_a=True)
-            self.projected = transposed.T
-
+        self.n_rows, self.outputs = len(sample), outputs
+        self.columns = Columns(references, metric, len(sample))
+        system = LeastSquares(self.columns, outputs.basis, len(self.columns.kept))
+        factors = _by_cholesky(*system.normal_equations(sample, n_jobs))
+        self.triangle, self.projected = factors or system.orthogonal_factors(sample, n_jobs)
         diagonal = np.abs(np.diag(self.triangle))
         self.n_independent = int(np.cumprod(diagonal > DEPENDENT * diagonal.max()).sum())
 
     def coefficients(self) -> Floats:
-        """B, of shape (K, G K)."""
-        coefficients = np.zeros((self.n_references, self.projected.shape[1]))
-        coefficients[self.distinct] = self._solve(len(self.distinct), self.projected)
-        return coefficients
+        """B, of shape (K, G, K)."""
+        return self.outputs.expand(self.columns.of_phi(self._solve(len(self.columns.kept))))
 
-    def nested_estimates(self, queries: Floats, counts: Sequence[int]) -> Iterator[Floats]:
-        """For each count K, the (Q, G, K) distances that the first K references estimate."""
-        phi, sound = self.measure(queries), slice(self.n_independent)
-        whitened = linalg.solve_triangular(self.triangle[sound, sound], phi[:, sound].T, trans=1).T
-        by_group = self.projected.reshape(len(self.projected), -1, self.n_references)
-        for count in counts:
-            width = int(np.searchsorted(self.distinct, count))
-            projected = by_group[:width, :, :count].reshape(width, -1)
+    def nested_mixtures(self, queries: Floats, counts: Sequence[int]) -> Iterator[Floats]:
+        """For each of the rising counts, what the first so many references estimate for the
+        queries, before `outputs.expand`. Each count adds to the work of the one before."""
+        phi, sound = self.columns(queries), slice(self.n_independent)
+        whitened = _triangular(self.triangle[sound, sound], phi[:, sound].T, transposed=True).T
+        mixtures, done = np.zeros((len(queries), self.projected.shape[1])), 0
+        for width in np.searchsorted(self.columns.kept, counts).tolist():
             if width <= self.n_independent:
-                estimates = whitened[:, :width] @ projected
+                mixtures = mixtures + whitened[:, done:width] @ self.projected[done:width]
+                done = width
             else:
-                estimates = phi[:, :width] @ self._solve(width, projected)
-            yield estimates.reshape(len(queries), -1, count)
+                mixtures = phi[:, :width] @ self._solve(width)
+            yield mixtures
 
-    def _solve(self, width: int, projected: Floats) -> Floats:
-        triangle = self.triangle[:width, :width]
+    def _solve(self, width: int) -> Floats:
+        triangle, projected = self.triangle[:width, :width], self.projected[:width]
         if width <= self.n_independent:
-            return np.asarray(linalg.solve_triangular(triangle, projected))
+            return _triangular(triangle, projected)
         cutoff = np.finfo(float).eps * self.n_rows
         return np.asarray(np.linalg.lstsq(triangle, projected, rcond=cutoff)[0], float)
+
+
+def _by_cholesky(gram: Floats, cross: Floats) -> tuple[Floats, Floats] | None:
+    """R and QᵀH from the normal equations, unless those would lose too many digits."""
+    triangle, failed = linalg.lapack.dpotrf(gram.T)
+    if (
+        failed
+        or linalg.lapack.dpocon(triangle, np.abs(gram).sum(axis=0).max())[0] < WELL_CONDITIONED
+    ):
+        return None
+    return triangle, _triangular(triangle, cross, transposed=True)
+
+
+def _triangular(triangle: Floats, right: Floats, transposed: bool = False) -> Floats:
+    solved = linalg.solve_triangular(triangle, right, trans=int(transposed), check_finite=False)
+    return np.asarray(solved)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from optmlm.arrays import Floats
 from optmlm.errors import SolveError, UnprovenWarning
+from optmlm.mlm.batches import Answers
 from optmlm.results import Status
 from optmlm.solvers import Locations
 
@@ -43,20 +44,23 @@ def _place(X: Any, row: int) -> str:
     return f"row {row}"
 
 
-def solution_table(found: Locations, objectives: Floats, targets: list[str]) -> pd.DataFrame:
+def solution_table(blocks: Iterable[Answers], targets: list[str]) -> pd.DataFrame:
     """The targets under their own names, then the diagnostics. A diagnostic whose name a target
     already has gets a trailing underscore."""
+    found, objectives = zip(*blocks, strict=True)
+    reports = [report for each in found for report in each.reports]
+    y, intervals = np.vstack([each.y for each in found]), np.vstack([f.intervals for f in found])
     diagnostics: list[tuple[str, Any]] = [
-        ("status", [str(report.status) for report in found.reports]),
-        ("objective", objectives),
+        ("status", [str(report.status) for report in reports]),
+        ("objective", np.concatenate(objectives)),
     ]
     for s, target in enumerate(targets):
-        diagnostics.append((f"{target}_lower", found.intervals[:, s, 0]))
-        diagnostics.append((f"{target}_upper", found.intervals[:, s, 1]))
-    diagnostics.append(("solver", [report.solver for report in found.reports]))
-    diagnostics.append(("message", [report.message for report in found.reports]))
+        diagnostics.append((f"{target}_lower", intervals[:, s, 0]))
+        diagnostics.append((f"{target}_upper", intervals[:, s, 1]))
+    diagnostics.append(("solver", [report.solver for report in reports]))
+    diagnostics.append(("message", [report.message for report in reports]))
 
-    columns: dict[str, Any] = dict(zip(targets, found.y.T, strict=True))
+    columns: dict[str, Any] = dict(zip(targets, y.T, strict=True))
     for name, values in diagnostics:
         while name in columns:
             name += "_"

@@ -29,6 +29,12 @@ class Locations:
     reports: Sequence[Result]
     """For each query, its result without the point."""
 
+    def without_logs(self) -> "Locations":
+        """A table of many rows has no use for them."""
+        if self.reports[0].log is None:
+            return self
+        return replace(self, reports=[replace(report, log=None) for report in self.reports])
+
     def result(self, query: int, objective: float) -> Result:
         report, y, interval = self.reports[query], self.y[query], self.intervals[query]
         if np.isnan(y).any():

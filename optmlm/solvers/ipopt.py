@@ -31,6 +31,18 @@ DEFAULTS = {
     "acceptable_dual_inf_tol": 1.0,
 }
 
+FOR_AN_LP = {
+    "hessian_constant": "yes",
+    "jac_c_constant": "yes",
+    "jac_d_constant": "yes",
+    "tol": 1e-10,
+    "mu_strategy": "adaptive",
+    "mu_oracle": "probing",
+    "min_refinement_steps": 0,
+    "mumps_pivot_order": 6,  # the ordering for a dense column, such as y's
+    "mumps_mem_percent": 100,
+}
+
 
 class Ipopt(OutsideSolver):
     name = "ipopt"
@@ -87,8 +99,7 @@ def _ask_executable(flag: str) -> str:
 def options_for(form: "StandardForm", request: Request) -> dict[str, Any]:
     options = dict(DEFAULTS)
     if form.problem_class is ProblemClass.LP:
-        options |= dict.fromkeys(["hessian_constant", "jac_c_constant", "jac_d_constant"], "yes")
-        options["mu_strategy"] = "adaptive"
+        options |= FOR_AN_LP
     return options | request.config.options_for("ipopt")
 
 

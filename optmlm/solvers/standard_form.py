@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.expr.visitor import identify_variables
+from pyomo.core.expr import NegationExpression, identify_variables
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
@@ -80,12 +81,13 @@ class StandardForm:
         self._starts = np.cumsum([0] + [len(body.linear_vars) for body in bodies], dtype="i4")
         self._costs = _Entries([*goal.linear_coefs, goal.constant])
         self._coefficients = _Entries([coefficient for _, coefficient in terms])
+        self._matrix: sparse.csr_array | None = None
         self._constants = _Entries([body.constant for body in bodies])
         self._row_lower, self._row_upper = _Entries(lowers), _Entries(uppers)
         self._lower = _Entries([_side(v, v.lower, -np.inf) for v in self.variables])
         self._upper = _Entries([_side(v, v.upper, np.inf) for v in self.variables])
 
-    @property
+    @cached_property
     def problem_class(self) -> ProblemClass:
         if self.nonlinear_rows or self.nonlinear_objective is not None:
             return ProblemClass.MINLP if self.integers.any() else ProblemClass.NLP
@@ -96,17 +98,17 @@ class StandardForm:
         costs, constants = self._costs.now(), self._constants.now()
         cost = np.zeros(len(self.variables))
         cost[self._cost_columns] = costs[:-1]
-        matrix = sparse.csr_array(
-            (self._coefficients.now(), self._indices, self._starts),
-            shape=(len(self.rows), len(self.variables)),
-        )
         self._require_usable(costs, [self.objective] * len(costs))
         self._require_usable(constants, self.rows)
-        self.require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+        if self._matrix is None or self._coefficients.live:
+            entries = self._coefficients.now(), self._indices, self._starts
+            matrix = sparse.csr_array(entries, shape=(len(self.rows), len(self.variables)))
+            self.require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+            self._matrix, self._sizes = matrix, abs(matrix)
         return Numbers(
             cost,
             float(costs[-1]),
-            matrix,
+            self._matrix,
             self._sides(self._row_lower.now() - constants, -1, self.rows),
             self._sides(self._row_upper.now() - constants, +1, self.rows),
             self._sides(self._lower.now(), -1, self.variables),
@@ -166,14 +168,12 @@ class StandardForm:
         curved = np.zeros(len(self.rows))
         curved[list(self.nonlinear_rows)] = self._evaluate(list(self.nonlinear_rows.values()), x)
         rows = numbers.matrix @ x + curved
-        row_sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
+        row_sizes = 1 + self._sizes @ np.abs(x) + np.abs(curved)
         outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper) / row_sizes
         outside_bounds = np.maximum(numbers.lower - x, x - numbers.upper) / (1 + np.abs(x))
-        fractions = self.integers * np.abs(x - np.round(x)) / 10
-        for owners, excess in (
-            (self.rows, outside_rows),
-            (self.variables, np.maximum(outside_bounds, fractions)),
-        ):
+        if self.integers.any():
+            outside_bounds = np.maximum(outside_bounds, self.integers * np.abs(x - x.round()) / 10)
+        for owners, excess in ((self.rows, outside_rows), (self.variables, outside_bounds)):
             satisfied = excess <= FEASIBILITY_TOLERANCE
             if not satisfied.all():
                 return str(owners[int(np.argmin(satisfied))].name)
@@ -196,15 +196,26 @@ class _Entries:
     """A list of numbers, some of which are expressions in mutable Params."""
 
     def __init__(self, entries: Sequence[Any]) -> None:
-        self._live = {i: each for i, each in enumerate(entries) if hasattr(each, "is_constant")}
-        self._fixed = np.array([0 if i in self._live else e for i, e in enumerate(entries)], float)
+        is_live = [hasattr(entry, "is_constant") for entry in entries]
+        self._places = np.flatnonzero(is_live)
+        self._fixed = np.array(
+            [0 if a else e for a, e in zip(is_live, entries, strict=True)], float
+        )
+        # Most are a Param or its negative, and a bare Param is far quicker to read.
+        live = [entries[place] for place in self._places.tolist()]
+        negated = [isinstance(entry, NegationExpression) for entry in live]
+        self._signs = np.where(negated, -1.0, 1.0)
+        self.live = [e.arg(0) if minus else e for minus, e in zip(negated, live, strict=True)]
 
     def now(self) -> Floats:
-        values = self._fixed.copy()
+        if not self.live:
+            return self._fixed
         try:
-            values[list(self._live)] = [expression() for expression in self._live.values()]
+            found = np.array([pyo.value(expression) for expression in self.live], float)
         except (ArithmeticError, TypeError, ValueError) as error:
             raise InputError(f"A number in the model cannot be evaluated: {error}") from error
+        values = self._fixed.copy()
+        values[self._places] = self._signs * found
         return values
 
 

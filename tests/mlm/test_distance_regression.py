@@ -4,8 +4,12 @@ from scipy.spatial.distance import cdist
 
 from optmlm import InputError, MLMRegressor
 from optmlm.formulations import FORMULATIONS
-from optmlm.mlm.distances import InputDistances
-from optmlm.mlm.selection import fold_errors
+from optmlm.mlm import distance_regression
+from optmlm.mlm.learner import fold_losses
+from optmlm.mlm.least_squares import Sample
+from optmlm.mlm.metric import Metric
+from optmlm.mlm.regressor import Regression
+from optmlm.mlm.selection import Fold
 
 
 def table(kind, n_rows, n_targets=1):
@@ -15,12 +19,21 @@ def table(kind, n_rows, n_targets=1):
         X = np.rint(X)
     if kind == "nearly repeated rows":
         X[1::2] = X[::2] * (1 + 4e-16)
+    if kind == "close pairs":
+        X[1::2] = X[::2] + 1e-4 * random.normal(size=X[::2].shape)
     if kind == "far from the origin":
         X += 1e6
     return X, np.sin(X.sum(axis=1, keepdims=True)) + random.normal(0, 0.1, (n_rows, n_targets))
 
 
-KINDS = ["plain", "one feature", "repeated rows", "nearly repeated rows", "far from the origin"]
+KINDS = [
+    "plain",
+    "one feature",
+    "repeated rows",
+    "nearly repeated rows",
+    "close pairs",
+    "far from the origin",
+]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -39,16 +52,29 @@ def test_estimated_distances_are_those_of_cdist_and_lstsq(kind, n_rows, count, f
     assert np.abs(estimated - expected).max() < 1e-6 * y.std()
 
 
+@pytest.mark.parametrize("formulation", ["lp", "nlp"])
+def test_the_orthogonal_fallback_gives_the_same_fit(formulation, monkeypatch):
+    X, y = table("plain", 11_000, n_targets=2)
+    model = MLMRegressor(40, formulation=formulation, random_state=0)
+    expected = model.fit(X, y).estimate_distances(X[:9])
+
+    monkeypatch.setattr(distance_regression, "WELL_CONDITIONED", 2.0)
+
+    assert model.fit(X, y).estimate_distances(X[:9]) == pytest.approx(expected, abs=1e-8)
+
+
 @pytest.mark.parametrize("n_features", [1, 50])
 def test_close_points_keep_their_digits(n_features):
     random = np.random.default_rng(0)
     points = 1000 + 1e-6 * random.normal(size=(20, n_features))
     references = np.vstack([points[:10], -points[:3]])
 
-    assert InputDistances(references)(points) == pytest.approx(cdist(points, references), rel=1e-12)
+    assert Metric.euclidean(n_features).measure_from(references)(points) == pytest.approx(
+        cdist(points, references), rel=1e-12
+    )
 
 
-@pytest.mark.parametrize("kind", KINDS[:4])
+@pytest.mark.parametrize("kind", KINDS[:5])
 @pytest.mark.parametrize("formulation", FORMULATIONS)
 def test_one_factorisation_scores_every_count_as_a_refit_would(kind, formulation):
     X, y = table(kind, 50, n_targets=2)
@@ -56,9 +82,13 @@ def test_one_factorisation_scores_every_count_as_a_refit_would(kind, formulation
 
     def refit_error(count):
         model = MLMRegressor(references=range(count), formulation=formulation, standardize=False)
-        return ((model.fit(X[:40], y[:40]).predict(X[40:]) - y[40:]) ** 2).sum(axis=0)
+        errors = model.fit(X[:40], y[:40]).predict(X[40:]) - y[40:]
+        return (errors**2 / y.var(axis=0)).mean(axis=1).sum()
 
-    errors = fold_errors(X, y, FORMULATIONS[formulation], training, held_out, counts)
+    sample, task = Sample(X, y, np.ones(50)), Regression(FORMULATIONS[formulation], y)
+    errors = fold_losses(
+        sample, task, [Metric.euclidean(X.shape[1])], Fold(training, held_out, counts)
+    )
 
     assert errors == pytest.approx(np.array([refit_error(count) for count in counts]), rel=1e-6)
 

@@ -177,6 +177,13 @@ class TestTheIpoptExecutable:
         assert noisy_problem("lp").solve(SolverConfig("ipopt", options=options)).status is status
         assert capfd.readouterr() == ("", "")
 
+    def test_convergence_to_the_last_digit_keeps_its_point(self):
+        problem = multilateration([9100, 15300, 22000], [3100, 4500, 9000], "nlp")
+        exact = problem.solve()
+        problem.model.y[0].setlb(None)
+
+        assert problem.solve("ipopt").y == pytest.approx(exact.y)
+
     def test_an_unknown_option_is_named(self):
         with pytest.raises(ValueError, match="Did you mean 'max_iter'"):
             noisy_problem("lp").solve(SolverConfig("ipopt", options={"maxiter": 1}))

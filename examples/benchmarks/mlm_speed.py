@@ -1,0 +1,199 @@
+"""The regressor's speed and memory, each as a ratio to a baseline measured in the same run."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from time import perf_counter, sleep
+from typing import Any, NamedTuple
+
+import highspy
+import numpy as np
+import pyomo.environ as pyo
+from matplotlib.figure import Figure
+from scipy.optimize import least_squares
+from scipy.spatial.distance import cdist
+
+from optmlm import MLMRegressor, multilateration
+from optmlm.mlm.selection import paper_plan
+from optmlm.solvers.highs import DEFAULTS
+
+
+class Job(NamedTuple):
+    rows: int = 20_000
+    references: int = 1000
+    repeats: int = 5
+
+
+Figures = Iterator[tuple[str, str]]
+
+
+def table(n_rows: int, n_features: int = 10, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_features))
+    return X, np.sin(X[:, 0]) + X[:, -1] ** 2 + random.normal(0, 0.1, n_rows)
+
+
+def race(repeats: int, *contestants: Callable[[], Any]) -> list[float]:
+    """Each one's best time. They take turns, so that a slow spell hits them alike."""
+    times = np.empty((repeats, len(contestants)))
+    for lap, place in np.ndindex(times.shape):
+        sleep(0.2)  # idle BLAS threads spin for a while, at the next contestant's cost
+        started = perf_counter()
+        contestants[place]()
+        times[lap, place] = perf_counter() - started
+    return times.min(axis=0).tolist()
+
+
+def ratio(top: float, bottom: float) -> str:
+    return f"{top / bottom:,.2f}x ({top:.3g} s / {bottom:.3g} s)"
+
+
+def predict(job: Job) -> Figures:
+    (X, y), (queries, _) = table(job.rows), table(job.rows, seed=1)
+    models = {
+        name: MLMRegressor(job.references, formulation=name, random_state=0).fit(X, y)
+        for name in ("lp", "nlp", "milp")
+    }
+    phi = cdist(queries, X[: job.references])
+    square = phi[: job.references].copy()
+    runs = [lambda model=model: model.predict(queries) for model in models.values()]
+    product, *times = race(2 * job.repeats, lambda: phi @ square, *runs)
+    for name, seconds in zip(models, times, strict=True):
+        yield f"predict, {name} / the bare matrix product", ratio(seconds, product)
+
+    t, few = y[models["lp"].reference_indices_], models["lp"].estimate_distances(queries[:5])[:, 0]
+
+    def rebuild() -> None:
+        for d in few:
+            pyo.SolverFactory("highs").solve(multilateration(t, d).model)
+
+    def levenberg_marquardt() -> None:
+        for d in few:
+            least_squares(lambda v, d=d: (v - t) ** 2 - d**2, [t.mean()], method="lm")
+
+    rebuilt, local = (each / len(few) for each in race(2, rebuild, levenberg_marquardt))
+    yield "a query: Pyomo model rebuilt for HiGHS / lp", ratio(rebuilt, times[0] / job.rows)
+    yield "a query: Levenberg-Marquardt / nlp", ratio(local, times[1] / job.rows)
+
+
+def by_lstsq(X: np.ndarray, y: np.ndarray, references: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(cdist(X, X[references]), np.abs(y[:, None] - y[references]))[0]
+
+
+def fit(job: Job) -> Figures:
+    X, y = table(job.rows)
+    repeated = np.arange(job.rows) % job.references
+    yield from _fit("standard", X, y, job, job.repeats)
+    yield from _fit("singular", X[repeated], y, job, 1)
+    yield from _fit("ill-conditioned", *table(job.rows, n_features=1), job, 1)
+
+
+def _fit(kind: str, X: np.ndarray, y: np.ndarray, job: Job, repeats: int) -> Figures:
+    model, maps = MLMRegressor(job.references, random_state=0), []
+    inputs = (X - X.mean(axis=0)) / X.std(axis=0)
+    [ours] = race(repeats + 1, lambda: model.fit(X, y))
+    references = model.reference_indices_
+    [plain] = race(min(repeats, 2), lambda: maps.append(by_lstsq(inputs, y, references)))
+    moved = 0.99 * inputs[:500]
+    expected = cdist(moved, inputs[references]) @ maps[0]
+    estimated = model.estimate_distances(moved * X.std(axis=0) + X.mean(axis=0))[:, 0]
+    gap = np.abs(estimated - expected).max() / y.std()
+    yield f"cdist and lstsq / fit, {kind}", f"{ratio(plain, ours)}, distances within {gap:.0e}"
+
+
+def search(job: Job) -> Figures:
+    X, y = table(job.references)
+
+    def refit_all() -> None:
+        for fold in paper_plan(len(y), np.random.RandomState(0)).folds:
+            for count in fold.counts:
+                model = MLMRegressor(references=range(count))
+                model.fit(X[fold.training], y[fold.training]).predict(X[fold.held_out])
+
+    [ours], [refits] = race(3, lambda: MLMRegressor("cv").fit(X, y)), race(1, refit_all)
+    yield f'our own refit for every K and fold / "cv", {len(y):,} rows', ratio(refits, ours)
+
+
+def by_highspy(t: np.ndarray, distances: np.ndarray) -> list[float]:
+    """The solves that solver="highs" makes, with its options, by hand."""
+    c, A, b = multilateration(t, distances[0]).matrices()
+    n_rows, n_columns = A.shape
+    highs, free = highspy.Highs(), np.full(n_rows, np.inf)
+    for name, value in (DEFAULTS | {"output_flag": False}).items():
+        highs.setOptionValue(name, value)
+    highs.addVars(n_columns, -free[:n_columns], free[:n_columns])
+    highs.addRows(n_rows, b, free, A.nnz, A.indptr, A.indices, A.data)
+    columns, y = np.arange(n_columns), np.eye(1, n_columns, n_columns - 1)[0]
+    misfit_rows, predictions = np.arange(n_rows // 2, n_rows), []
+    for d in distances:
+        highs.changeRowsBounds(len(misfit_rows), misfit_rows, np.r_[-d, d], free[misfit_rows])
+        highs.changeColsCost(n_columns, columns, c)
+        highs.clearSolver()
+        highs.run()
+        highs.addRow(-np.inf, highs.getObjectiveValue() + 1e-9, len(t), columns, c)
+        ends = []
+        for sign in (1, -1):
+            highs.changeColsCost(n_columns, columns, sign * y)
+            highs.run()
+            ends.append(sign * highs.getObjectiveValue())
+        highs.deleteRows(1, [n_rows])
+        predictions.append(sum(ends) / 2)
+    return predictions
+
+
+def highs(job: Job) -> Figures:
+    yield _highs(job, job.references // 10, job.references // 5)
+    yield _highs(job, job.references, max(job.references // 40, 2))
+
+
+def _highs(job: Job, count: int, n_queries: int) -> tuple[str, str]:
+    (X, y), (queries, _) = table(job.rows), table(n_queries, seed=1)
+    model = MLMRegressor(count, solver="highs", random_state=0).fit(X, y)
+    t, distances = y[model.reference_indices_], model.estimate_distances(queries)[:, 0]
+    np.testing.assert_allclose(by_highspy(t, distances[:2]), model.predict(queries[:2]), atol=1e-5)
+    ours, by_hand = race(2, lambda: model.predict(queries), lambda: by_highspy(t, distances))
+    return f'solver="highs" / a highspy loop, K = {count:,}', ratio(ours, by_hand)
+
+
+MEMORY_PROBE = """
+import sys, threading, time, numpy as np, psutil
+from optmlm import MLMRegressor
+rows, references = map(int, sys.argv[1:])
+X = np.random.default_rng(0).normal(size=(rows, 10))
+y = np.sin(X[:, 0])
+process, peak = psutil.Process(), 0
+before = process.memory_info().rss
+def watch():
+    global peak
+    while True:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+threading.Thread(target=watch, daemon=True).start()
+MLMRegressor(references).fit(X, y).predict(X)
+print((peak - before) / 1e9)
+"""
+
+
+def memory(job: Job) -> Figures:
+    command = [sys.executable, "-c", MEMORY_PROBE, str(50 * job.rows), str(job.references)]
+    peak = float(subprocess.run(command, capture_output=True, check=True).stdout)
+    yield f"peak memory above the data, fit and predict on {50 * job.rows:,} rows", f"{peak:.2f} GB"
+
+
+def scaling(job: Job, output: Path) -> Figures:
+    sizes, times = [job.rows * multiple for multiple in (1, 3, 10)], []
+    for n_rows in sizes:
+        (X, y), model = table(n_rows), MLMRegressor(job.references)
+        times.append(
+            race(2, lambda m=model, X=X, y=y: m.fit(X, y), lambda m=model, X=X: m.predict(X))
+        )
+    figure = Figure(figsize=(5.5, 3.6), layout="constrained")
+    ax = figure.subplots()
+    for name, seconds in zip(("fit", "predict"), np.transpose(times), strict=True):
+        ax.loglog(sizes, seconds, "o-", label=name)
+        yield f"{name}, ten times the rows / the standard job", ratio(seconds[-1], seconds[0])
+    ax.loglog(sizes, np.divide(sizes, sizes[0]) * times[0][1], ":", color="0.5", label="linear")
+    ax.set(xlabel="rows", ylabel="seconds", title=f"K = {job.references:,}")
+    ax.legend()
+    figure.savefig(output / "mlm_scaling.png", dpi=110)

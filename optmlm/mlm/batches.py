@@ -1,0 +1,61 @@
+"""Many queries, solved a block at a time on threads, processes or a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+
+from optmlm import progress
+from optmlm.arrays import Floats
+from optmlm.formulations import Formulation
+from optmlm.mlm.distance_map import DistanceMap
+from optmlm.parallel import n_workers, run_tasks
+from optmlm.solvers import Locations, Locator, Request, Solver
+
+TASKS_PER_WORKER = 4
+MAX_BLOCKS_PER_TASK = 200
+
+Answers = tuple[Locations, Floats | None]
+"""A block's locations and, where details were asked for, their objectives."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    distance_map: DistanceMap
+    formulation: Formulation
+    anchors: Floats
+    solver: Solver
+    request: Request
+
+    @property
+    def block_rows(self) -> int:
+        return self.distance_map.block_rows if self.solver.name == "builtin" else 1
+
+    def solve(self, queries: Floats, n_jobs: int | None) -> Iterator[Answers]:
+        step, workers = self.block_rows, n_workers(n_jobs)
+        if workers > 1:
+            # A worker must be sent the model and set up a solver, so it gets several blocks.
+            step *= min(ceil(len(queries) / step / workers / TASKS_PER_WORKER), MAX_BLOCKS_PER_TASK)
+        work = partial(self._solve, locate=None if workers > 1 else self._locator())
+        tasks = (queries[start : start + step] for start in range(0, len(queries), step))
+        # An outside solver's model holds one query at a time, so threads cannot share it.
+        threads = self.solver.name == "builtin" and len(queries) > step
+        with progress.task("Solving", len(queries)) as advance:
+            for blocks in run_tasks(work, tasks, n_jobs, threads=threads):
+                for answers in blocks:
+                    yield answers
+                    advance(len(answers[0].y))
+
+    def _locator(self) -> Locator:
+        return self.solver.locator(self.formulation, self.anchors, self.request)
+
+    def _solve(self, queries: Floats, locate: Locator | None) -> list[Answers]:
+        locate = locate or self._locator()
+        blocks: list[Answers] = []
+        for start in range(0, len(queries), self.block_rows):
+            distances = self.distance_map(queries[start : start + self.block_rows])
+            found, objectives = locate(distances), None
+            if self.request.details:
+                objectives = self.formulation.objective(self.anchors, distances, found.y)
+            blocks.append((found.without_logs(), objectives))
+        return blocks

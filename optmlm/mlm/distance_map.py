@@ -1,0 +1,67 @@
+"""What a fit learns: a map from a row's features to its estimated output distances."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from optmlm.arrays import Floats
+from optmlm.mlm.metric import Measure, Metric
+
+BLOCK_ENTRIES = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """φ(x) B + b for one metric. B is (K, G, anchors), and b is (G, anchors) or absent."""
+
+    metric: Metric
+    coefficients: Floats
+    intercept: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceMap:
+    """d is the mean of the terms, where φ(x) is measured from the standardized x."""
+
+    centre: Floats
+    scale: Floats
+    references: Floats
+    terms: list[Term]
+
+    def __post_init__(self) -> None:
+        n_references, n_features = self.references.shape
+        shapes: list[tuple[Floats, tuple[int, ...]]]
+        shapes = [(self.centre, (n_features,)), (self.scale, (n_features,))]
+        for term in self.terms:
+            shapes.append((term.metric.weights, (n_features,)))
+            shapes.append((term.coefficients, (n_references, *self.shape)))
+            shapes += [] if term.intercept is None else [(term.intercept, self.shape)]
+        if not all(array.shape == shape and np.isfinite(array).all() for array, shape in shapes):
+            raise ValueError("the distance map's arrays do not fit together")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of groups of outputs, and of anchors."""
+        _, n_groups, n_anchors = self.terms[0].coefficients.shape
+        return n_groups, n_anchors
+
+    @property
+    def block_rows(self) -> int:
+        """Enough rows for the matrix product to be efficient, and few enough to stay in cache."""
+        return max(BLOCK_ENTRIES // max(self.shape[0] * self.shape[1], len(self.references)), 128)
+
+    @cached_property
+    def _measures(self) -> list[Measure]:
+        return [term.metric.measure_from(self.references) for term in self.terms]
+
+    def __call__(self, features: Floats) -> Floats:
+        """(rows, G, anchors)."""
+        inputs, estimates = (features - self.centre) / self.scale, []
+        for term, measure in zip(self.terms, self._measures, strict=True):
+            flat = measure(inputs) @ term.coefficients.reshape(len(self.references), -1)
+            estimates.append(flat.reshape(len(features), *self.shape))
+            if term.intercept is not None:
+                estimates[-1] += term.intercept
+        first, *others = estimates
+        return sum(others, start=first) / len(estimates) if others else first

@@ -1,0 +1,74 @@
+"""Φ, the distances from standardized inputs to the reference points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from optmlm.arrays import Floats
+
+Measure = Callable[[Floats], Floats]
+
+CLOSE = 1e-4
+"""Below this share of a point's squared norm, a squared distance by dot products loses digits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """φ(a, b) = (Σ_j weights_j |a_j − b_j| ** power) ** exponent, with a power of 1 or 2."""
+
+    power: int
+    exponent: float
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        if self.power not in (1, 2) or not 0 < self.exponent <= 1 or not (self.weights >= 0).all():
+            raise ValueError("a metric's power, exponent or weights are out of range")
+
+    @classmethod
+    def euclidean(cls, n_features: int) -> "Metric":
+        return cls(2, 0.5, np.ones(n_features))
+
+    @classmethod
+    def cityblock(cls, n_features: int) -> "Metric":
+        return cls(1, 1.0, np.ones(n_features))
+
+    def stretched(self, points: Floats) -> Floats:
+        """The points in the space where all weights are 1."""
+        return points * self.weights ** (1 / self.power)
+
+    def measure_from(self, references: Floats) -> Measure:
+        return _Measure(self, self.stretched(references))
+
+
+class _Measure:
+    def __init__(self, metric: Metric, references: Floats) -> None:
+        self.metric, self.references = metric, references
+        norms = np.einsum("ij,ij->i", references, references)
+        self.expanded = np.vstack([-2 * references.T, norms, np.ones_like(norms)])
+
+    def __call__(self, points: Floats) -> Floats:
+        points, exponent = self.metric.stretched(points), self.metric.exponent
+        if self.metric.power == 1:
+            sums = cdist(points, self.references, "cityblock")
+        else:
+            sums = self._squared_distances(points)
+        if exponent != 1:
+            sums **= exponent
+        return np.asarray(sums)
+
+    def _squared_distances(self, points: Floats) -> Floats:
+        """By one matrix product, which suits points centred near the origin, and directly for
+        the pairs that are close."""
+        norms = np.einsum("ij,ij->i", points, points)
+        squares: Floats = np.column_stack([points, np.ones_like(norms), norms]) @ self.expanded
+        limits = CLOSE * norms
+        near = np.flatnonzero(squares.min(axis=1) < limits)
+        rows, columns = np.nonzero(squares[near] < limits[near, None])
+        if len(rows) * points.shape[1] > squares.size:
+            squares[near] = cdist(points[near], self.references, "sqeuclidean")
+        else:
+            gaps = points[near[rows]] - self.references[columns]
+            squares[near[rows], columns] = np.einsum("ij,ij->i", gaps, gaps)
+        return squares
