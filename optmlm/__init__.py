@@ -7,6 +7,7 @@ from optmlm.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from optmlm.config import load_config as load_config
+    from optmlm.embedding import add_predictor as add_predictor
     from optmlm.errors import InputError as InputError
     from optmlm.errors import OptmlmError as OptmlmError
     from optmlm.errors import SolveError as SolveError
@@ -31,6 +32,7 @@ _HOMES = {
     "SolveError": "errors",
     "SolverConfig": "solvers",
     "Status": "results",
+    "add_predictor": "embedding",
     "evaluate": "evaluation",
     "load": "persistence",
     "load_config": "config",

@@ -23,6 +23,8 @@ class _Table(BaseModel):
 class DataTable(_Table):
     target: Names = []
     ignore: Names = []
+    bounds: dict[str, dict[str, str]] = {}
+    """By target and side, the column that holds each query row's own bound."""
 
 
 class SolverTable(_Table):

@@ -36,6 +36,14 @@ class UnprovenWarning(OptmlmWarning):
     """A prediction is a point that the solver did not prove optimal."""
 
 
+class LocalOptimumWarning(UnprovenWarning):
+    """The solver converged, on a problem that may have a better optimum elsewhere."""
+
+
+class LimitWarning(UnprovenWarning):
+    """The solver was stopped by a limit."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str], where: str = "") -> InputError:
     """The error for a misspelt name, with the nearest right one."""
     known = list(choices)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint
 from sklearn.utils.validation import check_is_fitted
 
 from optmlm.config import ESTIMATORS
@@ -127,6 +129,11 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     for tag, record in RECORDS.items():
         if type(value) is record:
             return {tag: _encode({f.name: getattr(value, f.name) for f in fields(record)}, arrays)}
+    if isinstance(value, LinearConstraint):
+        matrix = value.A.toarray() if sparse.issparse(value.A) else value.A
+        return {"linear_constraint": _encode([matrix, value.lb, value.ub], arrays)}
+    if isinstance(value, Bounds):
+        return {"bounds": _encode([value.lb, value.ub], arrays)}
     if isinstance(value, pd.Series):
         return {"series": _encode([value.to_numpy(), _labels(value.index), value.name], arrays)}
     if isinstance(value, pd.DataFrame):
@@ -161,6 +168,10 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             return dict(content)
         case _ if tag in RECORDS:
             return RECORDS[tag](**content)
+        case "linear_constraint":
+            return LinearConstraint(*content)
+        case "bounds":
+            return Bounds(*content)
         case "series":
             values, (labels, index_name), name = content
             return pd.Series(values, pd.Index(labels, name=index_name), name=name)

@@ -1,7 +1,10 @@
 """What a solve returns: frozen, plain data with no solver object inside."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
+
+import numpy as np
 
 from optmlm.arrays import Floats
 
@@ -34,4 +37,28 @@ class Result:
     seconds: float | None = None
     message: str = ""
     """Why the status is not optimal."""
-    log: str | None = field(default=None, repr=False)
+    duals: Floats | None = None
+    """For formulation `lp`: ∂objective / ∂d[s, k], of shape (S, K)."""
+    conflict: tuple[str, ...] = ()
+    """For an infeasible problem: constraints that cannot all hold, none of them superfluous."""
+    log: str | None = None
+
+    def __repr__(self) -> str:
+        timing = "" if self.seconds is None else f" in {self.seconds:.2g} s"
+        lines = [f"{self.status}, by {self.solver}{timing}"]
+        for name in ("y", "interval", "objective", "bound"):
+            value = getattr(self, name)
+            if value is not None and not (name == "bound" and self.status is Status.optimal):
+                shown = np.array2string(
+                    np.asarray(value),
+                    separator=", ",
+                    threshold=12,
+                    formatter={"all": "{:.8g}".format},
+                )
+                lines.append(f"  {name:<10} {' '.join(shown.split())}")
+        return "\n".join([*lines, f"  {self.message}"] if self.message else lines)
+
+
+def conflict_message(conflict: Sequence[str]) -> str:
+    listed = "; ".join(conflict[:10]) + (f"; and {len(conflict) - 10} more" * (len(conflict) > 10))
+    return f"these cannot all hold: {listed}" if conflict else "infeasible"

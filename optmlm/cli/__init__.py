@@ -35,7 +35,10 @@ for verb in (
     learning.fit,
     learning.predict,
     learning.evaluate,
+    inspecting.show,
+    inspecting.explain,
     inspecting.export,
+    inspecting.compare,
     starting.solvers,
     starting.init,
 ):

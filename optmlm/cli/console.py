@@ -3,7 +3,8 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NoReturn
@@ -51,6 +52,14 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
     console = _console(stderr=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
+
+
+def require_solved(statuses: Iterable[str]) -> None:
+    """Called once the statuses are written, to set the exit status."""
+    counts = Counter(statuses)
+    if counts.keys() - {"optimal", "locally_optimal"}:
+        tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+        raise SolveError(f"Not everything was solved: {tally}. See the status.")
 
 
 def fail(message: str, status: int) -> NoReturn:

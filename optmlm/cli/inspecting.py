@@ -2,19 +2,119 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from optmlm import progress
-from optmlm.cli import options
-from optmlm.cli.console import say
+from optmlm.cli import console, options
+from optmlm.cli.console import require_solved, say
+from optmlm.cli.saved import SavedModel
 from optmlm.errors import InputError, unknown
 
-if TYPE_CHECKING:
-    import pandas as pd
+Row = Annotated[int, Option(min=0, help="The table's row, counted from 0.")]
 
 FORMATS = ("lp", "mps", "nl")
+
+
+def show(
+    model: options.ModelFile,
+    table: options.TableFile,
+    row: Row = 0,
+    latex: Annotated[bool, Option("--latex", help="Write LaTeX.")] = False,
+    rows: Annotated[bool, Option("--rows", help="List every constraint with its numbers.")] = False,
+    config: options.ConfigFile = None,
+    formulation: options.FormulationName = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_line: options.HeaderLine = None,
+) -> None:
+    """Print a row's optimization problem."""
+    from optmlm.cli.tables import Dialect, Table
+
+    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    problem = SavedModel(model, config, formulation).problem_at(source, row)
+    console.show(problem.latex(rows) if latex else problem.text(rows))
+
+
+def explain(
+    model: options.ModelFile,
+    table: options.TableFile,
+    row: Row = 0,
+    plot: options.Plot = None,
+    as_json: options.AsJson = False,
+    config: options.ConfigFile = None,
+    formulation: options.FormulationName = None,
+    solver: options.SolverName = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_line: options.HeaderLine = None,
+) -> None:
+    """List what each reference point does to a row's prediction."""
+    from optmlm.cli.output import records, write_table
+    from optmlm.cli.tables import Dialect, Table
+    from optmlm.plotting.axes import picture, require_picture
+    from optmlm.plotting.objectives import plot_objectives
+
+    require_picture(plot)
+    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    saved = SavedModel(model, config, formulation, solver)
+    problem = saved.problem_at(source, row)
+    result = problem.solve()
+    explanation = problem.explain(result)
+    if plot is not None:
+        with picture(plot) as figure:
+            n_targets = len(result.y)
+            figure.set_figheight(1 + 3.5 * n_targets)
+            for target, [ax] in enumerate(figure.subplots(n_targets, squeeze=False)):
+                plot_objectives(problem, result, target=target, ax=ax)
+    if as_json:
+        console.show_json(explanation.attrs | {"references": records(explanation)})
+    else:
+        for name, value in explanation.attrs.items():
+            if value is not None:
+                say(f"{name.replace('_', ' ')}: {value}")
+        write_table([explanation], None)
+    require_solved([result.status])
+
+
+def compare(
+    model: options.ModelFile,
+    table: options.TableFile,
+    solver: Annotated[
+        list[str] | None, Option(help="Repeat for each.  [default: all that are able]")
+    ] = None,
+    row: Annotated[int | None, Option(min=0, help="Only this row, counted from 0.")] = None,
+    as_json: options.AsJson = False,
+    config: options.ConfigFile = None,
+    formulation: options.FormulationName = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header_line: options.HeaderLine = None,
+) -> None:
+    """Solve the same rows with several solvers: prediction, objective, status and time."""
+    from optmlm.cli.output import records, write_table
+    from optmlm.cli.tables import Dialect, Table
+    from optmlm.mlm.solutions import comparison
+
+    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    saved = SavedModel(model, config, formulation)
+    problems = dict(saved.problems(source)) if row is None else {row: saved.problem_at(source, row)}
+    solvers = next(iter(problems.values())).able_solvers(solver)
+    pairs = [(number, name) for number in problems for name in solvers]
+    results = [
+        (number, problems[number].solve(name))
+        for number, name in progress.track(pairs, "Solving", len(pairs))
+    ]
+    report = comparison(results, saved.estimator.target_names_)
+    if as_json:
+        console.show_json(records(report))
+    else:
+        write_table([report], None)
+    require_solved(result.status for _, result in results)
 
 
 def export(
@@ -36,9 +136,6 @@ def export(
     header_line: options.HeaderLine = None,
 ) -> None:
     """Write a row's optimization problem as a file for any solver."""
-    import pandas as pd
-
-    from optmlm.cli import assembly
     from optmlm.cli.output import require_writable
     from optmlm.cli.tables import Dialect, Table
 
@@ -51,29 +148,22 @@ def export(
     if row is not None and file_format not in (None, suffix):
         raise InputError(f"--format {file_format} does not match the file name {output}.")
 
-    estimator = assembly.saved_estimator(model, config, formulation)
+    saved = SavedModel(model, config, formulation)
     source = Table(table, Dialect(separator, decimal, encoding, header_line))
     if row is not None:
-        estimator.problem(assembly.query_at(estimator, source, row)).write(output)
+        saved.problem_at(source, row).write(output)
         say(f"Wrote {output}.")
         return
-    queries = pd.concat(assembly.queries(estimator, source))
-    file_format = file_format or ("nl" if estimator.formulation == "nlp" else "lp")
-    _export_all(estimator, queries, output, file_format)
-    say(f"Wrote {len(queries):,} .{file_format} files to {output}.")
-
-
-def _export_all(estimator: Any, queries: "pd.DataFrame", folder: Path, file_format: str) -> None:
-    """No file reaches the folder until all are written."""
-    from optmlm.problem.export import require_format
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Pass --row, or name a folder for all the rows.")
-    require_format(f".{file_format}", linear=estimator.formulation != "nlp")
-    home = folder if folder.exists() else folder.absolute().parent
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output} is a file. Pass --row, or name a folder for all the rows.")
+    problems = dict(saved.problems(source))
+    file_format = file_format or ("nl" if problems[0].formulation == "nlp" else "lp")
+    # No file reaches the folder until all are written.
+    home = output if output.exists() else output.absolute().parent
     with TemporaryDirectory(dir=home, prefix=".optmlm-") as drafts:
-        for row in progress.track(range(len(queries)), "Writing", len(queries)):
-            estimator.problem(queries.iloc[[row]]).write(Path(drafts, f"row{row}.{file_format}"))
-        folder.mkdir(exist_ok=True)
+        for number, problem in progress.track(problems.items(), "Writing", len(problems)):
+            problem.write(Path(drafts, f"row{number}.{file_format}"))
+        output.mkdir(exist_ok=True)
         for draft in Path(drafts).iterdir():
-            draft.replace(folder / draft.name)
+            draft.replace(output / draft.name)
+    say(f"Wrote {len(problems):,} .{file_format} files to {output}.")

@@ -1,19 +1,14 @@
 """The verbs fit, predict and evaluate."""
 
-import warnings
-from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from optmlm.cli import options
-from optmlm.cli.console import say, show_json, show_table
-from optmlm.errors import SolveError, UnprovenWarning
+from optmlm.cli.console import require_solved, say, show_json, show_table
+from optmlm.cli.saved import SavedModel
 from optmlm.parallel import cluster
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def fit(
@@ -79,41 +74,17 @@ def predict(
     header_line: options.HeaderLine = None,
 ) -> None:
     """Predict a table's rows. Columns are matched by name."""
-    from optmlm.cli import assembly
+    from optmlm.cli.answers import Answers
     from optmlm.cli.output import require_writable, write_table
     from optmlm.cli.tables import Dialect, Table
 
     require_writable(output, model, table, config)
-    estimator = assembly.saved_estimator(model, config, formulation, solver, jobs)
+    saved = SavedModel(model, config, formulation, solver, jobs)
     source = Table(table, Dialect(separator, decimal, encoding, header_line))
-    statuses: Counter[str] = Counter()
-
-    def answer(queries: "pd.DataFrame") -> "pd.DataFrame":
-        if not diagnostics:
-            return _proven_predictions(estimator, queries)
-        solved = estimator.solve(queries)
-        statuses.update(solved.iloc[:, len(estimator.target_names_)])
-        return solved
-
+    answers = Answers(saved, source, diagnostics)
     with cluster(scheduler):
-        write_table(map(answer, assembly.queries(estimator, source)), output)
-    if statuses.keys() - {"optimal", "locally_optimal"}:
-        tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        raise SolveError(f"Not every row was solved: {tally}. See the status column.")
-
-
-def _proven_predictions(estimator: Any, queries: "pd.DataFrame") -> "pd.DataFrame":
-    """A file keeps no warning, so without a status column only proven optima are written."""
-    import pandas as pd
-
-    from optmlm.mlm.solutions import SEE_STATUS
-
-    try:
-        with warnings.catch_warnings(action="error", category=UnprovenWarning):
-            return pd.DataFrame(estimator.predict(queries), columns=estimator.target_names_)
-    except (SolveError, UnprovenWarning) as error:
-        remedy = "Pass --diagnostics to write every row with its status."
-        raise SolveError(str(error).replace(SEE_STATUS, remedy)) from error
+        write_table(map(answers.to, source.chunks()), output)
+    require_solved(answers.statuses.elements())
 
 
 def evaluate(
@@ -141,6 +112,7 @@ def evaluate(
     """
     from optmlm import evaluation
     from optmlm.cli import assembly
+    from optmlm.cli.output import records
     from optmlm.cli.tables import Dialect, Table
 
     settings = assembly.config_from(config)
@@ -160,9 +132,7 @@ def evaluate(
         scores = evaluation.evaluate(model, X, y, n_splits=splits, seed=seed, n_jobs=model.n_jobs)
     summary = evaluation.summarize(scores).reset_index()
     if as_json:
-        parts = {"summary": summary, "splits": scores}
-        records = {name: part.replace({float("nan"): None}) for name, part in parts.items()}
-        show_json({name: part.to_dict("records") for name, part in records.items()})
+        show_json({"summary": records(summary), "splits": records(scores)})
     else:
         say(f"Formulation {model.formulation}, means over {splits} splits of {len(X):,} rows:")
         show_table(summary.columns, summary.to_numpy().tolist())

@@ -29,6 +29,7 @@ Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes; -1 i
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on.")
 ]
+Plot = Annotated[Path | None, Option("--plot", help="Draw to a .png, .svg or .pdf file.")]
 AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
 
 Separator = Annotated[

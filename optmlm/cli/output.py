@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from optmlm.errors import InputError
@@ -21,6 +22,12 @@ def require_writable(output: Path | None, *inputs: Path | None) -> None:
         each and each.exists() and output.samefile(each) for each in inputs
     ):
         raise InputError(f"{output} is also an input. Write to another file.")
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """For JSON, which has neither NaN nor infinity: both become null."""
+    plain = table.astype(object).where(table.notna() & ~table.isin([-np.inf, np.inf]), None)
+    return list(plain.to_dict("records"))
 
 
 def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:

@@ -4,11 +4,11 @@ Shapes: K anchors, S outputs, Q queries. Anchors are (K, S). Outputs come in G g
 its own K distances: one group of S where the formulation is joint, else S groups of one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -39,12 +39,33 @@ class Optima(NamedTuple):
     highest: Floats
 
 
-ClosedForm = Callable[[Floats], Optima]
+ClosedForm = Callable[[Floats, Floats | None], Optima]
+"""Solves (Q, K) distances. For one output, it also takes (Q, 2) bounds."""
+
+
+class Algebra(NamedTuple):
+    """A family of rows, or the objective, in symbols."""
+
+    text: str
+    latex: str
+
+
+class Certificate(Protocol):
+    def restart(self, y: Floats) -> Floats | None:
+        """Without constraints: a better start, or None if `y` is the optimum to report."""
+
+    def curvature(self, y: Floats, directions: Floats) -> float:
+        """Under convex constraints that allow these directions, a local optimum is the only
+        global one if this is positive, and one of them if it is zero."""
+
+    def starts(self) -> Floats:
+        """Points from which a local solver reaches different minima."""
 
 
 @dataclass(frozen=True)
 class Formulation:
     name: str
+    title: str
     problem_class: ProblemClass
     description: str
     joint: bool
@@ -59,9 +80,14 @@ class Formulation:
     """From one group's anchors, centred on zero, an exact solver for (Q, K) distances."""
     misfit: Callable[[Floats, Floats], Floats]
     """Each anchor's term of the objective, from the true and the estimated distance."""
-    restart: Callable[[Floats, Floats, Floats], Floats | None] | None = None
-    """From one group's anchors, distances and a local optimum: a better start, or None if that
-    optimum is the global one that the tie-break picks."""
+    algebra: Mapping[str, Algebra]
+    """By the name of the model's component."""
+    certificate: Callable[[Floats, Floats], Certificate] | None = None
+    """For a non-convex problem: from its anchors and distances, the test of a local optimum."""
+    cover: Callable[[Model, Floats, Floats, Floats], None] | None = None
+    """Widen a model's big-M box, from its anchors, its distances and any feasible point."""
+    distance_rows: tuple[tuple[str, int], ...] = ()
+    """For an LP: the constraints whose upper side moves with d[s, k], and in which direction."""
     big_m_rows: tuple[str, ...] = ()
     """The constraints that hold only within the box y_min ≤ y ≤ y_max."""
 

@@ -7,13 +7,14 @@ import numpy as np
 from optmlm.arrays import Floats
 from optmlm.formulations.base import (
     TIE_TOLERANCE,
+    Algebra,
     ClosedForm,
     Formulation,
     Model,
     Optima,
     ProblemClass,
 )
-from optmlm.formulations.lp import build_lp, interval_ends, update_lp
+from optmlm.formulations.lp import ALGEBRA, build_lp, interval_ends, update_lp
 
 
 def build_milp(anchors: Floats, distances: Floats) -> Model:
@@ -71,6 +72,14 @@ def update_milp(m: Model, anchors: Floats, distances: Floats) -> None:
         m.y_min[s], m.y_max[s] = float(ends.min() - margin), float(ends.max() + margin)
 
 
+def cover_milp(m: Model, anchors: Floats, distances: Floats, feasible: Floats) -> None:
+    """Outside the box the objective grows at slope K, so no point that is as good as a feasible
+    one lies further out than that one's objective over K."""
+    room = misfit_milp(np.abs(feasible - anchors).T, distances).sum() / len(anchors)
+    for s in m.S:
+        m.y_min[s], m.y_max[s] = m.y_min[s].value - float(room), m.y_max[s].value + float(room)
+
+
 def closed_form_milp(anchors: Floats) -> ClosedForm:
     """With p = max(d, 0), ||y − t| − p| = |y − t − p| + |y − t + p| − |y − t| − p. Only the first
     two terms bend upwards, so one sweep over the sorted t ± p finds the global minimum. The
@@ -82,15 +91,17 @@ def closed_form_milp(anchors: Floats) -> ClosedForm:
     concave_at_knots = np.cumsum(2 * np.arange(n_anchors) * np.diff(knots, prepend=knots[0]))
     slopes = 2.0 * np.arange(1, 2 * n_anchors) - n_anchors
 
-    def solve(distances: Floats) -> Optima:
+    def solve(distances: Floats, bounds: Floats | None = None) -> Optima:
         ends = interval_ends(t, distances)
         ends.sort(axis=1)
         values = np.zeros_like(ends)
         np.cumsum(np.diff(ends, axis=1) * slopes, axis=1, out=values[:, 1:])
+        tolerance = TIE_TOLERANCE * (ends[:, -1] - ends[:, 0])
+        if bounds is not None:
+            ends, values = _clipped(ends, values, bounds)
         values -= np.interp(ends, knots, concave_at_knots)
         values -= 2 * n_anchors * np.maximum(ends - knots[-1], 0)
 
-        tolerance = TIE_TOLERANCE * (ends[:, -1] - ends[:, 0])
         optimal = values <= (values.min(axis=1) + tolerance)[:, None]
         queries = np.arange(len(ends))
         lowest = ends[queries, optimal.argmax(axis=1), None]
@@ -100,12 +111,23 @@ def closed_form_milp(anchors: Floats) -> ClosedForm:
     return solve
 
 
+def _clipped(ends: Floats, convex: Floats, bounds: Floats) -> tuple[Floats, Floats]:
+    """The candidates moved into the bounds, and the objective's convex part there."""
+    clipped = np.clip(ends, bounds[:, :1], bounds[:, 1:])
+    n_anchors = ends.shape[1] // 2
+    values = np.array([np.interp(*each) for each in zip(clipped, ends, convex, strict=True)])
+    values += n_anchors * np.maximum(ends[:, :1] - clipped, 0)
+    values += 3 * n_anchors * np.maximum(clipped - ends[:, -1:], 0)
+    return clipped, values
+
+
 def misfit_milp(lengths: Floats, distances: Floats) -> Floats:
     return np.abs(lengths - distances)
 
 
 FORMULATION = Formulation(
     name="milp",
+    title="Exact LPMLM",
     problem_class=ProblemClass.MILP,
     description="a MILP",
     joint=False,
@@ -114,5 +136,23 @@ FORMULATION = Formulation(
     update=update_milp,
     closed_form=closed_form_milp,
     misfit=misfit_milp,
+    algebra=ALGEBRA
+    | {
+        "box": Algebra("y_min[s] <= y[s] <= y_max[s]", r"y^{\min}_s \le y_s \le y^{\max}_s"),
+        "tight_if_above": Algebra(
+            "z[s,k] <= y[s] - t[s,k] + 2 (t[s,k] - y_min[s]) (1 - above[s,k])",
+            r"z_{s,k} \le y_s - t_{s,k} + 2 (t_{s,k} - y^{\min}_s) (1 - \mathit{above}_{s,k})",
+        ),
+        "tight_if_below": Algebra(
+            "z[s,k] <= t[s,k] - y[s] + 2 (y_max[s] - t[s,k]) above[s,k]",
+            r"z_{s,k} \le t_{s,k} - y_s + 2 (y^{\max}_s - t_{s,k}) \mathit{above}_{s,k}",
+        ),
+        "ordered": Algebra(
+            "above[s,j] >= above[s,k], where t[s,k] follows t[s,j]",
+            r"\mathit{above}_{s,j} \ge \mathit{above}_{s,k} \text{ where } t_{s,k} "
+            r"\text{ follows } t_{s,j}",
+        ),
+    },
+    cover=cover_milp,
     big_m_rows=("box", "tight_if_above", "tight_if_below"),
 )

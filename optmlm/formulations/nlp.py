@@ -3,7 +3,7 @@
 import numpy as np
 
 from optmlm.arrays import Floats
-from optmlm.formulations.base import Formulation, Model, Optima, ProblemClass, indexed
+from optmlm.formulations.base import Algebra, Formulation, Model, Optima, ProblemClass, indexed
 
 ROUNDING = 1e-12
 STATIONARY = 1e-8
@@ -76,19 +76,20 @@ class Quartic:
         g[self.thinnest & (np.abs(g) <= self.noise * size**2)] = 0
         return c[:, :1] + self.least_spread, g, size
 
-    def __call__(self, distances: Floats) -> Optima:
-        least, g, _ = self.coefficients(distances)
+    def __call__(self, distances: Floats, bounds: Floats | None = None) -> Optima:
+        least, g, size = self.coefficients(distances)
         shift = self._secular_root(least, g)
         v = _ratio(g, shift + self.gaps)
         # The hard case: at μ = 0 the optima form a sphere in the thinnest axes.
         shortfall = -least - (v**2).sum(axis=1, keepdims=True)
         radius = np.sqrt(np.where(shift == 0, np.maximum(shortfall, 0), 0))
         middle = self.centre + v @ self.axes.T
-        return Optima(
-            middle + radius * (self.axes @ self.downwards),
-            middle - radius * self.mirror_reach,
-            middle + radius * self.mirror_reach,
-        )
+        y, reach = middle + radius * (self.axes @ self.downwards), radius * self.mirror_reach
+        if bounds is None:
+            return Optima(y, middle - reach, middle + reach)
+        wells = _bounded_wells(y - self.centre, least, g, size, bounds - self.centre)
+        lowest, highest = (self.centre + well for well in wells)
+        return Optima(lowest, lowest, highest)
 
     def _secular_root(self, least: Floats, g: Floats) -> Floats:
         """The μ ≥ 0 with ‖v(μ)‖² + λ_min = μ, or 0 if there is none.
@@ -110,27 +111,58 @@ class Quartic:
             shift = np.where(rising, shift + step, shift)
 
 
+def _bounded_wells(
+    v: Floats, a: Floats, g: Floats, size: Floats, bounds: Floats
+) -> tuple[Floats, Floats]:
+    """For one output, the lowest and highest optimum within bounds. The slope is v³ + av − g, so
+    besides the global minimum v there is at most one other, and the answer is one of them, clipped.
+    """
+    spread = -3 * v**2 - 4 * a
+    other = np.where(spread > 0, -(v + np.sign(v) * np.sqrt(np.maximum(spread, 0))) / 2, v)
+    wells = np.clip(np.sort(np.hstack([v, other])), bounds[:, :1], bounds[:, 1:])
+    values = wells**4 / 4 + a * wells**2 / 2 - g * wells
+    advantage = (values[:, 1:] - values[:, :1]) / np.where(size > 0, size**4, 1)
+    low, high = wells[:, :1], wells[:, 1:]
+    return np.where(advantage >= -ROUNDING, low, high), np.where(advantage > ROUNDING, low, high)
+
+
 def _ratio(top: Floats, bottom: Floats) -> Floats:
     """top / bottom, where 0 / 0 is 0."""
     return top / np.where(bottom == 0, 1, bottom)
 
 
-def restart_nlp(anchors: Floats, distances: Floats, y: Floats) -> Floats | None:
-    """None if `y` meets the conditions for the global minimum and the tie-break. Otherwise `y`
-    with its part in the thinnest axes turned to the better side and, at a saddle, lengthened."""
-    quartic = Quartic(anchors)
-    least, g, size = (each[0] for each in quartic.coefficients(distances[None]))
-    v = (y - quartic.centre) @ quartic.axes
-    shift = v @ v + least
-    thick, thin, pull = v * ~quartic.thinnest, v * quartic.thinnest, g * quartic.thinnest
-    side = pull / np.linalg.norm(pull) if pull.any() else quartic.downwards
-    better = thick + side * np.sqrt(np.maximum(thin @ thin, -least - thick @ thick))
+class GlobalTest:
+    """`Quartic`'s conditions, as a test of a local solver's point for one query."""
 
-    size = size if size > 0 else np.ones(1)
-    stationary = np.linalg.norm((shift + quartic.gaps) * v - g) <= STATIONARY * size**3
-    if stationary and np.linalg.norm(better - v) <= 1e-6 * size:
-        return None
-    return quartic.centre + quartic.axes @ better
+    def __init__(self, anchors: Floats, distances: Floats) -> None:
+        self.quartic = Quartic(anchors)
+        least, g, size = self.quartic.coefficients(distances[None])
+        self.least, self.g, self.size = least.item(), g[0], size.item() or 1.0
+
+    def restart(self, y: Floats) -> Floats | None:
+        """`y` with its part in the thinnest axes turned to the better side and, at a saddle,
+        lengthened. None if that changes nothing and `y` is stationary."""
+        quartic = self.quartic
+        v = (y - quartic.centre) @ quartic.axes
+        thick, thin, pull = v * ~quartic.thinnest, v * quartic.thinnest, self.g * quartic.thinnest
+        side = pull / np.linalg.norm(pull) if pull.any() else quartic.downwards
+        better = thick + side * np.sqrt(max(thin @ thin, -self.least - thick @ thick))
+        gradient = (v @ v + self.least + quartic.gaps) * v - self.g
+        stationary = np.linalg.norm(gradient) <= STATIONARY * self.size**3
+        if stationary and np.linalg.norm(better - v) <= 1e-6 * self.size:
+            return None
+        return quartic.centre + quartic.axes @ better
+
+    def curvature(self, y: Floats, directions: Floats) -> float:
+        """A move δ from v adds the gradient's share, a square, and 2K δᵀ(‖v‖² I + A) δ."""
+        quartic = self.quartic
+        moves, v = quartic.axes.T @ directions, y - quartic.centre
+        gap = np.linalg.eigvalsh(moves.T * quartic.gaps @ moves).min(initial=np.inf)
+        return float((v @ v + self.least + gap) / self.size**2)
+
+    def starts(self) -> Floats:
+        steps = 2 * self.size * self.quartic.axes.T
+        return self.quartic.centre + np.vstack([-steps, steps])
 
 
 def misfit_nlp(lengths: Floats, distances: Floats) -> Floats:
@@ -139,6 +171,7 @@ def misfit_nlp(lengths: Floats, distances: Floats) -> Floats:
 
 FORMULATION = Formulation(
     name="nlp",
+    title="MLM",
     problem_class=ProblemClass.NLP,
     description="a non-convex NLP",
     joint=True,
@@ -147,5 +180,11 @@ FORMULATION = Formulation(
     update=update_nlp,
     closed_form=Quartic,
     misfit=misfit_nlp,
-    restart=restart_nlp,
+    algebra={
+        "total_misfit": Algebra(
+            "sum over k of (sum over s of (y[s] - t[s,k])^2 - d[k]^2)^2",
+            r"\sum_k \left( \lVert y - t_k \rVert^2 - d_k^2 \right)^2",
+        )
+    },
+    certificate=GlobalTest,
 )

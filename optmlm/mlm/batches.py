@@ -1,6 +1,6 @@
 """Many queries, solved a block at a time on threads, processes or a cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -15,6 +15,8 @@ from optmlm.solvers import Locations, Locator, Request, Solver
 TASKS_PER_WORKER = 4
 MAX_BLOCKS_PER_TASK = 200
 
+Rows = tuple[Floats, Floats | None]
+"""Queries, and their own bounds if they have any."""
 Answers = tuple[Locations, Floats | None]
 """A block's locations and, where details were asked for, their objectives."""
 
@@ -31,13 +33,15 @@ class Batch:
     def block_rows(self) -> int:
         return self.distance_map.block_rows if self.solver.name == "builtin" else 1
 
-    def solve(self, queries: Floats, n_jobs: int | None) -> Iterator[Answers]:
+    def solve(
+        self, queries: Floats, bounds: Floats | None, n_jobs: int | None
+    ) -> Generator[Answers]:
         step, workers = self.block_rows, n_workers(n_jobs)
         if workers > 1:
             # A worker must be sent the model and set up a solver, so it gets several blocks.
             step *= min(ceil(len(queries) / step / workers / TASKS_PER_WORKER), MAX_BLOCKS_PER_TASK)
         work = partial(self._solve, locate=None if workers > 1 else self._locator())
-        tasks = (queries[start : start + step] for start in range(0, len(queries), step))
+        tasks = _parts((queries, bounds), step)
         # An outside solver's model holds one query at a time, so threads cannot share it.
         threads = self.solver.name == "builtin" and len(queries) > step
         with progress.task("Solving", len(queries)) as advance:
@@ -49,13 +53,20 @@ class Batch:
     def _locator(self) -> Locator:
         return self.solver.locator(self.formulation, self.anchors, self.request)
 
-    def _solve(self, queries: Floats, locate: Locator | None) -> list[Answers]:
+    def _solve(self, rows: Rows, locate: Locator | None) -> list[Answers]:
         locate = locate or self._locator()
         blocks: list[Answers] = []
-        for start in range(0, len(queries), self.block_rows):
-            distances = self.distance_map(queries[start : start + self.block_rows])
-            found, objectives = locate(distances), None
+        for queries, bounds in _parts(rows, self.block_rows):
+            distances = self.distance_map(queries)
+            found, objectives = locate(distances, bounds), None
             if self.request.details:
                 objectives = self.formulation.objective(self.anchors, distances, found.y)
-            blocks.append((found.without_logs(), objectives))
+            blocks.append((found.brief(), objectives))
         return blocks
+
+
+def _parts(rows: Rows, step: int) -> Iterator[Rows]:
+    queries, bounds = rows
+    for start in range(0, len(queries), step):
+        part = slice(start, start + step)
+        yield queries[part], None if bounds is None else bounds[part]

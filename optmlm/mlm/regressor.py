@@ -1,7 +1,9 @@
 """The scikit-learn estimator for regression."""
 
-from collections.abc import Iterator, Mapping
-from typing import Self
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from optmlm.arrays import Floats, Indices
 from optmlm.errors import InputError
 from optmlm.formulations import Formulation, formulation_named
+from optmlm.formulations.restriction_input import read_bounds, read_restrictions
 from optmlm.mlm.batches import Answers, Batch
 from optmlm.mlm.learner import DistanceLearner, Task
 from optmlm.mlm.least_squares import Sample
@@ -46,6 +49,10 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         One answer whatever the solver. False takes any optimum, as the paper does.
     standardize : bool
         Whether to z-score the inputs on the training set.
+    bounds : (lower, upper), or {target: (lower, upper)}
+        Each side is None, a number, or one a target.
+    constraints : scipy.optimize.LinearConstraint, or a list of them
+        On the targets. Like the bounds, they apply to predictions and not to the fit.
     n_jobs : int or None
         joblib workers for the fit, the search and the solves. None uses this process's threads.
     random_state : int, RandomState or None
@@ -69,6 +76,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         solver: str | SolverConfig = "auto",
         break_ties: bool = True,
         standardize: bool = True,
+        bounds: Any = None,
+        constraints: Any = None,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -78,6 +87,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         self.solver = solver
         self.break_ties = break_ties
         self.standardize = standardize
+        self.bounds = bounds
+        self.constraints = constraints
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -89,47 +100,59 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the references and fit the distance map. `y` has one column or several."""
         formulation = formulation_named(self.formulation)
-        choose_for_formulation(self._request().config, formulation)
         self._forget()
         features, targets, self.target_names_ = training_data(self, X, y)
+        choose_for_formulation(formulation, self._request())
         self.flat_target_ = targets.ndim == 1
         targets = targets.reshape(len(targets), -1)
         self._learn(features, targets, Regression(formulation, targets))
         self.reference_targets_ = targets[self.reference_indices_]
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike, bounds: Any = None) -> Floats:
         """Solve one problem a row. Raises where there is no point, and warns where a point is
         not proven optimal; `solve` gives every row's status instead."""
-        predictions = points((found for found, _ in self._answers(X, details=False)), X)
+        with closing(self._answers(X, bounds, details=False)) as answers:
+            predictions = points((found for found, _ in answers), X)
         return predictions[:, 0] if self.flat_target_ else predictions
 
-    def solve(self, X: ArrayLike) -> pd.DataFrame:
-        """A row a query: the prediction, status, objective, optimal interval and solver."""
-        table = solution_table(self._answers(X, details=True), self.target_names_)
+    def solve(self, X: ArrayLike, bounds: Any = None) -> pd.DataFrame:
+        """A row a query: the prediction, status, objective, optimal interval and solver.
+
+        `bounds` add to the estimator's own, and may differ from row to row.
+        """
+        table = solution_table(self._answers(X, bounds, details=True), self.target_names_)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
-    def problem(self, x: ArrayLike | Mapping[str, float]) -> Multilateration:
+    def problem(self, x: ArrayLike | Mapping[str, float], bounds: Any = None) -> Multilateration:
         """One query's optimization problem, in the user's units."""
         check_is_fitted(self)
-        distances = self.estimate_distances(one_query(self, x))[0]
+        request = self._request(bounded=bounds is not None)
+        if request.restrictions is not None:
+            own = read_bounds(bounds, self.target_names_)[0]
+            request = replace(request, restrictions=request.restrictions.within(own))
         return Multilateration(
-            self._formulation(), self.reference_targets_, distances, self._request()
-        )
-
-    def _answers(self, X: ArrayLike, details: bool) -> Iterator[Answers]:
-        queries, formulation, request = (
-            self._queries(X),
             self._formulation(),
-            self._request(details),
+            self.reference_targets_.copy(),
+            self.estimate_distances(one_query(self, x))[0],
+            request,
+            self.target_names_,
+            self.reference_indices_,
         )
-        solver = choose_for_formulation(request.config, formulation)
-        batch = Batch(self.distance_map_, formulation, self.reference_targets_, solver, request)
-        return batch.solve(queries, self.n_jobs)
 
-    def _request(self, details: bool = True) -> Request:
+    def _answers(self, X: ArrayLike, bounds: Any, details: bool) -> Generator[Answers]:
+        queries, formulation = self._queries(X), self._formulation()
+        request = self._request(details, bounded=bounds is not None)
+        by_row = None if bounds is None else read_bounds(bounds, self.target_names_, len(queries))
+        solver = choose_for_formulation(formulation, request)
+        batch = Batch(self.distance_map_, formulation, self.reference_targets_, solver, request)
+        return batch.solve(queries, by_row, self.n_jobs)
+
+    def _request(self, details: bool = True, bounded: bool = False) -> Request:
         require_flag("break_ties", self.break_ties)
-        return Request(SolverConfig.of(self.solver), self.break_ties, details)
+        restrictions = read_restrictions(self.bounds, self.constraints, self.target_names_)
+        needed = restrictions if bounded or restrictions.exist else None
+        return Request(SolverConfig.of(self.solver), self.break_ties, details, needed)
 
     def _formulation(self) -> Formulation:
         """The formulation may change after the fit, if it needs the same distances."""

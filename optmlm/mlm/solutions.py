@@ -1,16 +1,17 @@
 """Solved queries as plain predictions, or as a table with each one's status."""
 
 import warnings
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optmlm.arrays import Floats
-from optmlm.errors import SolveError, UnprovenWarning
+from optmlm.errors import LimitWarning, LocalOptimumWarning, SolveError
 from optmlm.mlm.batches import Answers
-from optmlm.results import Status
+from optmlm.results import Result, Status
 from optmlm.solvers import Locations
 
 SEE_STATUS = "solve(X) gives each row's status."
@@ -18,7 +19,8 @@ SEE_STATUS = "solve(X) gives each row's status."
 
 def points(blocks: Iterable[Locations], X: Any) -> Floats:
     """An array has no status, so a missing point raises and an unproven one warns."""
-    predictions, unproven, start = [], [], 0
+    unproven: defaultdict[type[Warning], list[str]] = defaultdict(list)
+    predictions, start = [], 0
     for found in blocks:
         for row, report in enumerate(found.reports):
             if report.status is Status.optimal:
@@ -29,12 +31,13 @@ def points(blocks: Iterable[Locations], X: Any) -> Floats:
             )
             if np.isnan(found.y[row]).any():
                 raise SolveError(f"No prediction for {outcome} {SEE_STATUS}")
-            unproven.append(outcome)
+            local = report.status is Status.locally_optimal
+            unproven[LocalOptimumWarning if local else LimitWarning].append(outcome)
         predictions.append(found.y)
         start += len(found.y)
-    if unproven:
-        count = f"{len(unproven)} of {start} predictions are not proven optimal"
-        warnings.warn(f"{count}, first at {unproven[0]} {SEE_STATUS}", UnprovenWarning, 3)
+    for kind, outcomes in unproven.items():
+        count = f"{len(outcomes)} of {start} predictions are not proven optimal"
+        warnings.warn(f"{count}, first at {outcomes[0]} {SEE_STATUS}", kind, 3)
     return np.concatenate(predictions)
 
 
@@ -60,6 +63,21 @@ def solution_table(blocks: Iterable[Answers], targets: list[str]) -> pd.DataFram
     diagnostics.append(("solver", [report.solver for report in reports]))
     diagnostics.append(("message", [report.message for report in reports]))
 
+    return _beside(targets, y, diagnostics)
+
+
+def comparison(results: Sequence[tuple[int, Result]], targets: list[str]) -> pd.DataFrame:
+    """A row for each query's number and result."""
+    missing = np.full(len(targets), np.nan)
+    y = np.array([missing if result.y is None else result.y for _, result in results])
+    names = "solver", "status", "objective", "seconds", "message"
+    figures = [(name, [getattr(result, name) for _, result in results]) for name in names]
+    table = _beside(targets, y, [("row", [row for row, _ in results]), *figures])
+    keys = table.columns[len(targets) :][:3].tolist()
+    return table[keys + table.columns.drop(keys).tolist()]
+
+
+def _beside(targets: list[str], y: Floats, diagnostics: list[tuple[str, Any]]) -> pd.DataFrame:
     columns: dict[str, Any] = dict(zip(targets, y.T, strict=True))
     for name, values in diagnostics:
         while name in columns:

@@ -1,18 +1,33 @@
 """Locating one output from its distances to known anchors."""
 
 import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from time import perf_counter
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optmlm.arrays import Floats, as_floats, require_usable
-from optmlm.errors import InputError, ScalingWarning
+from optmlm.arrays import Floats, Indices, as_floats, require_usable
+from optmlm.errors import (
+    IncompatibleSolverError,
+    InputError,
+    ScalingWarning,
+    SolverUnavailableError,
+)
 from optmlm.formulations import Formulation, Model, formulation_named
+from optmlm.formulations.base import Algebra
+from optmlm.formulations.lp import duals_lp
+from optmlm.formulations.restriction_input import read_restrictions
 from optmlm.problem.problem import Problem
 from optmlm.results import Result
-from optmlm.solvers import Request, SolverConfig, choose_for_formulation, solve_model
+from optmlm.solvers import SOLVERS, Request, SolverConfig, choose_for_formulation, solve_model
+from optmlm.solvers.builtin import has_closed_form
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WELL_SCALED = 1e-4, 1e7
 
@@ -22,12 +37,15 @@ def multilateration(
     distances: ArrayLike,
     formulation: str = "lp",
     *,
+    bounds: Any = None,
+    constraints: Any = None,
     break_ties: bool = True,
 ) -> "Multilateration":
     """The problem of finding the point whose distances to `anchors` best match `distances`.
 
     Anchors are (K,) or (K, S), and distances (K,). With several outputs, `lp` and `milp` locate
-    each on its own, and so take (K, S) distances.
+    each on its own, and so take (K, S) distances. `bounds` and `constraints` are as for
+    `MLMRegressor`.
     """
     chosen = formulation_named(formulation)
     points, lengths = as_floats(anchors, "anchors"), as_floats(distances, "distances")
@@ -44,11 +62,15 @@ def multilateration(
             f"of shape {allowed[0]}, not {lengths.shape}.{advice}"
         )
     require_usable(lengths, "distances")
+    targets = ["y"] if n_outputs == 1 else [f"y{s}" for s in range(n_outputs)]
+    limits = read_restrictions(bounds, constraints, targets)
     return Multilateration(
         chosen,
         points.reshape(n_anchors, n_outputs),
         lengths.reshape(n_anchors, n_groups).T,
-        Request(SolverConfig(), break_ties),
+        Request(SolverConfig(), break_ties, restrictions=limits if limits.exist else None),
+        targets,
+        np.arange(n_anchors),
     )
 
 
@@ -56,18 +78,28 @@ class Multilateration(Problem):
     """One prediction as an optimization problem. Its model has y[s], and z[s, k] and w[s, k]."""
 
     def __init__(
-        self, formulation: Formulation, anchors: Floats, distances: Floats, request: Request
+        self,
+        formulation: Formulation,
+        anchors: Floats,
+        distances: Floats,
+        request: Request,
+        targets: Sequence[str],
+        rows: Indices,
     ) -> None:
         self._formulation, self._request = formulation, request
-        self._anchors, self._distances = anchors, distances
+        self.anchors, self._distances = anchors, distances
+        self.targets, self.training_rows = list(targets), rows
 
     @property
     def formulation(self) -> str:
         return self._formulation.name
 
-    def __repr__(self) -> str:
-        n_anchors, n_outputs = self._anchors.shape
-        return f"<Problem {self.formulation!r}: K = {n_anchors}, S = {n_outputs}>"
+    @property
+    def distances(self) -> Floats:
+        """The estimated distances as they now stand: one row for `nlp`, else a row a target."""
+        if not self._taken:
+            return self._distances
+        return np.reshape([d.value for d in self.model.d.values()], self._distances.shape)
 
     def solve(self, solver: str | SolverConfig | None = None) -> Result:
         """Solve the problem as it now stands, by `solver` or else by the estimator's own."""
@@ -78,39 +110,91 @@ class Multilateration(Problem):
             request = replace(request, config=SolverConfig.of(solver))
         return self._solve_edited(request) if self._taken else self._solve_untouched(request)
 
+    def able_solvers(self, names: Sequence[str] | None = None) -> list[str]:
+        """The installed solvers that can solve the problem as built. Given `names`, those, or an
+        error for the first that cannot."""
+        able = []
+        for name in names or SOLVERS:
+            request = replace(self._request, config=self._request.config.named(name))
+            with (
+                nullcontext()
+                if names
+                else suppress(IncompatibleSolverError, SolverUnavailableError)
+            ):
+                choose_for_formulation(self._formulation, request)
+                able.append(name)
+        return able
+
+    def explain(self, result: Result | None = None) -> "pd.DataFrame":
+        """A row a reference point: its training row, estimated distance and residual, whether it
+        binds and, for the LP, its dual and the range of distances over which that holds.
+
+        `attrs` holds the prediction and, for the LP, the optimal interval and the relaxation gap.
+        Without a `result`, the problem is solved first.
+        """
+        from optmlm.problem.explanation import explanation
+
+        return explanation(self, self.solve() if result is None else result)
+
     def _solve_untouched(self, request: Request) -> Result:
-        solver = choose_for_formulation(request.config, self._formulation)
+        solver = choose_for_formulation(self._formulation, request)
         started, distances = perf_counter(), self._distances[None]
-        found = solver.locator(self._formulation, self._anchors, request)(distances)
-        objective = self._formulation.objective(self._anchors, distances, found.y)
-        return replace(found.result(0, float(objective[0])), seconds=perf_counter() - started)
+        found = solver.locator(self._formulation, self.anchors, request)(distances)
+        objective = self._formulation.objective(self.anchors, distances, found.y)
+        result = replace(found.result(0, float(objective[0])), seconds=perf_counter() - started)
+        if solver.name == "builtin" and self.formulation == "lp" and result.y is not None:
+            return replace(result, duals=self._by_output(duals_lp))
+        return result
+
+    def _by_output(self, function: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        """A closed form of each output's anchors, distances and bounds."""
+        centre, limits = self.anchors.mean(axis=0), self._request.restrictions
+        bounds = limits.bounds if limits else np.tile([-np.inf, np.inf], (len(centre), 1))
+        centred = (self.anchors - centre).T, self._distances, bounds - centre[:, None]
+        return np.array([function(*output) for output in zip(*centred, strict=True)])
 
     def _solve_edited(self, request: Request) -> Result:
         if not self._formulation.big_m_rows:
-            return solve_model(self.model, request)
+            return solve_model(self.model, request, self._formulation)
         from optmlm.problem.big_m import solve_in_a_sound_box
 
         return solve_in_a_sound_box(self.model, self._formulation.big_m_rows, request)
 
     def _exact(self) -> Result:
-        return self._solve_untouched(Request(SolverConfig("builtin")))
+        """The problem as built, by its closed form or else by an outside solver."""
+        return self._solve_untouched(replace(self._request, config=SolverConfig(), break_ties=True))
 
     def _build(self) -> Model:
-        model = self._formulation.build(self._anchors, self._distances)
-        # A local solver would stay at the centroid, if that is a saddle.
-        if self._formulation.restart and (start := self._exact().y) is not None:
-            model.y.set_values(dict(enumerate(start.tolist())))
+        formulation, anchors, distances = self._formulation, self.anchors, self._distances
+        model = formulation.build(anchors, distances)
+        if limits := self._request.restrictions:
+            limits.add_rows(model)
+            limits.update(model, formulation, anchors, distances)
+        if formulation.certificate:  # a local solver would stay at the centroid, if it is a saddle
+            free = SOLVERS["builtin"].locator(formulation, anchors, Request(SolverConfig()))
+            model.y.set_values(dict(enumerate(free(distances[None]).y[0].tolist())))
         return model
 
+    def _title(self) -> str:
+        n_anchors, n_outputs = self.anchors.shape
+        name = f"{self._formulation.title}, formulation {self.formulation}"
+        return f"{name}, K = {n_anchors}, S = {n_outputs}"
+
+    def _algebra(self) -> Mapping[str, Algebra]:
+        return self._formulation.algebra
+
     def _header(self) -> list[str]:
-        exact = self._exact()
-        assert exact.y is not None
-        assert exact.interval is not None
-        lines = [f"optmlm, formulation {self.formulation}, {len(self._anchors)} reference points."]
+        lines = [f"optmlm: {self._title()}."]
         if self._taken:
             lines.append("The model may have been edited. These figures are from before any edit.")
         if self._taken and self._formulation.big_m_rows:
             lines.append("The big-M rows keep y within the row named box, whatever the edits ask.")
+        limits = self._request.restrictions
+        if limits and not has_closed_form(self._formulation, limits) and self.formulation != "lp":
+            return [*lines, "Its optimum is not given here, since finding it takes a solver."]
+        exact = self._exact()
+        if exact.y is None or exact.interval is None:
+            return [*lines, f"optmlm finds its status to be {exact.status}."]
         lines.append(f"Optimal value: {exact.objective!r}")
         for s, (low, high) in enumerate(exact.interval.tolist()):
             lines.append(f"Optimal interval of y({s}): [{low!r}, {high!r}]")
@@ -119,8 +203,8 @@ class Multilateration(Problem):
 
     def _warn_of_scaling(self) -> None:
         smallest, largest = WELL_SCALED
-        for g, group in enumerate(self._formulation.groups(self._anchors.shape[1])):
-            anchors, reach = self._anchors[:, group], np.abs(self._distances[g]).max()
+        for g, group in enumerate(self._formulation.groups(self.anchors.shape[1])):
+            anchors, reach = self.anchors[:, group], np.abs(self._distances[g]).max()
             spread = max(np.ptp(anchors, axis=0).max(), reach)
             size = max(np.abs(anchors).max(), reach)
             tiny = 0 < spread < smallest ** (1 / self._formulation.degree)

@@ -1,6 +1,7 @@
 """What every problem offers, whatever model it holds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,12 @@ from optmlm.arrays import Floats
 from optmlm.errors import InputError
 from optmlm.files import FilePath
 from optmlm.formulations import Model, ProblemClass
+from optmlm.formulations.base import Algebra
 from optmlm.results import Result
 from optmlm.solvers import SolverConfig
 
 if TYPE_CHECKING:
+    from optmlm.problem.printing import Listing
     from optmlm.solvers.standard_form import StandardForm
 
 
@@ -22,6 +25,12 @@ class Problem(ABC):
 
     @abstractmethod
     def _build(self) -> Model: ...
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _algebra(self) -> Mapping[str, Algebra]: ...
 
     @abstractmethod
     def _header(self) -> list[str]:
@@ -50,6 +59,30 @@ class Problem(ABC):
         from optmlm.solvers.standard_form import StandardForm
 
         return StandardForm(self.model if self._taken else self._build())
+
+    def _listing(self, rows: bool) -> "Listing":
+        from optmlm.problem.printing import Listing
+
+        original = self._build() if self._taken else None
+        return Listing(self._title(), self._form(), self._algebra(), original, rows)
+
+    def text(self, rows: bool = False) -> str:
+        """The class, the size and the algebraic form; with `rows`, every row with its numbers."""
+        return self._listing(rows).text()
+
+    def latex(self, rows: bool = False) -> str:
+        """The same as an `aligned` environment, for use in display mathematics."""
+        return self._listing(rows).latex()
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return f"<Problem: {self._title()}>"
+
+    def _repr_markdown_(self) -> str:
+        listing = self._listing(rows=False)
+        return f"{listing.heading}\n\n$$\n{listing.latex()}\n$$"
 
     def matrices(self) -> tuple[Floats, Any, Floats]:
         """c, A and b of the LP as min c'p subject to Ap ≥ b, with A sparse and p free.

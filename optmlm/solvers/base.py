@@ -1,6 +1,6 @@
 """The protocol that every solver follows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from optmlm.arrays import Floats
 from optmlm.formulations import Formulation, ProblemClass
+from optmlm.formulations.restrictions import Restrictions
 from optmlm.results import Result, Status
 from optmlm.solvers.config import SolverConfig
 
@@ -18,6 +19,7 @@ class Request:
     break_ties: bool = True
     details: bool = True
     """Whether to spend time on the log, and on ends of intervals that no tie-break needs."""
+    restrictions: Restrictions | None = None
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,13 @@ class Locations:
     reports: Sequence[Result]
     """For each query, its result without the point."""
 
-    def without_logs(self) -> "Locations":
-        """A table of many rows has no use for them."""
+    def brief(self) -> "Locations":
+        """Without the logs and duals, for which a table of many rows has no use."""
         if self.reports[0].log is None:
             return self
-        return replace(self, reports=[replace(report, log=None) for report in self.reports])
+        return replace(
+            self, reports=[replace(report, log=None, duals=None) for report in self.reports]
+        )
 
     def result(self, query: int, objective: float) -> Result:
         report, y, interval = self.reports[query], self.y[query], self.intervals[query]
@@ -49,8 +53,9 @@ class Locations:
         )
 
 
-Locator = Callable[[Floats], Locations]
-"""Solves one formulation, with fixed anchors, for (Q, G, K) distances."""
+class Locator(Protocol):
+    def __call__(self, distances: Floats, bounds: Floats | None = None) -> Locations:
+        """Solve for (Q, G, K) distances. The (Q, S, 2) bounds add to the request's own."""
 
 
 class Solver(Protocol):

@@ -8,11 +8,18 @@ import numpy as np
 from optmlm.arrays import Floats
 from optmlm.errors import unknown
 from optmlm.formulations import Formulation, ProblemClass
-from optmlm.results import Result, Status
+from optmlm.formulations.base import Optima
+from optmlm.formulations.restrictions import Restrictions, intersection
+from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.base import Locations, Locator, Request
 from optmlm.version import __version__
 
 EXACT = Result(Status.optimal, "builtin")
+
+
+def has_closed_form(formulation: Formulation, restrictions: Restrictions) -> bool:
+    """Bounds keep a closed form where the outputs are located one at a time."""
+    return not restrictions.couple and not (formulation.joint and len(restrictions.targets) > 1)
 
 
 class Builtin:
@@ -32,9 +39,34 @@ class Builtin:
         groups = formulation.groups(anchors.shape[1])
         closed_forms = [formulation.closed_form((anchors - centre)[:, group]) for group in groups]
 
-        def locate(distances: Floats) -> Locations:
-            optima = [solve(distances[:, g]) for g, solve in enumerate(closed_forms)]
-            y, lowest, highest = (centre + np.hstack(each) for each in zip(*optima, strict=True))
-            return Locations(y, np.stack([lowest, highest], axis=2), [EXACT] * len(y))
+        restrictions = request.restrictions
+
+        def locate(distances: Floats, bounds: Floats | None = None) -> Locations:
+            if restrictions is None:
+                optima = [solve(distances[:, g], None) for g, solve in enumerate(closed_forms)]
+                return _locations(optima, centre)
+            every = np.broadcast_to(restrictions.bounds, (len(distances), len(centre), 2))
+            limits = every if bounds is None else intersection(every, bounds)
+            centred = limits - centre[:, None]
+            optima = [solve(distances[:, s], centred[:, s]) for s, solve in enumerate(closed_forms)]
+            return _held_to(limits, _locations(optima, centre), restrictions)
 
         return locate
+
+
+def _locations(optima: list[Optima], centre: Floats) -> Locations:
+    y, lowest, highest = (centre + np.hstack(each) for each in zip(*optima, strict=True))
+    return Locations(y, np.stack([lowest, highest], axis=2), [EXACT] * len(y))
+
+
+def _held_to(limits: Floats, found: Locations, restrictions: Restrictions) -> Locations:
+    """Within the bounds to the last bit, or infeasible where they cross."""
+    lower, upper = limits[..., :1], limits[..., 1:]
+    y, intervals = np.clip(found.y[..., None], lower, upper), np.clip(found.intervals, lower, upper)
+    reports = list(found.reports)
+    for query, s in np.argwhere(limits[..., 0] > limits[..., 1]):
+        y[query], intervals[query] = np.nan, np.nan
+        conflict = tuple(restrictions.as_rows()[0][s :: len(restrictions.targets)][:2])
+        message = conflict_message(conflict)
+        reports[query] = Result(Status.infeasible, "builtin", message=message, conflict=conflict)
+    return Locations(y[..., 0], intervals, reports)

@@ -115,7 +115,10 @@ class HighsSession(Session):
         }
         self.options |= config.options_for("highs")
         self.highs = _configured(self.options)
-        self.smallest = self.highs.getOptionValue("small_matrix_value")[1]
+        thresholds = "small_matrix_value", "dual_feasibility_tolerance"
+        self.smallest: tuple[float, float] = tuple(
+            self.highs.getOptionValue(name)[1] for name in thresholds
+        )
         self.integral = bool(form.integers.any())
         lines: list[str] = []
         self.log_lines = lines
@@ -127,23 +130,12 @@ class HighsSession(Session):
         codes = self._pass_model() if probe is None else self._aim_at(probe)
         if any(code.name == "kError" for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
-        outcome = self._optimise(seconds)
-        if outcome.name != "kUnboundedOrInfeasible":
-            return self._read(outcome)
-        # With no objective the model cannot be unbounded, which tells the two apart.
-        self._set_cost(np.zeros_like(self.numbers.cost))
-        run = self._read(self._optimise(seconds))
-        if run.status is Status.optimal:
-            run = replace(run, status=Status.unbounded, message="unbounded")
-        return replace(run, x=None, bound=None)
+        return self._read(self._optimise(seconds))
 
     def _pass_model(self) -> list[Any]:
         """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
         numbers, matrix = self.numbers, self.numbers.matrix
-        size = np.abs(matrix.data)
-        kept = (size == 0) | ((size > self.smallest) & (size < 1e15))
-        self.form.require_coefficients(matrix, kept, "HiGHS")
-        self.form.require_costs(numbers, self.highs.getOptionValue("dual_feasibility_tolerance")[1])
+        self.form.require_visible(numbers, *self.smallest, "HiGHS")
         row_wise, minimise = 2, 1
         code = self.highs.passModel(
             *matrix.shape[::-1], matrix.nnz, row_wise, minimise, numbers.offset, numbers.cost,
@@ -168,10 +160,8 @@ class HighsSession(Session):
         cost[probe.column] = probe.sign
         if self.integral:
             codes += [highs.setOptionValue(gap, 0.0) for gap in ("mip_rel_gap", "mip_abs_gap")]
-        return [*codes, self._set_cost(cost), highs.changeObjectiveOffset(0.0)]
-
-    def _set_cost(self, cost: Floats) -> Any:
-        return self.highs.changeColsCost(len(cost), np.arange(len(cost), dtype="i4"), cost)
+        codes.append(highs.changeColsCost(len(cost), np.arange(len(cost), dtype="i4"), cost))
+        return [*codes, highs.changeObjectiveOffset(0.0)]
 
     def _optimise(self, seconds: float | None) -> Any:
         highs = self.highs
@@ -205,6 +195,7 @@ class HighsSession(Session):
             iterations=max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0),
             message=self.highs.modelStatusToString(outcome).lower(),
             log=self._log(),
+            undecided=outcome.name == "kUnboundedOrInfeasible",
         )
 
     def _log(self) -> str | None:

@@ -1,11 +1,9 @@
 """`ipopt`: LPs and NLPs, by CasADi's build of IPOPT or else by an `ipopt` executable."""
 
 import re
-import subprocess
 from collections.abc import Mapping
 from importlib.metadata import version
 from importlib.util import find_spec
-from shutil import which
 from typing import TYPE_CHECKING, Any
 
 from optmlm.errors import InputError, unknown
@@ -13,6 +11,7 @@ from optmlm.formulations import ProblemClass
 from optmlm.results import Status
 from optmlm.solvers.base import Request
 from optmlm.solvers.outside import OutsideSolver
+from optmlm.solvers.programs import ask, version_of
 from optmlm.solvers.session import Session
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ class Ipopt(OutsideSolver):
     def version(self) -> str | None:
         if has_casadi():
             return f"casadi {version('casadi')}"
-        return " ".join(_ask_executable("-v").split()[1:2]) if which("ipopt") else None
+        return version_of("ipopt", "-v")
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         if not options:
@@ -65,7 +64,7 @@ class Ipopt(OutsideSolver):
 
             manual = ipopt_casadi.option_manual()
         else:
-            manual = _ask_executable("--print-options")
+            manual = ask("ipopt", "--print-options")
         names = {"sb", *re.findall(r"^(\w+) +.*\(.*\)", manual, re.MULTILINE)}
         for name, value in options.items():
             if name not in names:
@@ -90,10 +89,6 @@ class Ipopt(OutsideSolver):
 
 def has_casadi() -> bool:
     return find_spec("casadi") is not None
-
-
-def _ask_executable(flag: str) -> str:
-    return subprocess.run(["ipopt", flag], capture_output=True, text=True, check=False).stdout
 
 
 def options_for(form: "StandardForm", request: Request) -> dict[str, Any]:

@@ -92,35 +92,25 @@ class CasadiSession(Session):
         self.compiled: dict[bool, tuple[Any, Any]] = {}
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
-        numbers = self.numbers
-        matrix, cost, offset = numbers.matrix, numbers.cost, numbers.offset
-        lower, upper = numbers.lower.copy(), numbers.upper.copy()
-        row_lower, row_upper = numbers.row_lower, numbers.row_upper
-        if (lower > upper).any() or (row_lower > row_upper).any():
-            return Run(Status.infeasible, message="a lower bound is above its upper bound")
-        if probe is not None:
-            matrix = sparse.vstack([matrix, sparse.csr_array(cost[None])], format="csr")
-            row_lower = np.append(row_lower, -np.inf)
-            row_upper = np.append(row_upper, probe.cap - offset)
-            cost, offset = np.zeros_like(cost), 0.0
-            cost[probe.column] = probe.sign
-            for column, value in probe.fixed.items():
-                lower[column] = upper[column] = value
-
-        solver = self._solver_for(matrix, probe is not None)
-        parameters = np.append(cost, [pyo.value(each) for each in self.parameters])
+        numbers = self.numbers.posed(probe)
+        solver = self._solver_for(numbers.matrix, probe is not None)
+        parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
         with _captured() as log:
             found = solver(
-                x0=self.form.start(), p=parameters,
-                lbx=lower, ubx=upper, lbg=row_lower, ubg=row_upper,
-            )  # fmt: skip
+                x0=self.form.start(),
+                p=parameters,
+                lbx=numbers.lower,
+                ubx=numbers.upper,
+                lbg=numbers.row_lower,
+                ubg=numbers.row_upper,
+            )
         stats = solver.stats()
         status = proven(CLAIMS.get(stats["return_status"], Status.failed), self.form)
         solved = status in (Status.optimal, Status.locally_optimal)
         return Run(
             status,
             x=found["x"].full().ravel(),
-            objective=float(found["f"]) + offset,
+            objective=float(found["f"]) + numbers.offset,
             duals=-found["lam_g"].full().ravel() if solved else None,
             iterations=stats.get("iter_count"),
             message=stats["return_status"].replace("_", " ").lower(),

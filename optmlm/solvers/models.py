@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optmlm.formulations import Model
-from optmlm.results import Result, Status
+from optmlm.formulations import Formulation, Model
+from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.base import Request
 from optmlm.solvers.config import SolverConfig
-from optmlm.solvers.outside import report, solve_and_break_ties
+from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
-from optmlm.solvers.session import Deadline, Run
+from optmlm.solvers.session import Deadline, Run, report
+from optmlm.solvers.ties import solve_and_break_ties
 
 if TYPE_CHECKING:
     from optmlm.solvers.standard_form import StandardForm
@@ -27,7 +28,7 @@ def solve(model: Model, solver: str | SolverConfig = "auto") -> Result:
     return solve_model(model, Request(SolverConfig.of(solver), break_ties=False))
 
 
-def solve_model(model: Model, request: Request) -> Result:
+def solve_model(model: Model, request: Request, formulation: Formulation | None = None) -> Result:
     import pyomo.environ as pyo
 
     from optmlm.solvers.standard_form import StandardForm
@@ -44,6 +45,11 @@ def solve_model(model: Model, request: Request) -> Result:
         run, intervals = _without_variables(form), None
 
     result = report(solver.name, run, perf_counter() - started)
+    if run.status is Status.infeasible and form.variables:
+        conflict = conflict_in_model(form, session.numbers)
+        result = replace(result, conflict=conflict, message=conflict_message(conflict))
+    if formulation is not None:
+        result = replace(result, duals=form.distance_duals(formulation, run))
     if run.bound is not None:
         result = replace(result, bound=form.sign * run.bound)
     if isinstance(duals := getattr(model, "dual", None), pyo.Suffix):

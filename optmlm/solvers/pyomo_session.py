@@ -10,9 +10,6 @@ from threading import RLock
 from typing import Any
 
 import numpy as np
-import pyomo.environ as pyo
-from pyomo.common.errors import ApplicationError
-from pyomo.common.log import LoggingIntercept
 
 from optmlm.results import Status
 from optmlm.solvers.session import Probe, Run, Session
@@ -39,26 +36,40 @@ class PyomoSession(Session):
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         """The solver's native options for one run."""
 
+    def call(self, solver: Any, **arguments: Any) -> Any:
+        return solver.solve(self.form.model, **arguments)
+
     def interpret(self, run: Run, results: Any) -> Run:
         """Correct Pyomo's reading of the outcome."""
         return run
 
+    def keywords(self, seconds: float | None) -> dict[str, Any]:
+        """More arguments for Pyomo's `solve`."""
+        return {"suffixes": [] if self.form.integers.any() else ["dual"]}
+
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        import pyomo.environ as pyo
+        from pyomo.common.errors import ApplicationError, PyomoException
+        from pyomo.common.log import LoggingIntercept
+
+        if self.form.problem_class.linear:
+            self.form.require_visible(self.numbers, 1e-12, 1e-9, self.factory_name)
         with PYOMO_LOCK, self._posed(probe), LoggingIntercept(StringIO(), "pyomo", logging.INFO):
             solver = pyo.SolverFactory(self.factory_name)
             try:
-                results = solver.solve(
-                    self.form.model,
+                results = self.call(
+                    solver,
                     load_solutions=False,
                     options=self.options(probe is not None, seconds),
-                    suffixes=[] if self.form.integers.any() else ["dual"],
+                    **self.keywords(seconds),
                 )
-            except ApplicationError:
+            except (ApplicationError, PyomoException, RuntimeError, ValueError) as error:
                 log = getattr(solver, "_log", "")
-                last_words = " ".join(log.strip().splitlines()[-2:])
+                last_words = " ".join((log or str(error)).strip().splitlines()[-2:])
                 return Run(Status.failed, message=f"the solver stopped: {last_words}", log=log)
         claim = str(results.solver.termination_condition)
         run = Run(CLAIMS.get(claim, Status.failed), message=claim, log=getattr(solver, "_log", ""))
+        run = replace(run, undecided=claim == "infeasibleOrUnbounded")
         return self.interpret(self._with_point(run, results, probe), results)
 
     def _with_point(self, run: Run, results: Any, probe: Probe | None) -> Run:
@@ -85,14 +96,16 @@ class PyomoSession(Session):
     @contextmanager
     def _posed(self, probe: Probe | None) -> Iterator[None]:
         """The model with the probe's rows and objective, for as long as the run lasts."""
+        import pyomo.environ as pyo
+
         form, block = self.form, pyo.Block(concrete=True)
         with ExitStack() as undo:
             form.model.add_component("_optmlm_probe", block)
             undo.callback(form.model.del_component, block)
             if probe is not None:
                 block.rows = pyo.ConstraintList()
-                if self.numbers.cost.any():
-                    block.rows.add(form.sign * form.objective.expr <= probe.cap)
+                if self.numbers.cost.any() and np.isfinite(probe.cap):
+                    block.rows.add(form.sign * form.objective.expr <= float(probe.cap))
                 for column, value in probe.fixed.items():
                     if not form.variables[column].fixed:
                         block.rows.add(form.variables[column] == float(value))

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from optmlm.arrays import Floats
-from optmlm.results import Status
+from optmlm.results import Result, Status
 from optmlm.solvers.base import Request
 
 if TYPE_CHECKING:
@@ -29,6 +31,21 @@ class Run:
     iterations: int | None = None
     message: str = ""
     log: str | None = None
+    undecided: bool = False
+    """The model is infeasible or unbounded, and the solver has not shown which."""
+
+
+def report(solver: str, run: Run, seconds: float) -> Result:
+    """The run as a result, without its point."""
+    return Result(
+        run.status,
+        solver,
+        bound=run.bound,
+        iterations=run.iterations,
+        seconds=seconds,
+        message="" if run.status is Status.optimal else run.message,
+        log=run.log,
+    )
 
 
 def total_effort(answer: Run, runs: Sequence[Run]) -> Run:
@@ -71,21 +88,32 @@ class Session(ABC):
 
     def solve(self, deadline: Deadline) -> Run:
         """Solve the model as its Params now stand."""
-        self.numbers = self.form.numbers()
+        numbers = self.numbers = self.form.numbers()
+        if (numbers.lower > numbers.upper).any() or (numbers.row_lower > numbers.row_upper).any():
+            return Run(Status.infeasible, message="a lower bound is above its upper bound")
         return self.probe(None, deadline)
 
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         seconds = deadline.seconds_left()
         if seconds == 0:
             return Run(Status.limit_reached, message="time limit reached")
-        return self._verified(self.run(probe, seconds))
+        run = self.run(probe, seconds)
+        if run.undecided:
+            # With no objective the model cannot be unbounded, which tells the two apart.
+            aimless = Probe(0, 0, np.inf) if probe is None else replace(probe, sign=0)
+            check = self.run(aimless, seconds)
+            status = Status.unbounded if check.status is Status.optimal else check.status
+            status = Status.infeasible if check.undecided else status
+            return total_effort(Run(status, message=str(status)), [run, check])
+        return self._verified(run)
 
     def _verified(self, run: Run) -> Run:
         """Take no solver's word for a point, or for a closed gap."""
         solved = run.status in (Status.optimal, Status.locally_optimal)
         if run.x is None or not (solved or run.status is Status.limit_reached):
             status = Status.failed if solved else run.status
-            return replace(run, status=status, x=None, objective=None, duals=None)
+            bound = run.bound if status is Status.limit_reached else None
+            return replace(run, status=status, x=None, objective=None, bound=bound, duals=None)
         if broken := self.form.violation(self.numbers, run.x):
             run = replace(run, x=None, objective=None, duals=None)
             message = f"the solver claimed success at a point that violates {broken}"

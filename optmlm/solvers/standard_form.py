@@ -13,7 +13,8 @@ from scipy import sparse
 
 from optmlm.arrays import SOLVER_INFINITY, Floats
 from optmlm.errors import InputError
-from optmlm.formulations import Model, ProblemClass
+from optmlm.formulations import Formulation, Model, ProblemClass
+from optmlm.solvers.session import Probe, Run
 
 FEASIBILITY_TOLERANCE = 1e-6
 
@@ -38,6 +39,18 @@ class Numbers:
     row_upper: Floats
     lower: Floats
     upper: Floats
+
+    def posed(self, probe: Probe | None) -> "Numbers":
+        """With the probe's objective, and the old one as a last row."""
+        if probe is None:
+            return self
+        cost, lower, upper = np.zeros_like(self.cost), self.lower.copy(), self.upper.copy()
+        cost[probe.column] = probe.sign
+        for column, value in probe.fixed.items():
+            lower[column] = upper[column] = value
+        matrix = sparse.vstack([self.matrix, sparse.csr_array(self.cost[None])], format="csr")
+        sides = np.r_[self.row_lower, -np.inf], np.r_[self.row_upper, probe.cap - self.offset]
+        return Numbers(cost, 0.0, matrix, *sides, lower, upper)
 
 
 class StandardForm:
@@ -103,7 +116,7 @@ class StandardForm:
         if self._matrix is None or self._coefficients.live:
             entries = self._coefficients.now(), self._indices, self._starts
             matrix = sparse.csr_array(entries, shape=(len(self.rows), len(self.variables)))
-            self.require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+            self._require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
             self._matrix, self._sizes = matrix, abs(matrix)
         return Numbers(
             cost,
@@ -115,7 +128,7 @@ class StandardForm:
             self._sides(self._upper.now(), +1, self.variables),
         )
 
-    def require_coefficients(self, matrix: sparse.csr_array, fine: Any, reader: str) -> None:
+    def _require_coefficients(self, matrix: sparse.csr_array, fine: Any, reader: str) -> None:
         if not fine.all():
             entry = int(np.argmin(fine))
             row = self.rows[int(np.searchsorted(self._starts, entry, side="right")) - 1]
@@ -124,14 +137,20 @@ class StandardForm:
                 "drop or misread. Rescale the model."
             )
 
-    def require_costs(self, numbers: Numbers, tolerance: float) -> None:
-        """Refuse a cost that a solver takes for zero, where the variable has room to matter."""
-        sizes = np.abs(numbers.cost)
-        for column in np.flatnonzero((sizes > 0) & (sizes <= tolerance)):
-            if sizes[column] * (numbers.upper[column] - numbers.lower[column]) > 1e-7:
+    def require_visible(
+        self, numbers: Numbers, least_coefficient: float, least_cost: float, solver: str
+    ) -> None:
+        """Refuse what a simplex solver would drop: a coefficient out of its range, or a cost
+        that it takes for zero where the variable has room to matter."""
+        sizes = np.abs(numbers.matrix.data)
+        kept = (sizes == 0) | ((sizes > least_coefficient) & (sizes < 1e15))
+        self._require_coefficients(numbers.matrix, kept, solver)
+        costs = np.abs(numbers.cost)
+        for column in np.flatnonzero((costs > 0) & (costs <= least_cost)):
+            if costs[column] * (numbers.upper[column] - numbers.lower[column]) > 1e-7:
                 raise InputError(
-                    f"{self.variables[column].name} has a cost of size {sizes[column]:g}, which "
-                    "the solver would take for zero. Rescale the objective."
+                    f"{self.variables[column].name} has a cost of size {costs[column]:g}, which "
+                    f"{solver} would take for zero. Rescale the objective."
                 )
 
     def _sides(self, values: Floats, direction: int, owners: Sequence[Any]) -> Floats:
@@ -149,6 +168,24 @@ class StandardForm:
                 f"{owners[first].name} holds a number of size {abs(values[first]):g}. A solver "
                 f"needs finite numbers below {SOLVER_INFINITY:g}."
             )
+
+    def distance_rows(self, formulation: Formulation) -> sparse.csr_array:
+        """How far each row's upper side moves with each d[s, k] of an LP, in d's flat order."""
+        position = {id(row): index for index, row in enumerate(self.rows)}
+        moves = sparse.lil_array((len(self.model.d), len(self.rows)))
+        for name, direction in formulation.distance_rows:
+            family = self.model.component(name) or {}
+            for flat, index in enumerate(self.model.d):
+                if index in family and id(family[index]) in position:
+                    moves[flat, position[id(family[index])]] = direction
+        return moves.tocsr()
+
+    def distance_duals(self, formulation: Formulation, run: Run) -> Floats | None:
+        """∂objective / ∂d[s, k], if the run has duals and the formulation is an LP."""
+        if run.duals is None or not formulation.distance_rows:
+            return None
+        duals: Floats = self.sign * self.distance_rows(formulation) @ run.duals
+        return duals.reshape(len(self.model.S), -1) + 0.0
 
     def start(self) -> Floats:
         """The variables' present values, and 0 where they have none."""

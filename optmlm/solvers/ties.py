@@ -15,7 +15,16 @@ class _Unfinished(Exception):
     pass
 
 
-def break_ties(
+def solve_and_break_ties(
+    session: Session, deadline: Deadline, *, bounded: bool
+) -> tuple[Run, Floats | None]:
+    run, wanted = session.solve(deadline), session.request.break_ties
+    if wanted and session.form.problem_class.linear and run.status is Status.optimal:
+        return _break_ties(session, run, deadline, bounded)
+    return run, None
+
+
+def _break_ties(
     session: Session, first: Run, deadline: Deadline, bounded: bool
 ) -> tuple[Run, Floats | None]:
     """Move an optimal run to the midpoint of each output's optimal range, or with integer
@@ -66,7 +75,7 @@ class _OptimalFace:
     def extreme(self, column: int, sign: int, fixed: dict[int, float]) -> Floats | None:
         """The optimum with the least sign · x[column], or None if there is no least."""
         # A solver's optimum is good only to its tolerances, so a thin face can look empty.
-        for slack in (TIE_TOLERANCE, 100 * TIE_TOLERANCE):
+        for slack in TIE_TOLERANCE * 10.0 ** np.arange(4):
             cap = self.optimum + slack * (1 + abs(self.optimum) / 100)
             run = self.session.probe(Probe(column, sign, cap, fixed), self.deadline)
             self.runs.append(run)

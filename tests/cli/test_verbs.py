@@ -152,7 +152,7 @@ def test_the_demo_writes_its_files_and_its_advice_works(cli):
         ("predict m.optmlm t.csv -c option.toml -o out.lp", 2, "Did you mean 'presolve'"),
         ("predict m.optmlm t.csv -c limit.toml -o out.lp", 1, "line 2: solver 'highs'"),
         ("export m.optmlm t.csv --row 0 --formulation nlp -o out.lp", 2, "Write an .nl file"),
-        ("export m.optmlm t.csv --row 40 -o out.lp", 2, "0 to 39"),
+        ("export m.optmlm t.csv --row 40 -o out.lp", 2, "rows 0 to 39"),
         ("export m.optmlm t.csv -o out.lp", 2, "Pass --row"),
         ("export m.optmlm bad.csv -o folder", 2, "line 42"),
         ("init -o out.lp", 2, "already exists"),
