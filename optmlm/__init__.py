@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from optmlm.errors import OptmlmError as OptmlmError
     from optmlm.errors import SolveError as SolveError
     from optmlm.evaluation import evaluate as evaluate
+    from optmlm.mlm import MLMClassifier as MLMClassifier
     from optmlm.mlm import MLMRegressor as MLMRegressor
     from optmlm.persistence import load as load
     from optmlm.persistence import save as save
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line starts without scikit-learn or Pyomo.
 _HOMES = {
     "InputError": "errors",
+    "MLMClassifier": "mlm",
     "MLMRegressor": "mlm",
     "OptmlmError": "errors",
     "Problem": "problem",

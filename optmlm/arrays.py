@@ -18,7 +18,7 @@ SOLVER_INFINITY = 1e20
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """A float64 copy: small integer types would wrap round when subtracted."""
     try:
-        if np.iscomplexobj(values):
+        if np.iscomplexobj(np.asarray(values)):
             raise TypeError("found complex ones")
         return np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

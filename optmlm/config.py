@@ -8,10 +8,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from optmlm.errors import InputError, unknown
 from optmlm.files import FilePath
-from optmlm.mlm import MLMRegressor
+from optmlm.mlm import MLMClassifier, MLMRegressor
 from optmlm.solvers import SolverConfig, check_names
 
-ESTIMATORS: dict[str, Any] = {"mlm-regressor": MLMRegressor}
+ESTIMATORS: dict[str, Any] = {"mlm-regressor": MLMRegressor, "mlm-classifier": MLMClassifier}
 
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -23,6 +23,9 @@ class _Table(BaseModel):
 class DataTable(_Table):
     target: Names = []
     ignore: Names = []
+    id: Names = []
+    text: Names = []
+    weight: str | None = None
     bounds: dict[str, dict[str, str]] = {}
     """By target and side, the column that holds each query row's own bound."""
 
@@ -51,6 +54,11 @@ class Config(_Table):
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in self.model.items() if name != "kind"}
 
+    def of_kind(self, kind: str) -> "Config":
+        changed = self.model_copy(update={"model": self.model | {"kind": kind}})
+        _check_model(changed)
+        return changed
+
     def solver_config(self, name: str | None = None) -> SolverConfig:
         """The [solver] table, with its name replaced if `name` is given."""
         config = SolverConfig(**self.solver.model_dump())
@@ -59,7 +67,10 @@ class Config(_Table):
     def estimator(self, **overrides: Any) -> Any:
         """The unfitted estimator that the config describes."""
         arguments = self.arguments | overrides
-        if self.solver.model_fields_set or "solver" in arguments:
+        known = ESTIMATORS[self.kind]().get_params()
+        for name in arguments.keys() - known.keys():
+            raise InputError(f"A model of kind {self.kind!r} has no {name}.")
+        if "solver" in known and (self.solver.model_fields_set or "solver" in arguments):
             arguments["solver"] = self.solver_config(arguments.get("solver"))
         return ESTIMATORS[self.kind](**arguments)
 

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from optmlm.arrays import Floats, require_usable
 from optmlm.errors import InputError, unknown
+from optmlm.features import feature_names
 from optmlm.formulations import Model
 from optmlm.formulations.nlp import Quartic
 from optmlm.mlm import MLMRegressor
 from optmlm.mlm.distance_map import DistanceMap
-from optmlm.mlm.validation import feature_names
 
 SMOOTHING = 1e-12
 """Added under each square root, whose slope is infinite at a reference point."""
@@ -85,6 +85,10 @@ def _require_embeddable(model: Any) -> None:
         raise InputError(
             "A model with bounds or constraints cannot be embedded exactly. Set both to None, and "
             "constrain block.outputs in your own model."
+        )
+    if model.categories_:
+        raise InputError(
+            "A model with text features cannot be embedded. Encode them as numbers before the fit."
         )
     if any(term.metric.power == 1 for term in model.distance_map_.terms):
         raise InputError(

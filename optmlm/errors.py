@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class OptmlmError(Exception):
@@ -42,6 +43,13 @@ class LocalOptimumWarning(UnprovenWarning):
 
 class LimitWarning(UnprovenWarning):
     """The solver was stopped by a limit."""
+
+
+def require_extra(package: str, extra: str, user: str) -> None:
+    if find_spec(package) is None:
+        raise InputError(
+            f"{user} needs {package}. Install optmlm's {extra!r} extra (pip install {package})."
+        )
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], where: str = "") -> InputError:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import f1_score
 from sklearn.utils import _safe_indexing
 
 from optmlm import progress
@@ -28,10 +28,25 @@ def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indice
 def evaluate(
     estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 0, n_jobs: int | None = None
 ) -> pd.DataFrame:
-    """Test errors of any scikit-learn regressor, a row for each split and target.
+    """Test scores of any scikit-learn regressor or classifier, a row for each split and target."""
+    held_out = held_out_predictions(estimator, X, y, n_splits=n_splits, seed=seed, n_jobs=n_jobs)
+    return score(held_out, classes=is_classifier(estimator))
+
+
+def held_out_predictions(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    n_splits: int = 10,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """A row for each split, target and test row, with the actual and the predicted value.
 
     An estimator without a `random_state` of its own gets one from `seed` for each split.
-    `n_jobs` spreads the splits over joblib workers.
+    `sample_weight` goes to the fits, and `n_jobs` spreads the splits over joblib workers.
     """
     if len(X) < 3:
         raise InputError(f"An evaluation needs at least 3 rows, and there are {len(X)}.")
@@ -40,40 +55,63 @@ def evaluate(
     if not is_whole(seed) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     splits = enumerate(paper_splits(len(X), n_splits, seed))
-    work = partial(_score_split, estimator, X, y, seed)
-    scored = run_tasks(work, splits, n_jobs, threads=False)
-    return pd.DataFrame(chain.from_iterable(progress.track(scored, "Evaluating", n_splits)))
+    data = (X, y) if sample_weight is None else (X, y, sample_weight)
+    parts = run_tasks(partial(_predict_split, estimator, data, seed), splits, n_jobs, threads=False)
+    return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)
 
 
-def _score_split(
-    estimator: Any, X: Any, y: Any, seed: int, split: tuple[int, tuple[Indices, Indices]]
-) -> list[dict[str, Any]]:
+def _predict_split(
+    estimator: Any, data: tuple[Any, ...], seed: int, split: tuple[int, tuple[Indices, Indices]]
+) -> pd.DataFrame:
     number, (training, test) = split
-    model = clone(estimator)
+    model, (X, y, *_) = clone(estimator), data
     if model.get_params().get("random_state", "absent") is None:
         model.set_params(random_state=(seed + number) % 2**32)
     started = perf_counter()
-    model.fit(_safe_indexing(X, training), _safe_indexing(y, training))
+    model.fit(*(_safe_indexing(part, training) for part in data))
     effort = {
         "n_references": getattr(model, "n_references_", np.nan),
         "fit_seconds": perf_counter() - started,
     }
     predicted = model.predict(_safe_indexing(X, test)).reshape(len(test), -1)
-    scores = []
-    for s, (target, column) in enumerate(pd.DataFrame(y).items()):
-        truth = column.iloc[test].to_numpy(float)
-        errors = predicted[:, s] - truth
-        scores.append(
-            {
-                "split": number,
-                "target": target,
-                "mse": np.mean(errors**2),
-                "mae": np.mean(np.abs(errors)),
-                "r2": 1 - np.mean(errors**2) / truth.var() if truth.var() else np.nan,
-            }
+    return pd.concat(
+        pd.DataFrame(
+            {"split": number, "target": name, "row": test}
+            | {"actual": column.iloc[test].to_numpy(), "predicted": predicted[:, s]}
             | effort
         )
-    return scores
+        for s, (name, column) in enumerate(pd.DataFrame(y).items())
+    )
+
+
+def score(held_out: pd.DataFrame, classes: bool) -> pd.DataFrame:
+    measure = _class_scores if classes else _errors
+    return pd.DataFrame(
+        {"split": split, "target": target}
+        | measure(rows.actual, rows.predicted)
+        | rows[["n_references", "fit_seconds"]].iloc[0].to_dict()
+        for (split, target), rows in held_out.groupby(["split", "target"], sort=False)
+    )
+
+
+def _errors(actual: pd.Series, predicted: pd.Series) -> dict[str, float]:
+    errors, variance = predicted - actual, actual.var(ddof=0)
+    mse = (errors**2).mean()
+    return {
+        "mse": mse,
+        "mae": errors.abs().mean(),
+        "r2": 1 - mse / variance if variance else np.nan,
+    }
+
+
+def _class_scores(actual: pd.Series, predicted: pd.Series) -> dict[str, float]:
+    truth, found = np.split(pd.factorize(pd.concat([actual, predicted]))[0], 2)
+    right = pd.Series(truth == found)
+    return {
+        "accuracy": right.mean(),
+        "balanced_accuracy": right.groupby(truth).mean().mean(),
+        "macro_f1": f1_score(truth, found, average="macro"),
+    }
 
 
 def summarize(scores: pd.DataFrame) -> pd.DataFrame:

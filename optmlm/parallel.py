@@ -10,7 +10,7 @@ from threading import Lock, local
 from typing import Any, TypeVar
 
 from optmlm.arrays import is_whole
-from optmlm.errors import InputError
+from optmlm.errors import InputError, require_extra
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -72,14 +72,10 @@ def cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
+    require_extra("distributed", "dask", "A scheduler")
+    from distributed import Client
     from joblib import parallel_config
 
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError(
-            "A scheduler needs Dask. Install optmlm's 'dask' extra (pip install distributed)."
-        ) from error
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:

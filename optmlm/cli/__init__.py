@@ -6,6 +6,7 @@ import typer
 
 from optmlm.cli import inspecting, learning, starting
 from optmlm.cli.console import guarded
+from optmlm.cli.dialect import with_dialect_flags
 from optmlm.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
@@ -42,4 +43,4 @@ for verb in (
     starting.solvers,
     starting.init,
 ):
-    app.command()(guarded(verb))
+    app.command()(guarded(with_dialect_flags(verb)))

@@ -1,33 +1,77 @@
-"""What `optmlm predict` writes for a chunk of rows."""
+"""What `optmlm predict` writes for each chunk of rows."""
 
 import warnings
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from optmlm.cli.columns import Reader
 from optmlm.cli.console import say
 from optmlm.cli.saved import SavedModel
-from optmlm.cli.tables import Table
-from optmlm.errors import LimitWarning, LocalOptimumWarning, SolveError
+from optmlm.errors import InputError, LimitWarning, LocalOptimumWarning, SolveError
 from optmlm.mlm.solutions import SEE_STATUS
 
 REMEDY = "Pass --diagnostics to write every row with its status."
 
 
+@dataclass
 class Answers:
-    def __init__(self, saved: SavedModel, table: Table, diagnostics: bool) -> None:
-        self.saved, self.table, self.diagnostics = saved, table, diagnostics
-        self.statuses: Counter[str] = Counter()
+    saved: SavedModel
+    reader: Reader
+    ids: Sequence[str]
+    diagnostics: bool
+    probabilities: bool
+    quantiles: str | None
+    statuses: Counter[str] = field(default_factory=Counter)
 
-    def to(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        model, queries = self.saved.estimator, self.saved.queries(self.table, chunk)
-        bounds = self.saved.bounds(self.table, chunk)
-        if not self.diagnostics:
-            return self._predictions(queries, bounds)
-        solved = model.solve(queries, bounds)
-        self.statuses.update(solved.iloc[:, len(model.target_names_)])
-        return solved
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        """An incomplete row keeps its place, empty, so that the output lines up with the input."""
+        table, model, unanswered = self.reader.table, self.saved.estimator, []
+        classifies = hasattr(model, "classes_")
+        if self.quantiles is not None if classifies else self.probabilities:
+            raise InputError("--quantiles needs a regressor, and --probabilities a classifier.")
+        columns = None
+        ids = [table.column(name) for name in self.ids]
+        for chunk in table.chunks():
+            unanswered.append(chunk[ids])
+            if len(queries := self.saved.queries(self.reader, chunk)):
+                bounds = self.saved.bounds(table, chunk.loc[queries.index])
+                found = self._classes(queries) if classifies else self._numbers(queries, bounds)
+                answered = pd.concat([pd.concat(unanswered), found], axis=1)
+                for name in answered.columns[answered.columns.duplicated()]:
+                    raise InputError(f"Two output columns would be named {name!r}. Drop an --id.")
+                unanswered, columns = [], answered.columns
+                yield answered
+        self.reader.report("left empty")
+        if columns is None:
+            raise InputError(f"{table.source} has no complete row.")
+        yield from (rows.reindex(columns=columns) for rows in unanswered)
+
+    def _classes(self, queries: pd.DataFrame) -> pd.DataFrame:
+        model = self.saved.estimator
+        labels = pd.Series(model.predict(queries), queries.index, object, model.target_names_[0])
+        if not (self.probabilities or self.diagnostics):
+            return labels.to_frame()
+        names = [f"probability_{label}" for label in model.classes_]
+        shares = pd.DataFrame(model.predict_proba(queries), queries.index, names)
+        return pd.concat([labels, shares], axis=1)
+
+    def _numbers(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
+        model = self.saved.estimator
+        if self.diagnostics:
+            found = model.solve(queries, bounds)
+            self.statuses.update(found.iloc[:, len(model.target_names_)])
+        else:
+            found = self._predictions(queries, bounds)
+        if self.quantiles is None:
+            return found
+        levels = [level.strip() for level in self.quantiles.split(",")]
+        names = [f"{target}_q{level}" for level in levels for target in model.target_names_]
+        values = model.predict_quantiles(queries, levels, bounds).reshape(len(queries), -1)
+        return pd.concat([found, pd.DataFrame(values, queries.index, names)], axis=1)
 
     def _predictions(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
         """A file keeps no warning, so without a status column a row cut short is not written."""

@@ -9,6 +9,7 @@ from typer import Option
 from optmlm import progress
 from optmlm.cli import console, options
 from optmlm.cli.console import require_solved, say
+from optmlm.cli.dialect import Dialect
 from optmlm.cli.saved import SavedModel
 from optmlm.errors import InputError, unknown
 
@@ -25,15 +26,13 @@ def show(
     rows: Annotated[bool, Option("--rows", help="List every constraint with its numbers.")] = False,
     config: options.ConfigFile = None,
     formulation: options.FormulationName = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_line: options.HeaderLine = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Print a row's optimization problem."""
-    from optmlm.cli.tables import Dialect, Table
+    from optmlm.cli.tables import Table
 
-    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    source = Table(table, dialect)
     problem = SavedModel(model, config, formulation).problem_at(source, row)
     console.show(problem.latex(rows) if latex else problem.text(rows))
 
@@ -47,19 +46,17 @@ def explain(
     config: options.ConfigFile = None,
     formulation: options.FormulationName = None,
     solver: options.SolverName = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_line: options.HeaderLine = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """List what each reference point does to a row's prediction."""
     from optmlm.cli.output import records, write_table
-    from optmlm.cli.tables import Dialect, Table
+    from optmlm.cli.tables import Table
     from optmlm.plotting.axes import picture, require_picture
     from optmlm.plotting.objectives import plot_objectives
 
     require_picture(plot)
-    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    source = Table(table, dialect)
     saved = SavedModel(model, config, formulation, solver)
     problem = saved.problem_at(source, row)
     result = problem.solve()
@@ -90,17 +87,15 @@ def compare(
     as_json: options.AsJson = False,
     config: options.ConfigFile = None,
     formulation: options.FormulationName = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_line: options.HeaderLine = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Solve the same rows with several solvers: prediction, objective, status and time."""
     from optmlm.cli.output import records, write_table
-    from optmlm.cli.tables import Dialect, Table
+    from optmlm.cli.tables import Table
     from optmlm.mlm.solutions import comparison
 
-    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    source = Table(table, dialect)
     saved = SavedModel(model, config, formulation)
     problems = dict(saved.problems(source)) if row is None else {row: saved.problem_at(source, row)}
     solvers = next(iter(problems.values())).able_solvers(solver)
@@ -130,14 +125,12 @@ def export(
     ] = None,
     config: options.ConfigFile = None,
     formulation: options.FormulationName = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_line: options.HeaderLine = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Write a row's optimization problem as a file for any solver."""
     from optmlm.cli.output import require_writable
-    from optmlm.cli.tables import Dialect, Table
+    from optmlm.cli.tables import Table
 
     require_writable(output, model, table, config)
     suffix = output.suffix.lower().removeprefix(".")
@@ -149,7 +142,7 @@ def export(
         raise InputError(f"--format {file_format} does not match the file name {output}.")
 
     saved = SavedModel(model, config, formulation)
-    source = Table(table, Dialect(separator, decimal, encoding, header_line))
+    source = Table(table, dialect)
     if row is not None:
         saved.problem_at(source, row).write(output)
         say(f"Wrote {output}.")

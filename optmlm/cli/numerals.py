@@ -26,6 +26,10 @@ def parse(cell: str, mark: str) -> float:
     return float(text.translate(_PLAIN[mark])) if _NUMERALS[mark].fullmatch(text) else nan
 
 
+def is_numeral(cell: str) -> bool:
+    return any(numeral.fullmatch(cell.strip()) for numeral in _NUMERALS.values())
+
+
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that is a number with one mark only."""
     for cell in cells:

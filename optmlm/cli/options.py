@@ -22,6 +22,19 @@ SolverName = Annotated[str | None, Option("--solver", help="See `optmlm solvers`
 References = Annotated[
     str | None, Option("--n-references", "-k", help="K: a count, a fraction, auto or cv.")
 ]
+Kind = Annotated[str | None, Option("--kind", help="mlm-regressor or mlm-classifier.")]
+Smoothing = Annotated[str | None, Option("--smoothing", help="A number, or auto.")]
+MetricName = Annotated[str | None, Option("--metric", help="euclidean, cityblock or learned.")]
+Identifiers = Annotated[
+    list[str] | None, Option("--id", help="A column to carry through as typed. May be repeated.")
+]
+TextColumns = Annotated[
+    list[str] | None, Option("--text", help="A column to read as categories. May be repeated.")
+]
+DropIncomplete = Annotated[
+    bool,
+    Option("--drop-incomplete", help="Go on without rows that have an empty or unusable cell."),
+]
 Seed = Annotated[
     int | None, Option("--seed", min=0, max=2**32 - 1, help="The random seed.  [default: 0]")
 ]

@@ -10,6 +10,7 @@ from optmlm.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from optmlm.cli.columns import Reader
     from optmlm.cli.tables import Table
 
 SET_AT_PREDICTION = ("formulation", "break_ties", "bounds", "constraints", "n_jobs")
@@ -29,7 +30,7 @@ class SavedModel:
         from optmlm.solvers import SolverConfig
 
         self.path, self.estimator, config = path, load(path), config_from(config_path)
-        self.row_bounds, fitted = config.data.bounds, self.estimator.get_params()
+        self.data, fitted = config.data, self.estimator.get_params()
         changes = {}
         for name, value in config.arguments.items():
             if name in SET_AT_PREDICTION:
@@ -48,23 +49,25 @@ class SavedModel:
             raise InputError(f"{path} holds a {kind}, which has no {foreign.pop()}.")
         self.estimator.set_params(**changes)
 
-    def queries(self, table: "Table", chunk: "pd.DataFrame") -> "pd.DataFrame":
+    def queries(self, reader: "Reader", chunk: "pd.DataFrame") -> "pd.DataFrame":
         """The model's features, matched by name."""
-        model = self.estimator
+        model, table = self.estimator, reader.table
         if hasattr(model, "feature_names_in_"):
-            return table.numbers(chunk, model.feature_names_in_)
+            names = list(model.feature_names_in_)
+            text = {names[j]: known for j, known in model.categories_.items()}
+            return reader.read(chunk, names, text)
         if len(table.columns) != model.n_features_in_:
             raise InputError(
                 f"The model was fitted without column names, so {table.source} must have just "
                 f"its {model.n_features_in_} features, in order. It has {len(table.columns)}."
             )
-        return table.numbers(chunk, table.columns).set_axis(range(len(table.columns)), axis=1)
+        return reader.read(chunk, table.columns, {}).set_axis(range(len(table.columns)), axis=1)
 
     def bounds(self, table: "Table", chunk: "pd.DataFrame") -> dict[str, Any] | None:
         """Each row's own bounds, from the columns that [data.bounds] names."""
         return {
             target: {side: table.numbers(chunk, [name]).to_numpy() for side, name in sides.items()}
-            for target, sides in self.row_bounds.items()
+            for target, sides in self.data.bounds.items()
         } or None
 
     def problems(self, table: "Table") -> Iterator[tuple[int, Any]]:
@@ -80,6 +83,8 @@ class SavedModel:
         raise InputError(f"There is no --row {row}: {table.source} has rows 0 to {passed - 1}.")
 
     def _problem(self, table: "Table", row: "pd.DataFrame") -> Any:
+        from optmlm.cli.columns import Reader
+
         if not hasattr(self.estimator, "problem"):
             raise InputError(f"{self.path} holds a classifier, and this verb needs a regressor.")
-        return self.estimator.problem(self.queries(table, row), self.bounds(table, row))
+        return self.estimator.problem(self.queries(Reader(table), row), self.bounds(table, row))

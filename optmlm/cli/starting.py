@@ -55,9 +55,15 @@ def init(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A new file, in place of standard output.")
     ] = None,
+    accurate: Annotated[
+        bool, Option("--accurate", help="The most accurate setting, not the published method.")
+    ] = False,
 ) -> None:
     """Write a commented config."""
     template = files("optmlm.cli").joinpath("template.toml").read_text(encoding="utf-8")
+    if accurate:
+        template = template.replace('formulation = "lp" ', 'formulation = "nlp"')
+        template = template.replace("# smoothing", "smoothing").replace("# metric", "metric")
     if output is None:
         typer.echo(template, nl=False)
         return

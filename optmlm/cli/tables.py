@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import chain, islice
 from pathlib import Path
 from unicodedata import normalize
@@ -15,19 +14,11 @@ from optmlm.arrays import SOLVER_INFINITY, Floats
 from optmlm.cli import numerals
 from optmlm.cli.console import say
 from optmlm.cli.delimited import SAMPLE_LINES, Row, delimited_rows
+from optmlm.cli.dialect import Dialect
+from optmlm.cli.stored import parquet_rows, workbook_rows
 from optmlm.errors import InputError, unknown
 
 CHUNK_CELLS = 500_000
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the user said about the file. None leaves it to the file's contents."""
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_line: int | None = None
 
 
 class Table:
@@ -37,6 +28,7 @@ class Table:
         if dialect.decimal not in (None, *numerals.OTHER_MARK):
             raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
+        self.remedy = "Fix the cell."
         self._decimal = dialect.decimal
         self._rows = self._read(path, dialect)
         self._header_line, self._header = next(self._rows)
@@ -44,19 +36,31 @@ class Table:
 
     def _read(self, path: Path, dialect: Dialect) -> Iterator[Row]:
         """The header, then the rows that are not empty."""
-        with delimited_rows(path, self.source, dialect.separator, dialect.encoding) as opened:
-            self._separator, rows = opened
+        with self._opened(path, dialect) as (self._separator, rows):
             first = dialect.header_line or 1
             rows = self._not_empty(row for row in rows if row[0] >= first)
             sample = list(islice(rows, SAMPLE_LINES))
             if not sample:
                 raise InputError(f"{self.source} is empty.")
-            position = 0 if dialect.header_line else _header_position(sample)
+            stated = dialect.header_line or path.suffix.lower() == ".parquet"
+            position = 0 if stated else _header_position(sample)
             line, names = sample[position]
             if position:
                 say(f"{self.source}: the header is taken from line {line}.")
             yield line, [name.strip() for name in names]
             yield from chain(sample[position + 1 :], rows)
+
+    def _opened(
+        self, path: Path, dialect: Dialect
+    ) -> AbstractContextManager[tuple[str, Iterator[Row]]]:
+        suffix = path.suffix.lower()
+        if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+            raise InputError(f"Cannot read a {suffix} file. Save {path} as CSV, Parquet or .xlsx.")
+        if suffix == ".parquet":
+            return nullcontext(("", parquet_rows(path)))
+        if suffix in (".xlsx", ".xlsm"):
+            return nullcontext(("", workbook_rows(path, dialect.sheet)))
+        return delimited_rows(path, self.source, dialect.separator, dialect.encoding)
 
     def _not_empty(self, rows: Iterator[Row]) -> Iterator[Row]:
         """A gap between rows shifts the output against the input, so the first is mentioned."""
@@ -74,7 +78,7 @@ class Table:
     def column(self, name: str) -> str:
         """The header's spelling of `name`: the same, or the same but for case and spaces."""
         exact = [each for each in self.columns if each == name]
-        matches = exact or [each for each in self.columns if _folded(each) == _folded(name)]
+        matches = exact or [each for each in self.columns if folded(each) == folded(name)]
         if len(matches) > 1:
             raise InputError(
                 f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one."
@@ -119,15 +123,19 @@ class Table:
             )
         return cells[:width] + [""] * (width - len(cells))
 
-    def numbers(self, chunk: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-        """The columns that match `names`, as floats, under those names."""
+    def numbers(
+        self, chunk: pd.DataFrame, names: Sequence[str], lenient: bool = False
+    ) -> pd.DataFrame:
+        """The columns that match `names`, as floats, under those names. If `lenient`, a cell
+        that is not usable gives NaN."""
         columns = [self.column(name) for name in names]
         if len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
             raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
         cells = chunk[columns]
         values = self._parsed(cells)
-        for row, column in np.argwhere(~(np.abs(values) < SOLVER_INFINITY))[:1]:
+        unusable = ~(np.abs(values) < SOLVER_INFINITY)
+        for row, column in np.argwhere(unusable)[: not lenient]:
             cell = cells.iat[row, column].strip()
             if not cell:
                 problem = "the cell is empty"
@@ -137,8 +145,11 @@ class Table:
                     problem += f" with {self._decimal!r} as the decimal mark (see --decimal)"
             else:
                 problem = f"{cell!r} is too large (the limit is {SOLVER_INFINITY:g})"
-            raise InputError(f"{self._place(cells, row, column)}: {problem}. Fix the cell.")
-        return pd.DataFrame(values, chunk.index, list(names))
+            raise self.refusal(cells.index[row], columns[column], problem)
+        return pd.DataFrame(np.where(unusable, np.nan, values), chunk.index, list(names))
+
+    def refusal(self, line: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self._place(line, column)}: {problem}. {self.remedy}")
 
     def _parsed(self, cells: pd.DataFrame) -> Floats:
         text = cells.to_numpy()
@@ -153,14 +164,15 @@ class Table:
             for (row, column), cell in np.ndenumerate(text):
                 if numerals.is_ambiguous(cell) and ("," in cell or self._separator == ";"):
                     raise InputError(
-                        f"{self._place(cells, row, column)}: in {cell.strip()!r} the mark may be "
-                        "decimal or may group thousands. Pass --decimal . or --decimal ,"
+                        f"{self._place(cells.index[row], cells.columns[column])}: in "
+                        f"{cell.strip()!r} the mark may be decimal or may group thousands. "
+                        "Pass --decimal . or --decimal ,"
                     )
         parsed = [numerals.parse(cell, self._decimal or ".") for cell in text.flat]
         return np.reshape(parsed, text.shape)
 
-    def _place(self, cells: pd.DataFrame, row: int, column: int) -> str:
-        return f"{self.source}, line {cells.index[row]}, column {cells.columns[column]!r}"
+    def _place(self, line: int, column: str) -> str:
+        return f"{self.source}, line {line}, column {column!r}"
 
 
 def _header_position(sample: list[Row]) -> int:
@@ -179,5 +191,5 @@ def _header_position(sample: list[Row]) -> int:
     return next(filter(could_be_header, range(len(sample))))
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split())

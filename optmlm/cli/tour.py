@@ -11,14 +11,13 @@ from optmlm.cli.output import write_table
 from optmlm.formulations import FORMULATIONS
 from optmlm.mlm import MLMRegressor
 from optmlm.persistence import save
-from optmlm.solvers import SOLVERS
 
 
 def regression_tour(folder: Path) -> None:
     houses = datasets.houses(300)
     training, test = houses[:200], houses[200:]
     features = houses.columns.drop("price")
-    model = MLMRegressor(n_references=40, random_state=0).fit(training[features], training.price)
+    model = MLMRegressor(n_references=25, random_state=0).fit(training[features], training.price)
     error = np.sqrt(np.mean((model.predict(test[features]) - test.price) ** 2))
     show("Minimal Learning Machine, on generated house prices\n")
     show(f"Fitted on {len(training)} houses with {model.n_references_} reference points.")
@@ -29,11 +28,10 @@ def regression_tour(folder: Path) -> None:
     rows = []
     for formulation in FORMULATIONS.values():
         problem = model.set_params(formulation=formulation.name).problem(query)
-        for name, solver in SOLVERS.items():
-            if formulation.problem_class in solver.solves and solver.version():
-                result = problem.solve(name)
-                price = None if result.y is None else float(result.y[0])
-                rows.append([formulation.name, name, result.status, price, result.objective])
+        for name in problem.able_solvers():
+            result = problem.solve(name)
+            price = None if result.y is None else float(result.y[0])
+            rows.append([formulation.name, name, result.status, price, result.objective])
     show_table(["formulation", "solver", "status", "prediction", "objective"], rows)
 
     model.set_params(formulation="lp")

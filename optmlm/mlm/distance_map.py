@@ -1,5 +1,6 @@
 """What a fit learns: a map from a row's features to its estimated output distances."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from optmlm.arrays import Floats
 from optmlm.mlm.metric import Measure, Metric
+from optmlm.parallel import run_tasks
 
 BLOCK_ENTRIES = 500_000
 
@@ -57,6 +59,15 @@ class DistanceMap:
 
     def __call__(self, features: Floats) -> Floats:
         """(rows, G, anchors)."""
+        if len(features) <= self.block_rows:
+            return self._block(features)
+        return np.concatenate(list(run_tasks(self._block, self.blocks(features))))
+
+    def blocks(self, features: Floats) -> Iterator[Floats]:
+        step = self.block_rows
+        return (features[start : start + step] for start in range(0, len(features), step))
+
+    def _block(self, features: Floats) -> Floats:
         inputs, estimates = (features - self.centre) / self.scale, []
         for term, measure in zip(self.terms, self._measures, strict=True):
             flat = measure(inputs) @ term.coefficients.reshape(len(self.references), -1)

@@ -16,14 +16,22 @@ CLOSE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """φ(a, b) = (Σ_j weights_j |a_j − b_j| ** power) ** exponent, with a power of 1 or 2."""
+    """φ(a, b) = S ** exponent, where S = Σ_j weights_j |a_j − b_j| ** power, and power is 1 or 2.
+
+    With a softening c > 0 it is ((S + c) ** exponent − c ** exponent) / exponent, which is smooth
+    at zero and, for a negative exponent, levels off far away.
+    """
 
     power: int
     exponent: float
     weights: Floats
+    softening: float = 0.0
 
     def __post_init__(self) -> None:
-        if self.power not in (1, 2) or not 0 < self.exponent <= 1 or not (self.weights >= 0).all():
+        valid = self.exponent != 0 if self.softening > 0 else self.exponent > 0
+        if self.power not in (1, 2) or not (
+            valid and self.exponent <= 1 and (self.weights >= 0).all()
+        ):
             raise ValueError("a metric's power, exponent or weights are out of range")
 
     @classmethod
@@ -54,7 +62,11 @@ class _Measure:
             sums = cdist(points, self.references, "cityblock")
         else:
             sums = self._squared_distances(points)
-        if exponent != 1:
+        if softening := self.metric.softening:
+            sums = np.expm1(exponent * np.log1p(sums / softening)) * (
+                softening**exponent / exponent
+            )
+        elif exponent != 1:
             sums **= exponent
         return np.asarray(sums)
 

@@ -17,11 +17,14 @@ from optmlm.errors import InputError
 from optmlm.formulations import Formulation, formulation_named
 from optmlm.formulations.restriction_input import read_bounds, read_restrictions
 from optmlm.mlm.batches import Answers, Batch
-from optmlm.mlm.learner import DistanceLearner, Task
+from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.least_squares import Sample
 from optmlm.mlm.output_distances import OutputDistances
+from optmlm.mlm.quantiles import calibrated, coverage, quantiles_of, read_levels
+from optmlm.mlm.selection import Task
 from optmlm.mlm.solutions import points, solution_table
-from optmlm.mlm.validation import one_query, require_flag, training_data
+from optmlm.mlm.validation import one_query, read_targets, require_flag
+from optmlm.parallel import run_tasks
 from optmlm.problem import Multilateration
 from optmlm.solvers import SOLVERS, Request, SolverConfig, choose_for_formulation
 
@@ -41,7 +44,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     n_references : int, float, "auto" or "cv"
         K, as a count or a fraction of the rows. "cv" is the paper's ten-fold search. "auto" is a
         quicker search up to 1,000, and takes every row of a table of 30 or fewer.
-    references : "random" or array of row indices
+    references : "random", "maximin", "kmeans" or an array of row indices
     formulation : "lp", "milp" or "nlp"
     solver : str or SolverConfig
         "auto" takes the exact built-in solver.
@@ -49,6 +52,10 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         One answer whatever the solver. False takes any optimum, as the paper does.
     standardize : bool
         Whether to z-score the inputs on the training set.
+    metric : "euclidean", "cityblock" or "learned"
+    smoothing : float or "auto"
+        0 is the published least-squares fit. With smoothing, `n_references="auto"` takes every
+        row, up to 2,000. The most accurate setting is `smoothing="auto", metric="learned"`.
     bounds : (lower, upper), or {target: (lower, upper)}
         Each side is None, a number, or one a target.
     constraints : scipy.optimize.LinearConstraint, or a list of them
@@ -63,6 +70,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     reference_indices_ : (K,) array
         The training rows that are references.
     target_names_ : list of str
+    smoothing_ : float
+    feature_weights_ : Series
     search_counts_, search_errors_ : arrays, or None without a search
         Each K that was tried, and its validation error as a share of the targets' variance.
     """
@@ -76,6 +85,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         solver: str | SolverConfig = "auto",
         break_ties: bool = True,
         standardize: bool = True,
+        metric: str = "euclidean",
+        smoothing: float | str = 0.0,
         bounds: Any = None,
         constraints: Any = None,
         n_jobs: int | None = None,
@@ -87,6 +98,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         self.solver = solver
         self.break_ties = break_ties
         self.standardize = standardize
+        self.metric = metric
+        self.smoothing = smoothing
         self.bounds = bounds
         self.constraints = constraints
         self.n_jobs = n_jobs
@@ -97,15 +110,15 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the references and fit the distance map. `y` has one column or several."""
-        formulation = formulation_named(self.formulation)
-        self._forget()
-        features, targets, self.target_names_ = training_data(self, X, y)
+        formulation, features = formulation_named(self.formulation), self._features(X)
+        targets, self.target_names_ = read_targets(self, y, features)
         choose_for_formulation(formulation, self._request())
         self.flat_target_ = targets.ndim == 1
+        self.coverage_: Floats | None = None
         targets = targets.reshape(len(targets), -1)
-        self._learn(features, targets, Regression(formulation, targets))
+        self._learn(features, targets, sample_weight, Regression(formulation, targets))
         self.reference_targets_ = targets[self.reference_indices_]
         return self
 
@@ -115,6 +128,32 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         with closing(self._answers(X, bounds, details=False)) as answers:
             predictions = points((found for found, _ in answers), X)
         return predictions[:, 0] if self.flat_target_ else predictions
+
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike, bounds: Any = None) -> Floats:
+        """(rows, quantiles) for one target, and (rows, quantiles, targets) for several.
+
+        They never cross, and they respect the bounds but not the constraints. With smoothing they
+        are calibrated on leave-one-out estimates.
+        """
+        queries, levels = self._queries(X), read_levels(quantiles)
+        anchors, names = self.reference_targets_.T, self.target_names_
+        if self.distance_map_.shape[0] < len(anchors):
+            raise InputError(
+                "Distances in the joint space do not give each target's quantiles. Fit the targets "
+                "one at a time, or together with formulation 'lp'."
+            )
+        asked = [levels] * len(anchors)
+        if self.coverage_ is not None:
+            asked = [calibrated(levels, covered) for covered in self.coverage_]
+
+        def of_block(block: Floats) -> Floats:
+            by_target = zip(anchors, self.distance_map_(block).swapaxes(0, 1), asked, strict=True)
+            return np.stack([quantiles_of(*each) for each in by_target], axis=2)
+
+        found = np.concatenate(list(run_tasks(of_block, self.distance_map_.blocks(queries), 1)))
+        for limits in (read_bounds(self.bounds, names), read_bounds(bounds, names, len(found))):
+            found = np.clip(found, limits[:, None, :, 0], limits[:, None, :, 1])
+        return found[:, :, 0] if len(anchors) == 1 else found
 
     def solve(self, X: ArrayLike, bounds: Any = None) -> pd.DataFrame:
         """A row a query: the prediction, status, objective, optimal interval and solver.
@@ -147,6 +186,11 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         solver = choose_for_formulation(formulation, request)
         batch = Batch(self.distance_map_, formulation, self.reference_targets_, solver, request)
         return batch.solve(queries, by_row, self.n_jobs)
+
+    def _calibrate(self, anchors: Floats, left_out: Floats, rows: Sample) -> None:
+        if left_out.shape[1] == anchors.shape[1]:
+            by_target = zip(anchors.T, left_out.swapaxes(0, 1), rows.targets.T, strict=True)
+            self.coverage_ = np.array([coverage(*each, rows.weights) for each in by_target])
 
     def _request(self, details: bool = True, bounded: bool = False) -> Request:
         require_flag("break_ties", self.break_ties)

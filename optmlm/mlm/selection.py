@@ -1,12 +1,19 @@
 """Choosing K, the number of reference points, from the training data alone."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from optmlm import progress
 from optmlm.arrays import Floats, Indices
+from optmlm.mlm.distance_regression import DistanceRegression
+from optmlm.mlm.least_squares import Sample
+from optmlm.mlm.metric import Metric
+from optmlm.mlm.output_distances import OutputDistances
+from optmlm.mlm.smoothed_regression import SmoothedRegression
 from optmlm.parallel import run_tasks
 
 AUTO_MAX_REFERENCES = 1000
@@ -16,10 +23,28 @@ AUTO_SHARES = np.array([0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 PAPER_SHARES = np.arange(1, 21) / 20
 
 
+class Setting(NamedTuple):
+    metric: Metric
+    smoothing: float
+
+
+class Task(ABC):
+    """What tells regression from classification, as far as a fit is concerned."""
+
+    n_groups: int
+
+    @abstractmethod
+    def outputs(self, targets: Floats, references: Indices) -> OutputDistances: ...
+
+    @abstractmethod
+    def loss(self, outputs: OutputDistances, mixtures: Floats, count: int, truth: Sample) -> float:
+        """The weighted sum of the held-out rows' losses, with the first `count` references."""
+
+
 @dataclass(frozen=True)
 class Fold:
     training: Indices
-    """In random order, so that every prefix is a random set of references."""
+    """In the order in which they become references."""
     held_out: Indices
     counts: Indices
 
@@ -31,11 +56,42 @@ class Plan:
     folds: list[Fold]
     counts: Indices
 
+    def reordered(self, first: Callable[[Indices, int], Indices]) -> "Plan":
+        """`first` gives the positions, among some rows, of so many to take as references."""
+        folds = []
+        for fold in self.folds:
+            chosen = first(fold.training, int(fold.counts.max()))
+            training = np.r_[fold.training[chosen], np.delete(fold.training, chosen)]
+            folds.append(replace(fold, training=training))
+        return replace(self, folds=folds)
+
     def errors(self, score: Callable[[Fold], Floats], n_jobs: int | None) -> Floats:
         """Each count's loss, as `score` sums it over a fold, for each held-out row."""
         losses = progress.track(run_tasks(score, self.folds, n_jobs), "Choosing K", len(self.folds))
         total: Floats = np.sum(list(losses), axis=0)
         return total / sum(len(fold.held_out) for fold in self.folds)
+
+
+def fold_losses(sample: Sample, task: Task, settings: list[Setting], fold: Fold) -> Floats:
+    """Each count's held-out loss, when the first so many training rows are the references."""
+    training, held_out = sample[fold.training], sample[fold.held_out]
+    counts, references = fold.counts.tolist(), training.inputs[: fold.counts.max()]
+    outputs = task.outputs(training.targets, np.arange(len(references)))
+
+    def estimates(metric: Metric, smoothing: float) -> Iterator[Floats]:
+        if not smoothing:
+            fit = DistanceRegression(training, references, metric, outputs)
+            return fit.nested_mixtures(held_out.inputs, counts)
+        fits = (
+            SmoothedRegression(training, references[:count], metric, smoothing, outputs)
+            for count in counts
+        )
+        return (each.mixtures(held_out.inputs) for each in fits)
+
+    by_count = zip(counts, *(estimates(*setting) for setting in settings), strict=True)
+    return np.array(
+        [task.loss(outputs, np.mean(each, axis=0), count, held_out) for count, *each in by_count]
+    )
 
 
 def share_of(total: int, shares: Floats | float) -> Indices:

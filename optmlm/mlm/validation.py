@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_consistent_length, validate_data
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from optmlm.arrays import Floats, require_usable
+from optmlm.arrays import Floats, Indices, as_floats, require_usable
 from optmlm.errors import InputError
+from optmlm.features import feature_names
 
 
 def require_flag(name: str, value: Any) -> None:
@@ -26,21 +28,50 @@ def random_source(seed: Any) -> np.random.RandomState:
         ) from error
 
 
-def feature_names(estimator: Any) -> list[str] | None:
-    return list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
-
-
-def training_data(estimator: Any, X: Any, y: Any) -> tuple[Floats, Floats, list[str]]:
-    """The features, the targets and the targets' names."""
-    floats = {"dtype": float, "ensure_all_finite": False}
-    features, targets = validate_data(
-        estimator, X, y, validate_separately=(floats, floats | {"ensure_2d": False})
-    )
+def read_targets(estimator: Any, y: Any, features: Floats) -> tuple[Floats, list[str]]:
+    """The targets, with one dimension or two, and their names."""
+    _require_given(estimator, y)
+    targets = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
     check_consistent_length(features, targets)
     names = _target_names(y, targets.size // len(targets))
-    require_usable(features, "X", feature_names(estimator))
     require_usable(targets, "y", names)
-    return features, targets, names
+    return targets, names
+
+
+def read_labels(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices, list[str]]:
+    """The classes, each row's position among them, and the label column's name."""
+    _require_given(estimator, y)
+    labels = column_or_1d(y, warn=True)
+    check_consistent_length(features, labels)
+    if (missing := np.flatnonzero(pd.isna(labels))).size:
+        raise InputError(f"y, row {missing[0]}: the label is missing (NaN or None).")
+    if labels.dtype.kind == "f":
+        require_usable(labels, "y")
+        check_classification_targets(labels)
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError:  # labels of several types have no order, so keep that of the data
+        codes, classes = pd.factorize(labels)
+    return classes, codes, _target_names(y, 1)
+
+
+def read_weights(sample_weight: Any, features: Floats) -> Floats:
+    weights = as_floats(1 if sample_weight is None else sample_weight, "sample_weight")
+    weights = np.full(len(features), weights) if weights.ndim == 0 else weights
+    if weights.shape != (len(features),):
+        raise InputError(f"sample_weight has shape {weights.shape}, for {len(features)} rows.")
+    require_usable(weights, "sample_weight")
+    if (weights < 0).any():
+        raise InputError(f"sample_weight, row {np.argmin(weights)}: a weight cannot be negative.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero. At least one must be a non-zero number.")
+    return weights
+
+
+def _require_given(estimator: Any, y: Any) -> None:
+    if y is None:
+        name = type(estimator).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None.")
 
 
 def _target_names(y: Any, n_targets: int) -> list[str]:
@@ -64,7 +95,7 @@ def one_query(estimator: Any, x: Any) -> Any:
         if missing := [name for name in names if name not in x]:
             raise InputError(f"The query has no value for feature {missing[0]!r}.")
         x = [x[name] for name in names]
-    row = x if isinstance(x, pd.DataFrame) else np.atleast_2d(x)
+    row = x if isinstance(x, pd.DataFrame) else np.atleast_2d(np.asarray(x, dtype=object))
     if row.shape != (1, estimator.n_features_in_):
         raise InputError(
             f"A problem is one query of {estimator.n_features_in_} features, not an array of "

@@ -5,17 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from optmlm.errors import InputError
+from optmlm.errors import InputError, require_extra
 from optmlm.files import replacing
 
 
 def require_matplotlib() -> None:
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError as error:
-        raise InputError(
-            "Plots need Matplotlib. Install optmlm's 'plot' extra (pip install matplotlib)."
-        ) from error
+    require_extra("matplotlib", "plot", "A plot")
 
 
 def axes_or_new(ax: Any) -> Any:

@@ -51,10 +51,12 @@ class PyomoSession(Session):
         import pyomo.environ as pyo
         from pyomo.common.errors import ApplicationError, PyomoException
         from pyomo.common.log import LoggingIntercept
+        from pyomo.common.tempfiles import TempfileManager
 
         if self.form.problem_class.linear:
             self.form.require_visible(self.numbers, 1e-12, 1e-9, self.factory_name)
-        with PYOMO_LOCK, self._posed(probe), LoggingIntercept(StringIO(), "pyomo", logging.INFO):
+        quiet = LoggingIntercept(StringIO(), "pyomo", logging.INFO)
+        with PYOMO_LOCK, self._posed(probe), quiet, TempfileManager:  # a crash leaves no files
             solver = pyo.SolverFactory(self.factory_name)
             try:
                 results = self.call(

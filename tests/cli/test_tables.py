@@ -2,7 +2,8 @@ import pytest
 
 from optmlm import InputError
 from optmlm.cli import tables
-from optmlm.cli.tables import Dialect, Table
+from optmlm.cli.dialect import Dialect
+from optmlm.cli.tables import Table
 
 CLEAN = [[1200.5, 2.0], [-0.25, 30.0], [7.0, 1e-3]]
 

@@ -5,11 +5,10 @@ from scipy.spatial.distance import cdist
 from optmlm import InputError, MLMRegressor
 from optmlm.formulations import FORMULATIONS
 from optmlm.mlm import distance_regression
-from optmlm.mlm.learner import fold_losses
 from optmlm.mlm.least_squares import Sample
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.regressor import Regression
-from optmlm.mlm.selection import Fold
+from optmlm.mlm.selection import Fold, Setting, fold_losses
 
 
 def table(kind, n_rows, n_targets=1):
@@ -87,7 +86,7 @@ def test_one_factorisation_scores_every_count_as_a_refit_would(kind, formulation
 
     sample, task = Sample(X, y, np.ones(50)), Regression(FORMULATIONS[formulation], y)
     errors = fold_losses(
-        sample, task, [Metric.euclidean(X.shape[1])], Fold(training, held_out, counts)
+        sample, task, [Setting(Metric.euclidean(X.shape[1]), 0)], Fold(training, held_out, counts)
     )
 
     assert errors == pytest.approx(np.array([refit_error(count) for count in counts]), rel=1e-6)
