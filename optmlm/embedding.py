@@ -59,6 +59,9 @@ def add_predictor(
         return _exact(model, x)
 
     _add_optimality(block, anchors, unit, predicted())
+    block.scaling_factor = pyo.Suffix(direction=pyo.Suffix.LOCAL)
+    for output in block.outputs.values():
+        block.scaling_factor[output] = 1 / unit
     block.difference = lambda: np.array([y.value for y in block.outputs.values()]) - predicted()
     return block
 

@@ -20,8 +20,10 @@ from optmlm.formulations.lp import ALGEBRA, build_lp, interval_ends, update_lp
 def build_milp(anchors: Floats, distances: Floats) -> Model:
     """Minimise Σ ||y − t_k| − d_k| for each output: the LP, with z_k held down to |y − t_k|.
 
-    The binary above_k says that y ≥ t_k. The big-M values come from a box on y that holds
-    every optimum.
+    The binary above_k says that y ≥ t_k. Below y, z falls by each gap between sorted anchors, and
+    above y it rises by each. So only the two outermost anchors need a big-M, which comes from a
+    box on y that holds every optimum. (With a big-M at every anchor, solvers are slower, and CBC's
+    preprocessing returns wrong optima.)
     """
     import pyomo.environ as pyo
 
@@ -30,35 +32,42 @@ def build_milp(anchors: Floats, distances: Floats) -> Model:
     m.y_min = pyo.Param(m.S, initialize=0.0, mutable=True, doc="lower side of the big-M box")
     m.y_max = pyo.Param(m.S, initialize=0.0, mutable=True, doc="upper side of the big-M box")
     update_milp(m, anchors, distances)
+    rising = np.argsort(anchors.T, kind="stable").tolist()
     m.NEXT = pyo.Set(
         dimen=3,
-        initialize=[
-            (s, j, k)
-            for s in m.S
-            for j, k in pairwise(np.argsort(anchors[:, s], kind="stable").tolist())
-        ],
+        initialize=[(s, j, k) for s in m.S for j, k in pairwise(rising[s])],
         doc="(s, j, k) where t[s, k] follows t[s, j] in sorted order",
     )
 
     m.above = pyo.Var(m.S, m.K, within=pyo.Binary, doc="1 where y is above the reference")
 
-    @m.Constraint(m.S)
-    def box(m: Model, s: int) -> Model:
-        return (m.y_min[s], m.y[s], m.y_max[s])
-
-    @m.Constraint(m.S, m.K)
-    def tight_if_above(m: Model, s: int, k: int) -> Model:
-        big_m = 2 * (m.t[s, k] - m.y_min[s])
-        return m.z[s, k] <= m.y[s] - m.t[s, k] + big_m * (1 - m.above[s, k])
-
-    @m.Constraint(m.S, m.K)
-    def tight_if_below(m: Model, s: int, k: int) -> Model:
-        big_m = 2 * (m.y_max[s] - m.t[s, k])
-        return m.z[s, k] <= m.t[s, k] - m.y[s] + big_m * m.above[s, k]
-
     @m.Constraint(m.NEXT)
     def ordered(m: Model, s: int, j: int, k: int) -> Model:
         return m.above[s, j] >= m.above[s, k]
+
+    @m.Constraint(m.NEXT)
+    def step_up(m: Model, s: int, j: int, k: int) -> Model:
+        return m.z[s, k] <= m.z[s, j] + (m.t[s, k] - m.t[s, j]) * (1 - 2 * m.above[s, k])
+
+    @m.Constraint(m.NEXT)
+    def step_down(m: Model, s: int, j: int, k: int) -> Model:
+        return m.z[s, j] <= m.z[s, k] - (m.t[s, k] - m.t[s, j]) * (1 - 2 * m.above[s, j])
+
+    @m.Constraint(m.S)
+    def tight_at_lowest(m: Model, s: int) -> Model:
+        k = rising[s][0]
+        big_m = 2 * (m.t[s, k] - m.y_min[s])
+        return m.z[s, k] <= m.y[s] - m.t[s, k] + big_m * (1 - m.above[s, k])
+
+    @m.Constraint(m.S)
+    def tight_at_highest(m: Model, s: int) -> Model:
+        k = rising[s][-1]
+        big_m = 2 * (m.y_max[s] - m.t[s, k])
+        return m.z[s, k] <= m.t[s, k] - m.y[s] + big_m * m.above[s, k]
+
+    @m.Constraint(m.S)
+    def box(m: Model, s: int) -> Model:
+        return (m.y_min[s], m.y[s], m.y_max[s])
 
     return m
 
@@ -139,20 +148,28 @@ FORMULATION = Formulation(
     algebra=ALGEBRA
     | {
         "box": Algebra("y_min[s] <= y[s] <= y_max[s]", r"y^{\min}_s \le y_s \le y^{\max}_s"),
-        "tight_if_above": Algebra(
-            "z[s,k] <= y[s] - t[s,k] + 2 (t[s,k] - y_min[s]) (1 - above[s,k])",
-            r"z_{s,k} \le y_s - t_{s,k} + 2 (t_{s,k} - y^{\min}_s) (1 - \mathit{above}_{s,k})",
-        ),
-        "tight_if_below": Algebra(
-            "z[s,k] <= t[s,k] - y[s] + 2 (y_max[s] - t[s,k]) above[s,k]",
-            r"z_{s,k} \le t_{s,k} - y_s + 2 (y^{\max}_s - t_{s,k}) \mathit{above}_{s,k}",
-        ),
         "ordered": Algebra(
             "above[s,j] >= above[s,k], where t[s,k] follows t[s,j]",
             r"\mathit{above}_{s,j} \ge \mathit{above}_{s,k} \text{ where } t_{s,k} "
             r"\text{ follows } t_{s,j}",
         ),
+        "step_up": Algebra(
+            "z[s,k] <= z[s,j] + (t[s,k] - t[s,j]) (1 - 2 above[s,k])",
+            r"z_{s,k} \le z_{s,j} + (t_{s,k} - t_{s,j}) (1 - 2\,\mathit{above}_{s,k})",
+        ),
+        "step_down": Algebra(
+            "z[s,j] <= z[s,k] - (t[s,k] - t[s,j]) (1 - 2 above[s,j])",
+            r"z_{s,j} \le z_{s,k} - (t_{s,k} - t_{s,j}) (1 - 2\,\mathit{above}_{s,j})",
+        ),
+        "tight_at_lowest": Algebra(
+            "z[s,k] <= y[s] - t[s,k] + 2 (t[s,k] - y_min[s]) (1 - above[s,k])",
+            r"z_{s,k} \le y_s - t_{s,k} + 2 (t_{s,k} - y^{\min}_s) (1 - \mathit{above}_{s,k})",
+        ),
+        "tight_at_highest": Algebra(
+            "z[s,k] <= t[s,k] - y[s] + 2 (y_max[s] - t[s,k]) above[s,k]",
+            r"z_{s,k} \le t_{s,k} - y_s + 2 (y^{\max}_s - t_{s,k})\,\mathit{above}_{s,k}",
+        ),
     },
     cover=cover_milp,
-    big_m_rows=("box", "tight_if_above", "tight_if_below"),
+    big_m_rows=("box", "tight_at_lowest", "tight_at_highest"),
 )

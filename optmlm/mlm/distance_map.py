@@ -30,11 +30,14 @@ class DistanceMap:
     scale: Floats
     references: Floats
     terms: list[Term]
+    floor_anchors: Floats | None = None
+    """If given, each output's anchors (G, K), and d is raised to what `floored` allows."""
 
     def __post_init__(self) -> None:
         n_references, n_features = self.references.shape
         shapes: list[tuple[Floats, tuple[int, ...]]]
         shapes = [(self.centre, (n_features,)), (self.scale, (n_features,))]
+        shapes += [] if self.floor_anchors is None else [(self.floor_anchors, self.shape)]
         for term in self.terms:
             shapes.append((term.metric.weights, (n_features,)))
             shapes.append((term.coefficients, (n_references, *self.shape)))
@@ -75,4 +78,14 @@ class DistanceMap:
             if term.intercept is not None:
                 estimates[-1] += term.intercept
         first, *others = estimates
-        return sum(others, start=first) / len(estimates) if others else first
+        mean = sum(others, start=first) / len(estimates) if others else first
+        return mean if self.floor_anchors is None else floored(mean, self.floor_anchors)
+
+
+def floored(distances: Floats, anchors: Floats) -> Floats:
+    """No distribution has E|Y − t| below |EY − t|, but a linear estimate may. The LP charges for
+    just those distances, so they would decide its answer. The two outermost anchors give EY."""
+    outputs, lowest, highest = np.arange(len(anchors)), anchors.argmin(1), anchors.argmax(1)
+    offsets = anchors - (anchors[outputs, lowest] + anchors[outputs, highest])[:, None] / 2
+    means = (distances[:, outputs, lowest] - distances[:, outputs, highest]) / 2
+    return np.maximum(distances, np.abs(means[:, :, None] - offsets))

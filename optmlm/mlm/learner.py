@@ -14,7 +14,7 @@ from optmlm.arrays import Floats, Indices, is_number
 from optmlm.errors import InputError, unknown
 from optmlm.features import feature_names, origins, read_features, standardization
 from optmlm.mlm import references, tuning
-from optmlm.mlm.distance_map import DistanceMap, Term
+from optmlm.mlm.distance_map import DistanceMap, Term, floored
 from optmlm.mlm.distance_regression import DistanceRegression, require_room
 from optmlm.mlm.least_squares import Sample
 from optmlm.mlm.metric import Metric
@@ -92,11 +92,14 @@ class DistanceLearner(BaseEstimator):
             else:
                 plain = DistanceRegression(sample, inputs, metric, outputs, self.n_jobs)
                 terms.append(Term(metric, plain.coefficients()))
+        floor = outputs.anchors.T if self.metric == "learned" and not outputs.joint else None
         if left_out:
-            self._calibrate(outputs.anchors, outputs.expand(np.mean(left_out, axis=0)), checked)
+            distances = outputs.expand(np.mean(left_out, axis=0))
+            distances = distances if floor is None else floored(distances, floor)
+            self._calibrate(outputs.anchors, distances, checked)
         self.n_references_, self.reference_indices_ = len(indices), indices
         self.smoothing_ = float(np.mean([setting.smoothing for setting in settings]))
-        self.distance_map_ = DistanceMap(centre, scale, inputs, terms)
+        self.distance_map_ = DistanceMap(centre, scale, inputs, terms, floor)
 
     def _calibrate(self, anchors: Floats, left_out: Floats, rows: Sample) -> None:
         """Learn from the distances that these training rows get from a fit without them."""

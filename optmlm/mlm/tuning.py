@@ -5,6 +5,7 @@ That model has a restricted likelihood with a cheap gradient, which we maximise 
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, optimize
@@ -30,7 +31,11 @@ LOG_SMOOTHING = -3.0, 3.0, -12.0, 6.0
 
 def tuning_rows(sample: Sample, random: np.random.RandomState) -> Sample:
     limit = min(MAX_ROWS, int(np.sqrt(2 * MAX_GAPS / sample.inputs.shape[1])))
-    return sample if len(sample) <= limit else sample[random.permutation(len(sample))[:limit]]
+    rows = sample if len(sample) <= limit else sample[random.permutation(len(sample))[:limit]]
+    # A row that stands twice would look like proof that there is no noise.
+    table = np.hstack([rows.inputs, rows.targets])
+    _, firsts, copies = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    return replace(rows[firsts], weights=np.bincount(copies, rows.weights).astype(float))
 
 
 class Likelihood:

@@ -25,6 +25,9 @@ def solve_in_a_sound_box(model: Model, big_m_rows: tuple[str, ...], request: Req
             return result
         with _without(model, big_m_rows):
             needed = _room_needed(model, result.objective, Deadline(request.config.time_limit))
+            if needed is None and result.status is Status.infeasible:
+                relaxed = solve_model(model, Request(SolverConfig(), break_ties=False))
+                return replace(result, conflict=relaxed.conflict, message=relaxed.message)
         box = np.array([[model.y_min[s].value, model.y_max[s].value] for s in model.S])
         if needed is None or ((box[:, :1] <= needed) & (needed <= box[:, 1:])).all():
             return result

@@ -46,6 +46,8 @@ class Glpk(OutsideSolver):
                 raise InputError(f"Solver 'glpk' refuses {value!r} for option {name!r}.")
 
     def open(self, form: "StandardForm", request: Request) -> Session:
+        if request.config.abs_gap:
+            raise InputError("Solver 'glpk' has no absolute gap. Use rel_gap.")
         return GlpkSession(form, request)
 
 
@@ -53,7 +55,8 @@ class GlpkSession(PyomoSession):
     factory_name = "glpk"
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        config, options = self.request.config, dict[str, Any]()
+        config = self.request.config
+        options: dict[str, Any] = {"nointopt": "", "nopresol": ""}  # they bend rows by 1e-5
         if seconds is not None:
             options["tmlim"] = math.ceil(seconds)
         if config.rel_gap and not probing:

@@ -10,6 +10,7 @@ from typing import Any
 import casadi
 import numpy as np
 import pyomo.environ as pyo
+from pyomo.core.base.suffix import SuffixFinder
 from scipy import sparse
 
 from optmlm.errors import InputError
@@ -25,7 +26,6 @@ CLAIMS = {
     "Solve_Succeeded": Status.optimal,
     "Solved_To_Acceptable_Level": Status.optimal,
     "Feasible_Point_Found": Status.optimal,
-    "Search_Direction_Becomes_Too_Small": Status.optimal,  # converged to the last digit
     "Infeasible_Problem_Detected": Status.infeasible,
     "Diverging_Iterates": Status.unbounded,
     "Maximum_Iterations_Exceeded": Status.limit_reached,
@@ -71,6 +71,13 @@ def check_value(name: str, value: Any) -> None:
         raise InputError(f"Solver 'ipopt' refuses {value!r} for option {name!r}.") from error
 
 
+def _claim(stats: dict[str, Any]) -> Status:
+    if stats["return_status"] == "Search_Direction_Becomes_Too_Small":
+        # A pure Newton step that is too small to take means convergence to the last digit.
+        return Status.failed if stats["iterations"]["regularization_size"][-1] else Status.optimal
+    return CLAIMS.get(stats["return_status"], Status.failed)
+
+
 class CasadiSession(Session):
     def __init__(self, form: StandardForm, request: Request) -> None:
         super().__init__(form, request)
@@ -80,6 +87,8 @@ class CasadiSession(Session):
         if not request.details:
             self.options.setdefault("print_level", 0)
 
+        scaling = SuffixFinder("scaling_factor", 1.0, form.model)
+        self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
         translator = Translator(form.variables)
         rows = casadi.SX(len(form.rows), 1)
         for index, term in form.nonlinear_rows.items():
@@ -97,19 +106,19 @@ class CasadiSession(Session):
         parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
         with _captured() as log:
             found = solver(
-                x0=self.form.start(),
+                x0=self.form.start() * self.factors,
                 p=parameters,
-                lbx=numbers.lower,
-                ubx=numbers.upper,
+                lbx=numbers.lower * self.factors,
+                ubx=numbers.upper * self.factors,
                 lbg=numbers.row_lower,
                 ubg=numbers.row_upper,
             )
         stats = solver.stats()
-        status = proven(CLAIMS.get(stats["return_status"], Status.failed), self.form)
+        status = proven(_claim(stats), self.form)
         solved = status in (Status.optimal, Status.locally_optimal)
         return Run(
             status,
-            x=found["x"].full().ravel(),
+            x=found["x"].full().ravel() / self.factors,
             objective=float(found["f"]) + numbers.offset,
             duals=-found["lam_g"].full().ravel() if solved else None,
             iterations=stats.get("iter_count"),
@@ -123,14 +132,15 @@ class CasadiSession(Session):
         if solver is not None and np.array_equal(built_for, matrix.data):
             return solver
         n_columns = matrix.shape[1]
-        x = casadi.MX.sym("x", n_columns)
+        scaled = casadi.MX.sym("x", n_columns)
+        x = scaled / self.factors if (self.factors != 1).any() else scaled
         p = casadi.MX.sym("p", n_columns + len(self.parameters))
         objective = casadi.dot(p[:n_columns], x)
         rows = casadi.mtimes(casadi.DM(sparse.csc_matrix(matrix)), x)
         if self.form.problem_class is not ProblemClass.LP:
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
-        problem = {"x": x, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
+        problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
         with _captured():
             solver = _nlpsol(problem, self.options)
         self.compiled[probing] = matrix.data, solver

@@ -17,9 +17,11 @@ class ExecutableSession(PyomoSession):
         self.reachable = None
         run = super().run(probe, seconds)
         error = re.search(r"Overall NLP error\.+: +(\S+)", run.log or "")
-        if "becoming too small" not in run.message or error is None:
+        regularisations = re.findall(r"^ *\d+r? +(?:\S+ +){5}(\S+)", run.log or "", re.MULTILINE)
+        if "becoming too small" not in run.message or not error or regularisations[-1:] != ["-"]:
             return run
-        # It converged to the last digit, but Pyomo drops that point. Stop there on purpose.
+        # A pure Newton step was too small to take, so it converged to the last digit. Pyomo drops
+        # that point, so stop there on purpose.
         self.reachable = 2 * float(error[1])
         return super().run(probe, seconds)
 

@@ -59,7 +59,8 @@ class ScipSession(Session):
         scip, x, rows = self._model(numbers)
         limits = {"limits/time": seconds, "lp/threads": config.threads}
         if probe is None:
-            limits |= {"limits/gap": config.rel_gap, "limits/absgap": config.abs_gap}
+            gap = min(config.rel_gap or 0, 0.999)  # SCIP's is relative to the smaller side
+            limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": config.abs_gap}
         given = {name: value for name, value in limits.items() if value is not None}
         _configured(given | config.options_for("scip"), scip)
         with TemporaryDirectory() as folder:

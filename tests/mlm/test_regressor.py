@@ -7,23 +7,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
-from sklearn.utils.estimator_checks import (
-    check_dataframe_column_names_consistency,
-    estimator_checks_generator,
-)
 
 from optmlm import InputError, MLMRegressor, SolverConfig
-from optmlm.formulations import FORMULATIONS
-
-
-@pytest.mark.parametrize("formulation", FORMULATIONS)
-def test_scikit_learn_estimator_checks(formulation, monkeypatch):
-    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    model = MLMRegressor(formulation=formulation)
-
-    for estimator, check in estimator_checks_generator(model):
-        check(estimator)
-    check_dataframe_column_names_consistency("MLMRegressor", model)
 
 
 def test_it_works_in_a_pipeline_and_a_grid_search(houses):

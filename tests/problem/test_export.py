@@ -4,9 +4,10 @@ import subprocess
 import highspy
 import pyomo.environ as pyo
 import pytest
+from scipy.optimize import LinearConstraint
 
 from optmlm import InputError, multilateration
-from tests.support import awkward_instance, needs_program
+from tests.support import awkward_instance, needs_program, needs_solver
 
 
 def by_highs(path):
@@ -27,7 +28,29 @@ def by_glpsol(path):
     return float(re.search(r"Objective: .* = (\S+)", report.read_text())[1])
 
 
-READERS = [by_highs, pytest.param(by_glpsol, marks=needs_program("glpsol"))]
+def by_cbc(path):
+    report = path.with_suffix(".txt")
+    subprocess.run(["cbc", path, "-solve", "-solution", report], check=True, capture_output=True)
+    return float(re.match(r"Optimal - objective value (\S+)", report.read_text())[1])
+
+
+def by_scip(path):
+    import pyscipopt
+
+    scip = pyscipopt.Model()
+    scip.hideOutput()
+    scip.readProblem(str(path))
+    scip.optimize()
+    assert scip.getStatus() == "optimal"
+    return scip.getObjVal()
+
+
+READERS = [
+    by_highs,
+    pytest.param(by_glpsol, marks=needs_program("glpsol")),
+    pytest.param(by_cbc, marks=needs_program("cbc")),
+    pytest.param(by_scip, marks=needs_solver("scip")),
+]
 every_reader = pytest.mark.parametrize("read", READERS)
 every_suffix = pytest.mark.parametrize("suffix", [".lp", ".mps"])
 
@@ -61,6 +84,19 @@ def test_edits_with_awkward_names_read_back(read, suffix, tmp_path):
 
     assert read(path) == pytest.approx((8 - 3) + (7 - 4) + 10)
     assert "before any edit" in path.read_text()
+
+
+@every_reader
+@every_suffix
+@pytest.mark.parametrize("formulation", ["lp", "milp"])
+def test_bounds_and_constraints_are_exported(read, suffix, formulation, tmp_path):
+    rules = LinearConstraint([[1, 1], [1, -1]], [30, 2], [30, 9])
+    t, d = [[0, 1], [2, 5], [3, 3]], [[1, 2], [1, 1], [2, 4]]
+    problem = multilateration(t, d, formulation, bounds=(None, [99, 12]), constraints=rules)
+
+    problem.write(tmp_path / f"row{suffix}")
+
+    assert read(tmp_path / f"row{suffix}") == pytest.approx(3 * 30 - 14 - 11)
 
 
 @every_reader

@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from optmlm import InputError, MLMRegressor, load, save
+
+
+@pytest.fixture
+def table():
+    return pd.DataFrame({"size": [1.0, 2, 3, 1, 2, 3], "colour": ["red"] * 3 + ["NA"] * 3})
+
+
+def test_a_text_column_is_its_indicators_and_is_remembered(table, tmp_path):
+    y = [1, 2, 3, 11, 12, 13]
+    by_hand = np.column_stack([table["size"], table.colour == "NA", table.colour == "red"])
+    expected = MLMRegressor(standardize=False).fit(by_hand, y).predict([[2.5, 1, 0]])
+
+    save(MLMRegressor(standardize=False).fit(table, y), tmp_path / "m")
+    model = load(tmp_path / "m")
+
+    assert model.predict(pd.DataFrame({"size": [2.5], "colour": ["NA"]})) == pytest.approx(expected)
+    assert model.problem({"size": 2.5, "colour": "NA"}).solve().y == pytest.approx(expected)
+    assert model.feature_weights_.index.tolist() == ["size", "colour"]
+
+
+@pytest.mark.parametrize("colour", ["blue", None])
+def test_an_unseen_or_missing_category_is_named(table, colour):
+    model = MLMRegressor().fit(table, range(6))
+
+    with pytest.raises(InputError, match=r"row 1, column 'colour'.*'NA' or 'red'"):
+        model.predict(pd.DataFrame({"size": [1, 1], "colour": ["red", colour]}))
+
+
+def test_numbers_held_as_text_are_not_taken_for_categories(table):
+    with pytest.raises(InputError, match="'size' holds numbers as text"):
+        MLMRegressor().fit(table.astype(str), range(6))
