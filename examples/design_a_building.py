@@ -22,7 +22,9 @@ def main(
     buildings = pd.read_csv(table)
     designs, loads = buildings.iloc[:, :-2], buildings.iloc[:, -2:]
     heating, cooling = loads.columns
-    predictor = MLMRegressor(min(300, len(designs)), formulation="nlp", random_state=0)
+    predictor = MLMRegressor(
+        min(300, len(designs)), formulation="nlp", smoothing="auto", random_state=0
+    )
     predictor.fit(designs, loads)
 
     allowed = buildings[buildings[cooling] <= cap]

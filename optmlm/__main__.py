@@ -1,3 +1,3 @@
-from optmlm.cli import app
+from optmlm.cli import run
 
-app(prog_name="optmlm")
+run()

@@ -1,8 +1,11 @@
+import matplotlib
 import pytest
 from typer.testing import CliRunner
 
 from optmlm import MLMRegressor, datasets
 from optmlm.cli import app
+
+matplotlib.use("agg")
 
 
 @pytest.fixture

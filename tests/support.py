@@ -1,10 +1,12 @@
 """What several test modules share."""
 
+import io
 import os
 from pathlib import Path
 from shutil import which
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from optmlm.formulations import FORMULATIONS
@@ -48,6 +50,12 @@ def pairs(builtin=True):
         for formulation in FORMULATIONS
         for name in names_for(formulation, builtin)
     ]
+
+
+def table_in(result):
+    """The CSV that a successful command wrote."""
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout))
 
 
 def awkward_instance(seed, n_outputs=1, most_anchors=12):

@@ -1,5 +1,6 @@
 """The command line. Verbs import what they need when they run, so that --help is quick."""
 
+import signal
 from typing import Annotated
 
 import typer
@@ -29,6 +30,12 @@ def main(
     Tables go to standard output as CSV, and messages to standard error. The exit status is 0 for
     success, 1 for a failed solve and 2 for bad input.
     """
+
+
+def run() -> None:
+    """The entry point. A request to stop unwinds as an interrupt does, so drafts are removed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app(prog_name="optmlm")
 
 
 for verb in (

@@ -35,7 +35,9 @@ def delimited_rows(
         lines = _decoded(file, source, encoding or "UTF-8")
         sample = list(islice(lines, SAMPLE_LINES))
         chosen = _best_separator(sample) if separator is None else _named_separator(separator)
-        yield chosen, _rows(chain(sample, lines), chosen, source)
+        # Only a file that pads its quoted cells loses its leading spaces.
+        padded = chosen == " " or any(f'{chosen} "' in line for line in sample)
+        yield chosen, _rows(chain(sample, lines), chosen, padded, source)
 
 
 def _decoded(file: Iterable[str], source: str, encoding: str) -> Iterator[str]:
@@ -71,7 +73,7 @@ def _best_separator(sample: list[str]) -> str:
     return best if agreeing_lines(best) else ","
 
 
-def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str, padded: bool, source: str) -> Iterator[Row]:
     ended = False
 
     def watched() -> Iterator[str]:
@@ -79,7 +81,7 @@ def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
         yield from lines
         ended = True
 
-    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=padded)
     line = 1
     try:
         for cells in reader:

@@ -1,4 +1,3 @@
-import io
 import json
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import pytest
 
 from optmlm import MLMRegressor, datasets, load, load_config, save
 from optmlm.solvers import ipopt
-from tests.support import DATA, needs_data, needs_solver
+from tests.support import DATA, needs_data, needs_solver, table_in
 
 
 @pytest.fixture
@@ -19,11 +18,6 @@ def cli(cli):
     datasets.houses(40).to_csv("t.csv", index=False)
     assert cli("fit t.csv --target price -k 8 -o m.optmlm").exit_code == 0
     return cli
-
-
-def table_in(result):
-    assert result.exit_code == 0, result.stderr
-    return pd.read_csv(io.StringIO(result.stdout))
 
 
 def test_predict_writes_what_python_predicts_matching_columns_by_name(cli):

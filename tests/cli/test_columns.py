@@ -1,0 +1,145 @@
+"""Text columns, ids, incomplete rows, and the formats in and out."""
+
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from optmlm import load
+from tests.support import table_in
+
+TRAINING = """code,size,colour,price
+007,1,red,10
+NA,2,red,20
+=1+1,3,red,30
+ a ,1,NA,110
+1e5,2,NA,120
+b,3,NA,130
+"""
+PRICES = [10, 20, 30, 110, 120, 130]
+
+
+@pytest.fixture
+def cli(cli):
+    Path("t.csv").write_text(TRAINING)
+    assert "read as categories: 'colour'" in cli("fit t.csv -t price --id code -o m").stderr
+    return cli
+
+
+def test_ids_come_through_as_typed(cli):
+    lines = cli("predict m t.csv --id code").stdout.splitlines()
+
+    assert [line.split(",")[0] for line in lines] == [
+        row.split(",")[0] for row in TRAINING.splitlines()
+    ]
+    assert [float(line.split(",")[1]) for line in lines[1:]] == pytest.approx(PRICES)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("x,1,blue", "line 3, column 'colour': 'blue' was not in the training data"),
+        ("x,1,", "line 3, column 'colour': the cell is empty"),
+        ("x,,red", "line 3, column 'size': the cell is empty"),
+    ],
+)
+def test_an_incomplete_row_is_named_or_keeps_its_place_empty(cli, row, message):
+    Path("new.csv").write_text(f"code,size,colour\nw,2,Red\n{row}\ny,3,NA\n")
+
+    refused, going_on = (
+        cli("predict m new.csv"),
+        cli("predict m new.csv --id code --drop-incomplete"),
+    )
+
+    assert refused.exit_code == 2
+    assert message in refused.stderr
+    assert "--drop-incomplete" in refused.stderr
+    table = table_in(going_on)
+    assert table.code.tolist() == ["w", "x", "y"]
+    assert table.price.fillna(-1).tolist() == pytest.approx([20, -1, 130])
+    assert "1 incomplete row(s) left empty: line 3" in going_on.stderr
+
+
+def test_a_fit_says_which_rows_it_left_out_and_takes_weights(cli):
+    Path("gaps.csv").write_text("x,y,n\n0,1,1\nn/a,2,1\n0,5,3\n")
+
+    result = cli("fit gaps.csv -t y --weight n --drop-incomplete --smoothing 1 -o g")
+
+    assert "left out: line 3" in result.stderr
+    assert load("g").estimate_distances(pd.DataFrame({"x": [0]}))[0, 0] == pytest.approx([3, 1])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["$5", "$6", "$5"], "not a plain number"),
+        (["2024-01-02", "2024-01-03", "2024-01-03"], "not a plain number"),
+        ([f"name{chr(97 + i)}" for i in range(12)], "--id or --ignore"),
+        (["1", "2", "two"], "'two' is not a number"),
+    ],
+)
+def test_a_doubtful_column_is_not_taken_for_categories_unless_asked(cli, cells, message):
+    pd.DataFrame({"a": cells, "y": range(len(cells))}).to_csv("d.csv", index=False)
+
+    assert message in cli("fit d.csv -t y -o d").stderr
+    assert cli("fit d.csv -t y --text a -o d").exit_code == 0
+
+
+def test_a_text_target_points_to_the_classifier(cli):
+    assert "--kind mlm-classifier" in cli("fit t.csv -t colour --id code -o c").stderr
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "parquet", "xlsx"])
+def test_every_format_goes_in_and_out(cli, suffix):
+    assert cli(f"predict m t.csv --id code --id size --id colour -o out.{suffix}").exit_code == 0
+
+    again = cli(f"predict m out.{suffix} --id code").stdout
+
+    assert again == cli("predict m t.csv --id code").stdout
+
+
+def test_text_never_becomes_a_formula_without_a_word(cli):
+    cli("predict m t.csv --id code -o out.xlsx")
+
+    cell = openpyxl.load_workbook("out.xlsx").active["A4"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+    assert "would run '=1+1'" in cli("predict m t.csv --id code -o out.csv").stderr
+
+
+def test_a_workbook_may_have_a_title_and_several_sheets(cli):
+    queries = pd.DataFrame({"Colour ": ["red", "NA"], "Size": [2, 1.0]})
+    with pd.ExcelWriter("book.xlsx") as writer:
+        pd.DataFrame([["Notes"]]).to_excel(writer, sheet_name="notes")
+        queries.to_excel(writer, sheet_name="data", startrow=3, index=False)
+        writer.book["data"]["A1"] = "Spring list"
+
+    assert "--sheet 'notes' or 'data'" in cli("predict m book.xlsx").stderr
+    assert table_in(cli("predict m book.xlsx --sheet data")).price.tolist() == pytest.approx(
+        [20, 110]
+    )
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "xls"])
+def test_a_file_that_is_not_what_its_name_says_is_refused(cli, suffix):
+    Path(f"t.{suffix}").write_text(TRAINING)
+
+    result = cli(f"predict m t.{suffix}")
+
+    assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
+
+
+def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setattr("optmlm.errors.find_spec", lambda name: None)
+
+    assert "'tables' extra" in cli("predict m t.csv -o out.parquet").stderr
+    assert "'plot' extra" in cli("explain m t.csv --plot a.png").stderr
+    assert "'dask' extra" in cli("predict m t.csv --scheduler tcp://127.0.0.1:1").stderr
+
+
+def test_a_name_cannot_steer_the_terminal(cli):
+    Path("odd.csv").write_text("x,[red]y\x1b[2J\n1,2\n2,3\n3,5\n4,4\n")
+
+    report = cli(["evaluate", "odd.csv", "-t", "[red]y\x1b[2J", "--splits", "1"]).stdout
+
+    assert "[red]y\\x1b[2J" in report
