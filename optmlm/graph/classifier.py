@@ -1,0 +1,160 @@
+"""Transduction on a kNN graph, as a scikit-learn classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from optmlm.arrays import Floats, is_number, require_usable
+from optmlm.errors import InputError
+from optmlm.graph.inputs import is_missing
+from optmlm.graph.knn import SIMILARITIES, build_knn, pnn_weights, rbf_weights
+from optmlm.graph.neighbours import neighbours_of
+from optmlm.graph.results import GraphWarning, Transduction
+from optmlm.graph.transduction import MAX_SWEEPS, check_settings, transduce
+
+
+class PottsClassifier(ClassifierMixin, BaseEstimator):
+    """Labels the unlabelled rows of X by the Potts model on their kNN graph.
+
+    A row is unlabelled where y is `unlabelled`, None or NaN. `beta`, `class_prior`, `method` and
+    `max_iter` are those of `transduce`; `n_neighbors`, `similarity` and `search` are those of
+    `knn_matrix`. `standardize` z-scores the features first.
+
+    After a fit, `transduction_` holds each row's label and `label_distributions_` its marginals.
+    `unreached_` marks the rows that no label reaches: they take the nearest reached row's class.
+    A new point is classified by the weighted vote of its neighbours' labels.
+    """
+
+    def __init__(
+        self,
+        beta: str | float = "anneal",
+        n_neighbors: int = 10,
+        similarity: str = "pnn",
+        class_prior: Any = None,
+        unlabelled: Any = -1,
+        *,
+        method: str = "potts",
+        standardize: bool = False,
+        search: str = "auto",
+        max_iter: int = MAX_SWEEPS,
+    ) -> None:
+        self.beta = beta
+        self.n_neighbors = n_neighbors
+        self.similarity = similarity
+        self.class_prior = class_prior
+        self.unlabelled = unlabelled
+        self.method = method
+        self.standardize = standardize
+        self.search = search
+        self.max_iter = max_iter
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._fit(X, y)
+        if self.unreached_.any():
+            warnings.warn(
+                f"{self.unreached_.sum():,} points are unreached by any label, and take the class "
+                "of the nearest reached point. Label some of them, or raise n_neighbors.",
+                GraphWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict(self, X: Any) -> Any:
+        chosen = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[chosen]
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        queries = (self._features(X, reset=False) - self.centre_) / self.scale_
+        k, is_pnn = self.n_neighbors_, self.similarity_ == "pnn"
+        indices, squared, _ = neighbours_of(queries, self.X_, min(k + is_pnn, len(self.X_)))
+        # Only the ratios count, and a far query's own weights would all be 0.
+        squared = squared - squared[:, :1]
+        weights = pnn_weights(squared, k) if is_pnn else rbf_weights(squared, self.sigma_)
+        votes = np.zeros((len(queries), len(self.classes_)))
+        np.add.at(votes, (np.arange(len(queries))[:, None], self.codes_[indices[:, :k]]), weights)
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def _fit(self, X: Any, y: Any) -> Transduction:
+        """Fit, and return the transduction by row number, with its unreached rows left open."""
+        check_settings(self.method, self.beta, self.class_prior, self.max_iter)
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise InputError(f"standardize must be true or false, not {self.standardize!r}.")
+        points = self._features(X, reset=True)
+        rows, labels = self._known_labels(y, len(points))
+        self.centre_, self.scale_ = np.zeros(points.shape[1]), np.ones(points.shape[1])
+        if self.standardize:
+            scaler = StandardScaler().fit(points)
+            self.centre_, self.scale_ = scaler.mean_, scaler.scale_
+        self.X_ = (points - self.centre_) / self.scale_
+        weights, self.n_neighbors_, self.sigma_ = build_knn(
+            self.X_, self.n_neighbors, self.similarity, self.search
+        )
+        known = dict(zip(rows.tolist(), labels, strict=True))
+        result = transduce(
+            weights, known, self.method, self.beta, self.class_prior, max_iter=self.max_iter
+        )
+        classes = result.probabilities.columns
+        codes, distributions = classes.get_indexer(result.labels), result.probabilities.to_numpy()
+        unreached = result.labels.isna().to_numpy()
+        sources = np.arange(len(points))
+        if unreached.any():
+            nearest = neighbours_of(self.X_[unreached], self.X_[~unreached], 1).indices[:, 0]
+            sources[unreached] = sources[~unreached][nearest]
+        self.classes_ = np.array(classes.tolist(), dtype=labels.dtype)
+        self.codes_, self.label_distributions_ = codes[sources], distributions[sources]
+        self.transduction_ = self.classes_[self.codes_]
+        self.unreached_, self.diagnostics_ = unreached.copy(), result.diagnostics
+        self.similarity_, self.n_iter_ = self.similarity, max(result.diagnostics.iterations, 1)
+        name = y.name if isinstance(y, pd.Series) else None
+        self.target_names_ = ["label" if name is None else str(name)]
+        return result
+
+    def _features(self, X: Any, *, reset: bool) -> Floats:
+        points: Floats = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)
+        require_usable(points, "X", getattr(self, "feature_names_in_", None))
+        return points
+
+    def _known_labels(self, y: Any, n_rows: int) -> tuple[Any, Any]:
+        """The labelled rows, and their labels."""
+        if y is None:
+            raise InputError("PottsClassifier requires y to be passed, but the target y is None.")
+        # As objects, since NumPy would turn -1 into text beside "cat".
+        values = np.asarray(y, dtype=object if isinstance(y, list | tuple | pd.Series) else None)
+        values = column_or_1d(values, warn=True) if values.ndim != 1 else values
+        if len(values) != n_rows:
+            raise InputError(f"X has {n_rows:,} rows and y has {len(values):,} labels.")
+        marks = (self.unlabelled, str(self.unlabelled))
+        rows = np.flatnonzero([not is_missing(v) and v not in marks for v in values.tolist()])
+        if not len(rows):
+            raise InputError(f"There are no labels: every y is {self.unlabelled!r} or missing.")
+        labels = values[rows]
+        if labels.dtype == object and all(is_number(v) or isinstance(v, bool) for v in labels):
+            labels = np.array(labels.tolist())
+        if labels.dtype.kind in "fc":
+            require_usable(np.abs(labels), "y")
+            check_classification_targets(labels)
+        return rows, labels
+
+    def _check_state(self) -> None:
+        n_rows, n_classes = len(self.X_), len(self.classes_)
+        consistent = (
+            self.X_.shape == (n_rows, self.n_features_in_)
+            and self.centre_.shape == self.scale_.shape == (self.n_features_in_,)
+            and self.codes_.shape == self.transduction_.shape == self.unreached_.shape == (n_rows,)
+            and self.label_distributions_.shape == (n_rows, n_classes)
+            and np.isin(self.codes_, range(n_classes)).all()
+            and np.isfinite(self.X_).all()
+            and (self.scale_ > 0).all()
+            and 1 <= self.n_neighbors_ <= n_rows
+            and self.sigma_ >= 0
+            and self.similarity_ in SIMILARITIES
+        )
+        if not consistent:
+            raise ValueError("its arrays do not fit together")
