@@ -197,3 +197,9 @@ def scaling(job: Job, output: Path) -> Figures:
     ax.set(xlabel="rows", ylabel="seconds", title=f"K = {job.references:,}")
     ax.legend()
     figure.savefig(output / "mlm_scaling.png", dpi=110)
+
+
+def every_figure(job: Job, output: Path) -> Figures:
+    for section in (predict, fit, search, highs, memory):
+        yield from section(job)
+    yield from scaling(job, output)
