@@ -44,7 +44,10 @@ def main(
     if result.y is None:
         raise typer.Exit(1)
     chosen = [each.value for each in (*m.design.values(), *block.outputs.values())]
-    print(pd.DataFrame({"best in the table": best_known, "chosen": chosen}).round(3))
+    start = best_known.copy()
+    start[loads.columns] = predictor.predict(designs.loc[[best_known.name]])[0]
+    columns = {"best in the table": best_known, "as predicted": start, "chosen": chosen}
+    print(pd.DataFrame(columns).round(3))
     print(f"Largest difference from predict: {abs(block.difference()).max():.1e}")
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from optmlm.errors import OptmlmError as OptmlmError
     from optmlm.errors import SolveError as SolveError
     from optmlm.evaluation import evaluate as evaluate
+    from optmlm.graph import PottsClassifier as PottsClassifier
     from optmlm.mlm import MLMClassifier as MLMClassifier
     from optmlm.mlm import MLMRegressor as MLMRegressor
     from optmlm.persistence import load as load
@@ -29,6 +30,7 @@ _HOMES = {
     "MLMClassifier": "mlm",
     "MLMRegressor": "mlm",
     "OptmlmError": "errors",
+    "PottsClassifier": "graph",
     "Problem": "problem",
     "Result": "results",
     "SolveError": "errors",
@@ -42,10 +44,13 @@ _HOMES = {
     "save": "persistence",
     "solve": "solvers",
 }
-__all__ = list(_HOMES)
+_MODULES = ("datasets", "errors", "graph")
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"optmlm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'optmlm' has no attribute {name!r}")
     return getattr(import_module(f"optmlm.{_HOMES[name]}"), name)

@@ -8,10 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from optmlm.errors import InputError, unknown
 from optmlm.files import FilePath
+from optmlm.graph import PottsClassifier
 from optmlm.mlm import MLMClassifier, MLMRegressor
 from optmlm.solvers import SolverConfig, check_names
 
-ESTIMATORS: dict[str, Any] = {"mlm-regressor": MLMRegressor, "mlm-classifier": MLMClassifier}
+ESTIMATORS: dict[str, Any] = {
+    "mlm-regressor": MLMRegressor,
+    "mlm-classifier": MLMClassifier,
+    "potts-classifier": PottsClassifier,
+}
 
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 

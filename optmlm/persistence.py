@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from optmlm.config import ESTIMATORS
 from optmlm.errors import InputError
 from optmlm.files import FilePath, replacing
+from optmlm.graph import Diagnostics
 from optmlm.mlm.distance_map import DistanceMap, Term
 from optmlm.mlm.metric import Metric
 from optmlm.solvers import SolverConfig
@@ -29,6 +30,7 @@ MAX_EXPANSION = 20
 """We store arrays uncompressed. An archive that unpacks to far more than its size is a bomb."""
 
 RECORDS: dict[str, Any] = {
+    "diagnostics": Diagnostics,
     "distance_map": DistanceMap,
     "metric": Metric,
     "solver": SolverConfig,

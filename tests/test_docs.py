@@ -72,7 +72,7 @@ def test_the_building_example_meets_its_cap(capsys):
 
     output = capsys.readouterr().out
     assert output.startswith("locally_optimal")
-    assert float(re.search(r"cooling_load +\S+ +(\S+)", output)[1]) <= 18
+    assert float(re.search(r"cooling_load +\S+ +\S+ +(\S+)", output)[1]) <= 18
 
 
 def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):

@@ -119,6 +119,7 @@ class HighsSession(Session):
         self.smallest: tuple[float, float] = tuple(
             self.highs.getOptionValue(name)[1] for name in thresholds
         )
+        self.checked: Any = None
         self.integral = bool(form.integers.any())
         lines: list[str] = []
         self.log_lines = lines
@@ -128,14 +129,16 @@ class HighsSession(Session):
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         self.log_lines.clear()
         codes = self._pass_model() if probe is None else self._aim_at(probe)
-        if any(code.name == "kError" for code in codes):
+        if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
         return self._read(self._optimise(seconds))
 
     def _pass_model(self) -> list[Any]:
         """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
         numbers, matrix = self.numbers, self.numbers.matrix
-        self.form.require_visible(numbers, *self.smallest, "HiGHS")
+        if matrix is not self.checked:
+            self.form.require_visible(numbers, *self.smallest, "HiGHS")
+            self.checked = matrix
         row_wise, minimise = 2, 1
         code = self.highs.passModel(
             *matrix.shape[::-1], matrix.nnz, row_wise, minimise, numbers.offset, numbers.cost,
@@ -152,7 +155,7 @@ class HighsSession(Session):
             codes = [highs.addRow(-np.inf, cap, len(columns), columns, numbers.cost[columns])]
         else:
             codes = [highs.changeRowBounds(face_row, -np.inf, cap)]
-        for column in self.form.outputs:
+        for column in self.form.outputs if len(self.form.outputs) > 1 or probe.fixed else []:
             lower = probe.fixed.get(column, numbers.lower[column])
             upper = probe.fixed.get(column, numbers.upper[column])
             codes.append(highs.changeColBounds(column, lower, upper))
@@ -179,7 +182,8 @@ class HighsSession(Session):
 
     def _read(self, outcome: Any) -> Run:
         info, solution = self.highs.getInfo(), self.highs.getSolution()
-        status = STATUSES.get(outcome.name, Status.failed)
+        name = outcome.name
+        status = STATUSES.get(name, Status.failed)
         objective = info.objective_function_value
         if self.integral:
             bound = info.mip_dual_bound if np.isfinite(info.mip_dual_bound) else None
@@ -195,7 +199,7 @@ class HighsSession(Session):
             iterations=max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0),
             message=self.highs.modelStatusToString(outcome).lower(),
             log=self._log(),
-            undecided=outcome.name == "kUnboundedOrInfeasible",
+            undecided=name == "kUnboundedOrInfeasible",
         )
 
     def _log(self) -> str | None:

@@ -45,6 +45,7 @@ class ScaledGroup:
         self.centre = anchors[:, outputs].mean(axis=0)
         self.offsets = anchors[:, outputs] - self.centre
         self.radius = float(np.abs(self.offsets).max())
+        self.missing = np.full((len(self.centre), 2), np.nan)
         self.sessions: dict[Any, Session] = {}
 
     def prepare(self, distances: Floats, restrictions: Restrictions | None) -> None:
@@ -88,7 +89,7 @@ class ScaledGroup:
             else:
                 run = certified(session, run, test, deadline)
 
-        missing = np.full((len(self.centre), 2), np.nan)
+        missing = self.missing
         point = missing[:, 0] if run.x is None else run.x[session.form.outputs]
         stuck = run.status in (Status.infeasible, Status.failed)
         conflict = conflict_among(*limits.as_rows()) if limits and stuck else ()

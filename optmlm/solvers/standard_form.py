@@ -1,19 +1,20 @@
 """A Pyomo model compiled, once, to rows and columns whose numbers follow its mutable Params."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.expr import NegationExpression, identify_variables
+from pyomo.core.expr import identify_variables
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
 from optmlm.arrays import SOLVER_INFINITY, Floats
 from optmlm.errors import InputError
 from optmlm.formulations import Formulation, Model, ProblemClass
+from optmlm.solvers.entries import Entries
 from optmlm.solvers.session import Probe, Run
 
 FEASIBILITY_TOLERANCE = 1e-6
@@ -92,13 +93,13 @@ class StandardForm:
         ]  # sorted here, or SciPy would sort the shared indices in place
         self._indices = np.array([column for column, _ in terms], "i4")
         self._starts = np.cumsum([0] + [len(body.linear_vars) for body in bodies], dtype="i4")
-        self._costs = _Entries([*goal.linear_coefs, goal.constant])
-        self._coefficients = _Entries([coefficient for _, coefficient in terms])
-        self._matrix: sparse.csr_array | None = None
-        self._constants = _Entries([body.constant for body in bodies])
-        self._row_lower, self._row_upper = _Entries(lowers), _Entries(uppers)
-        self._lower = _Entries([_side(v, v.lower, -np.inf) for v in self.variables])
-        self._upper = _Entries([_side(v, v.upper, np.inf) for v in self.variables])
+        self._costs = Entries([*goal.linear_coefs, goal.constant])
+        self._coefficients = Entries([coefficient for _, coefficient in terms])
+        self._settled: Numbers | None = None
+        self._constants = Entries([body.constant for body in bodies])
+        self._row_lower, self._row_upper = Entries(lowers), Entries(uppers)
+        self._lower = Entries([_side(v, v.lower, -np.inf) for v in self.variables])
+        self._upper = Entries([_side(v, v.upper, np.inf) for v in self.variables])
 
     @cached_property
     def problem_class(self) -> ProblemClass:
@@ -108,25 +109,28 @@ class StandardForm:
 
     def numbers(self) -> Numbers:
         """The numbers as the Params now stand. Refuses those that a solver would misread."""
-        costs, constants = self._costs.now(), self._constants.now()
-        cost = np.zeros(len(self.variables))
-        cost[self._cost_columns] = costs[:-1]
-        self._require_usable(costs, [self.objective] * len(costs))
+        moving = [self._costs, self._coefficients, self._lower, self._upper]
+        if self._settled is None or any(entries.live for entries in moving):
+            self._settled = self._all_but_the_sides()
+        constants = self._constants.now()
         self._require_usable(constants, self.rows)
-        if self._matrix is None or self._coefficients.live:
-            entries = self._coefficients.now(), self._indices, self._starts
-            matrix = sparse.csr_array(entries, shape=(len(self.rows), len(self.variables)))
-            self._require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
-            self._matrix, self._sizes = matrix, abs(matrix)
-        return Numbers(
-            cost,
-            float(costs[-1]),
-            self._matrix,
-            self._sides(self._row_lower.now() - constants, -1, self.rows),
-            self._sides(self._row_upper.now() - constants, +1, self.rows),
-            self._sides(self._lower.now(), -1, self.variables),
-            self._sides(self._upper.now(), +1, self.variables),
+        return replace(
+            self._settled,
+            row_lower=self._sides(self._row_lower.now() - constants, -1, self.rows),
+            row_upper=self._sides(self._row_upper.now() - constants, +1, self.rows),
         )
+
+    def _all_but_the_sides(self) -> Numbers:
+        """From one query of an LP to the next, only the rows' sides move."""
+        costs, cost = self._costs.now(), np.zeros(len(self.variables))
+        self._require_usable(costs, [self.objective] * len(costs))
+        cost[self._cost_columns] = costs[:-1]
+        entries = self._coefficients.now(), self._indices, self._starts
+        matrix = sparse.csr_array(entries, shape=(len(self.rows), len(self.variables)))
+        self._require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+        lower = self._sides(self._lower.now(), -1, self.variables)
+        upper = self._sides(self._upper.now(), +1, self.variables)
+        return Numbers(cost, float(costs[-1]), matrix, np.empty(0), np.empty(0), lower, upper)
 
     def _require_coefficients(self, matrix: sparse.csr_array, fine: Any, reader: str) -> None:
         if not fine.all():
@@ -202,18 +206,21 @@ class StandardForm:
 
     def violation(self, numbers: Numbers, x: Floats) -> str | None:
         """The name of a row or variable that `x` does not satisfy, if there is one."""
-        curved = np.zeros(len(self.rows))
-        curved[list(self.nonlinear_rows)] = self._evaluate(list(self.nonlinear_rows.values()), x)
-        rows = numbers.matrix @ x + curved
-        row_sizes = 1 + self._sizes @ np.abs(x) + np.abs(curved)
-        outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper) / row_sizes
+        rows, curved = numbers.matrix @ x, np.zeros(len(self.rows))
+        if self.nonlinear_rows:
+            curved[list(self.nonlinear_rows)] = self._evaluate([*self.nonlinear_rows.values()], x)
+            rows += curved
+        outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper)
         outside_bounds = np.maximum(numbers.lower - x, x - numbers.upper) / (1 + np.abs(x))
-        if self.integers.any():
+        if self.problem_class in (ProblemClass.MILP, ProblemClass.MINLP):
             outside_bounds = np.maximum(outside_bounds, self.integers * np.abs(x - x.round()) / 10)
         for owners, excess in ((self.rows, outside_rows), (self.variables, outside_bounds)):
-            satisfied = excess <= FEASIBILITY_TOLERANCE
-            if not satisfied.all():
-                return str(owners[int(np.argmin(satisfied))].name)
+            if excess.max(initial=0) <= FEASIBILITY_TOLERANCE:
+                continue
+            if owners is self.rows:  # a row of large terms may be off by more
+                excess = excess / (1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved))
+            for position in np.flatnonzero(~(excess <= FEASIBILITY_TOLERANCE))[:1]:
+                return str(owners[position].name)
         return None
 
     def _evaluate(self, terms: Sequence[Any], x: Floats) -> Floats:
@@ -227,33 +234,6 @@ class StandardForm:
             return np.full(len(terms), np.nan)  # x is outside a function's domain
         finally:
             self.load(before)
-
-
-class _Entries:
-    """A list of numbers, some of which are expressions in mutable Params."""
-
-    def __init__(self, entries: Sequence[Any]) -> None:
-        is_live = [hasattr(entry, "is_constant") for entry in entries]
-        self._places = np.flatnonzero(is_live)
-        self._fixed = np.array(
-            [0 if a else e for a, e in zip(is_live, entries, strict=True)], float
-        )
-        # Most are a Param or its negative, and a bare Param is far quicker to read.
-        live = [entries[place] for place in self._places.tolist()]
-        negated = [isinstance(entry, NegationExpression) for entry in live]
-        self._signs = np.where(negated, -1.0, 1.0)
-        self.live = [e.arg(0) if minus else e for minus, e in zip(negated, live, strict=True)]
-
-    def now(self) -> Floats:
-        if not self.live:
-            return self._fixed
-        try:
-            found = np.array([pyo.value(expression) for expression in self.live], float)
-        except (ArithmeticError, TypeError, ValueError) as error:
-            raise InputError(f"A number in the model cannot be evaluated: {error}") from error
-        values = self._fixed.copy()
-        values[self._places] = self._signs * found
-        return values
 
 
 def _split(expression: Any) -> Any:

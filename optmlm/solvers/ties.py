@@ -10,6 +10,8 @@ from optmlm.formulations.base import TIE_TOLERANCE
 from optmlm.results import Status
 from optmlm.solvers.session import Deadline, Probe, Run, Session, total_effort
 
+SLACKS = [TIE_TOLERANCE * 10**power for power in range(4)]
+
 
 class _Unfinished(Exception):
     pass
@@ -47,7 +49,7 @@ def _break_ties(
                 intervals[s, 0] = -np.inf if own_low is None else own_low[column]
                 intervals[s, 1] = np.inf if own_high is None else own_high[column]
             ends = [end for end in (low, high) if end is not None]
-            face.point = np.mean(ends, axis=0) if ends else face.point
+            face.point = (ends[0] + ends[-1]) / 2 if ends else face.point
             fixed[column] = face.point[column]
     except _Unfinished:
         last = face.runs[-1]
@@ -75,7 +77,7 @@ class _OptimalFace:
     def extreme(self, column: int, sign: int, fixed: dict[int, float]) -> Floats | None:
         """The optimum with the least sign · x[column], or None if there is no least."""
         # A solver's optimum is good only to its tolerances, so a thin face can look empty.
-        for slack in TIE_TOLERANCE * 10.0 ** np.arange(4):
+        for slack in SLACKS:
             cap = self.optimum + slack * (1 + abs(self.optimum) / 100)
             run = self.session.probe(Probe(column, sign, cap, fixed), self.deadline)
             self.runs.append(run)
