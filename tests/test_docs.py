@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from optmlm import datasets, load_config
+from optmlm import datasets, load_config, multilateration
 from tests.support import ROOT, needs_solver
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/**/*.md"))]
@@ -44,6 +44,12 @@ def test_a_pages_links_lead_to_files(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
 
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readmes_lp_is_what_optmlm_prints():
+    printed = str(multilateration([0, 10, 4], [2, 3, 9]))
+
+    assert printed in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_example_tables_are_what_their_generator_writes(tmp_path):

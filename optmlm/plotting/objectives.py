@@ -41,5 +41,5 @@ def plot_objectives(
     ax.axvline(prediction, color="black", linestyle=":", label=f"prediction, {prediction:.6g}")
     ax.plot(t, np.zeros_like(t), "|", color="0.4", label="reference outputs")
     ax.set(xlabel=literal(problem.targets[target]), ylabel="objective")
-    ax.legend()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
