@@ -1,6 +1,7 @@
 """Generated points with classes, for the demo, the examples and the Potts paper's study."""
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import make_blobs, make_moons
 
 from optmlm.arrays import Floats, Indices
@@ -35,3 +36,11 @@ def labelled_rows(classes: Indices, n_labels: int, seed: int = 0) -> Indices:
     if n_labels < len(firsts):
         raise InputError(f"{n_labels} labels cannot cover {len(firsts)} classes.")
     return np.concatenate([order[firsts], np.delete(order, firsts)])[:n_labels]
+
+
+def moons_table(n_points: int = 300, n_labels: int = 6) -> tuple[pd.DataFrame, pd.Series]:
+    """Columns x, y and a `label` that is mostly missing; and every point's true label."""
+    points, classes = two_moons(n_points)
+    truth = pd.Series(np.array(["upper", "lower"])[classes])
+    table = pd.DataFrame(points.round(3), columns=["x", "y"])
+    return table.assign(label=truth[labelled_rows(classes, n_labels)]), truth

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from optmlm.cli import inspecting, learning, starting
+from optmlm.cli import inspecting, learning, starting, transducing
 from optmlm.cli.console import guarded
 from optmlm.cli.dialect import with_dialect_flags
 from optmlm.version import __version__
@@ -47,6 +47,7 @@ for verb in (
     inspecting.explain,
     inspecting.export,
     inspecting.compare,
+    transducing.transduce,
     starting.solvers,
     starting.init,
 ):

@@ -54,7 +54,7 @@ class SavedModel:
         model, table = self.estimator, reader.table
         if hasattr(model, "feature_names_in_"):
             names = list(model.feature_names_in_)
-            text = {names[j]: known for j, known in model.categories_.items()}
+            text = {names[j]: known for j, known in getattr(model, "categories_", {}).items()}
             return reader.read(chunk, names, text)
         if len(table.columns) != model.n_features_in_:
             raise InputError(

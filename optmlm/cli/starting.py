@@ -18,11 +18,13 @@ def demo(
         "optmlm-demo"
     ),
 ) -> None:
-    """Fit, predict, solve and export, on generated data."""
+    """See both methods at work, on generated data."""
+    from optmlm.cli.graph_tour import graph_tour
     from optmlm.cli.tour import regression_tour
 
     output.mkdir(parents=True, exist_ok=True)
     regression_tour(output)
+    graph_tour(output)
 
 
 def solvers(as_json: options.AsJson = False) -> None:

@@ -55,7 +55,7 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._fit(X, y)
+        self.fit_transduce(X, y)
         if self.unreached_.any():
             warnings.warn(
                 f"{self.unreached_.sum():,} points are unreached by any label, and take the class "
@@ -81,8 +81,8 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         np.add.at(votes, (np.arange(len(queries))[:, None], self.codes_[indices[:, :k]]), weights)
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def _fit(self, X: Any, y: Any) -> Transduction:
-        """Fit, and return the transduction by row number, with its unreached rows left open."""
+    def fit_transduce(self, X: Any, y: Any) -> tuple[Any, Transduction]:
+        """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
         check_settings(self.method, self.beta, self.class_prior, self.max_iter)
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be true or false, not {self.standardize!r}.")
@@ -114,7 +114,7 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         self.similarity_, self.n_iter_ = self.similarity, max(result.diagnostics.iterations, 1)
         name = y.name if isinstance(y, pd.Series) else None
         self.target_names_ = ["label" if name is None else str(name)]
-        return result
+        return weights, result
 
     def _features(self, X: Any, *, reset: bool) -> Floats:
         points: Floats = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)

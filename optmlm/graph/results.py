@@ -84,11 +84,12 @@ class Transduction:
     """Results by node.
 
     `labels` holds the given label where there is one, and is missing at the `unreached` nodes.
-    `confidence` is the probability of that label: 1 where it was given, NaN where there is none.
+    `confidence` is the probability of that label: 1 where it was `given`, NaN where there is none.
     """
 
     labels: pd.Series
     confidence: pd.Series = field(repr=False)
+    given: pd.Series = field(repr=False)
     probabilities: pd.DataFrame = field(repr=False)
     unreached: list[Any]
     diagnostics: Diagnostics

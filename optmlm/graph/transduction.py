@@ -128,6 +128,7 @@ def _by_node(graph: LabelledGraph, solution: Solution, method: str, started: flo
     return Transduction(
         labels,
         pd.Series(np.where(reached, confidence, np.nan), nodes, name="confidence"),
+        pd.Series(is_given, nodes, name="given"),
         pd.DataFrame(solution.probabilities, nodes, graph.classes, copy=False),
         nodes[~reached].tolist(),
         diagnostics,

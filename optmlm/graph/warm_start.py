@@ -18,7 +18,6 @@ from optmlm.graph.rowwise import (
     reciprocal,
     row_dots,
     scale_both_sides,
-    scale_rows,
     with_entries,
 )
 from optmlm.parallel import run_tasks

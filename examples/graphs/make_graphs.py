@@ -1,0 +1,26 @@
+"""Write the sample files in this folder: two moons, and a network of three planted groups."""
+
+from pathlib import Path
+
+import networkx as nx
+import pandas as pd
+
+from optmlm.graph_datasets import moons_table
+
+
+def main(folder: Path) -> None:
+    moons_table()[0].to_csv(folder / "moons.csv", index=False, lineterminator="\n")
+    planted = nx.planted_partition_graph(3, 12, 0.5, 0.02, seed=0)
+    network = nx.Graph(
+        (f"{a:03}", f"{b:03}", {"weight": 1 + (a + b) % 3 / 2}) for a, b in planted.edges
+    )
+    labels = {"000": "red", "012": "green", "024": "blue"}
+    nx.to_pandas_edgelist(network).to_csv(folder / "edges.csv", index=False, lineterminator="\n")
+    table = pd.DataFrame(labels.items(), columns=["node", "label"])
+    table.to_csv(folder / "labels.csv", index=False, lineterminator="\n")
+    nx.set_node_attributes(network, labels, "label")
+    nx.write_graphml_xml(network, folder / "network.graphml")
+
+
+if __name__ == "__main__":
+    main(Path(__file__).parent)

@@ -1,0 +1,135 @@
+"""Feature tables, edge lists, label tables and GraphML files. Ids and labels stay as typed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from optmlm.cli.columns import feature_columns
+from optmlm.cli.console import say
+from optmlm.cli.tables import Table, folded
+from optmlm.errors import InputError
+from optmlm.graph.inputs import edge_matrix
+
+EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst")]
+LIKELY_BLANKS = {"-1", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+
+
+def read_features(
+    table: Table, target: str, ids: Sequence[str], ignored: Sequence[str]
+) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+    """The features, the label cells and the id columns, indexed by line."""
+    target, ids = table.column(target), [table.column(name) for name in ids]
+    features = feature_columns(table, [target, *ids, *ignored])
+    parts = [
+        (table.numbers(chunk, features), chunk[target].str.strip(), chunk[ids])
+        for chunk in table.chunks()
+    ]
+    X, cells, id_cells = (pd.concat(each) for each in zip(*parts, strict=True))
+    return X, cells, id_cells
+
+
+def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
+    """The weight matrix, and its nodes in order of appearance."""
+    weight = table.column(weight) if weight else _column_among(table, ["weight"])
+    named = [[_column_among(table, [name]) for name in pair] for pair in EDGE_ENDS]
+    others = [name for name in table.columns if name != weight]
+    ends = next(([a, b] for a, b in named if a and b), others[:2])
+    if len(ends) < 2:
+        raise InputError(f"{table.source} needs two columns, source and target. See --separator.")
+    if unused := [name for name in others if name not in ends and not weight]:
+        say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
+    pairs, values = [], []
+    for chunk in table.chunks():
+        pairs.append(pd.concat([_ids(table, chunk, name) for name in ends], axis=1))
+        values.append(table.numbers(chunk, [weight])[weight] if weight else np.ones(len(chunk)))
+    cells, weights = pd.concat(pairs), np.concatenate(values)
+    for row in np.flatnonzero(weights < 0)[:1]:
+        raise table.refusal(cells.index[row], str(weight), f"{weights[row]:g} is negative")
+    codes, nodes = pd.factorize(cells.to_numpy().ravel())
+    _require_header(table, ends, nodes)
+    edges = pd.DataFrame(np.sort(codes.reshape(-1, 2)), cells.index, ["low", "high"])
+    edges = edges.assign(weight=weights).drop_duplicates()
+    for line in edges.index[edges.duplicated(["low", "high"])][:1]:
+        raise InputError(
+            f"{table.source}, line {line}: the edge {tuple(cells.loc[line])} is listed before "
+            "with another weight. Edges have no direction: give each one weight."
+        )
+    matrix = edge_matrix(edges.low, edges.high, edges.weight.to_numpy(), len(nodes))
+    return matrix, pd.Index(nodes, dtype=object)
+
+
+def read_labels(table: Table, node: str | None, target: str | None) -> pd.Series:
+    """The label cells, indexed by node."""
+    target = table.column(target) if target else _column_among(table, ["label", "class"])
+    node = table.column(node) if node else _column_among(table, ["node", "id"])
+    others = [name for name in table.columns if name not in (node, target)]
+    node = node or (others.pop(0) if others else None)
+    target = target or (others.pop(0) if len(others) == 1 else None)
+    if not node or not target or node == target:
+        raise InputError(
+            f"{table.source} needs a column of nodes and one of labels. Name them 'node' and "
+            "'label', or pass --id and --target."
+        )
+    cells = pd.concat(table.chunks())
+    rows = pd.concat([_ids(table, cells, node), cells[target].str.strip()], axis=1)
+    _require_header(table, [target], rows[target].to_numpy())
+    known = rows[rows[target] != ""].drop_duplicates()
+    for line in known.index[known.duplicated(node)][:1]:
+        raise table.refusal(line, target, f"node {known[node][line]!r} already has another label")
+    rows = pd.concat([known, rows]).drop_duplicates(node).sort_index()
+    return rows.set_index(node)[target]
+
+
+def read_graphml(path: Path) -> Any:
+    try:
+        graph = nx.read_graphml(path)
+    except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not valid GraphML: {error}.") from error
+    if graph.is_directed():
+        raise InputError(
+            f'{path} is a directed graph. If direction is of no account, set edgedefault="undirected".'
+        )
+    for _, _, attributes in graph.edges(data=True):
+        attributes.update(graph.graph.get("edge_default", {}) | attributes)
+    return graph
+
+
+def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
+    """None where a cell is empty, or is the mark that the user named."""
+    marks = {"", "" if unlabelled is None else str(unlabelled)}
+    labels = cells.astype(object).where(~cells.isin(marks), None)
+    spellings: dict[str, str] = {}
+    for label in labels.dropna().unique():
+        if label.lower() in LIKELY_BLANKS:
+            say(f"Warning: {label!r} counts as a class. If it is none, pass --unlabelled={label}")
+        if (twin := spellings.setdefault(folded(label), label)) != label:
+            say(f"Warning: {twin!r} and {label!r} count as two classes.")
+    return labels
+
+
+def _column_among(table: Table, names: Sequence[str]) -> str | None:
+    present = {folded(column) for column in table.columns}
+    return next((table.column(name) for name in names if name in present), None)
+
+
+def _ids(table: Table, chunk: pd.DataFrame, name: str) -> pd.Series:
+    cells = chunk[table.column(name)].str.strip()
+    for line in cells.index[cells == ""][:1]:
+        raise table.refusal(line, name, "the cell is empty")
+    return cells
+
+
+def _require_header(table: Table, names: Sequence[str], values: Any) -> None:
+    """A file with no header would lose its first row without a sign."""
+    usual = {"label", "class", *(name for pair in EDGE_ENDS for name in pair)}
+    for name in names:
+        if folded(name) not in usual and (name.isdigit() or (values == name).any()):
+            raise InputError(
+                f"{table.source} seems to have no header: {name!r} looks like data. Add a first "
+                "line, such as source,target or node,label."
+            )
