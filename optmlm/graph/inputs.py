@@ -62,9 +62,8 @@ class LabelledGraph:
         return theta
 
     def subgraph(self, kept: Indices) -> "LabelledGraph":
-        if len(kept) == len(self.nodes):
-            return self
         weights = self.weights[kept][:, kept]
+        weights.sort_indices()
         return LabelledGraph(weights, self.nodes[kept], self.classes, self.given[kept])
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from optmlm.arrays import Floats, Indices
 from optmlm.graph.inputs import LabelledGraph
 from optmlm.graph.results import Solution, Sweep
-from optmlm.graph.rowwise import reciprocal, row_dots, row_maxima, row_sums, scale_rows
+from optmlm.graph.rowwise import averaging, reciprocal, row_dots, row_maxima, row_sums
 
 TOLERANCE = 1e-7
 FAINTEST = 1e-290  # a deviation below this is about to underflow, and counts as none
@@ -41,15 +41,16 @@ class MeanField:
 
     def __init__(self, graph: LabelledGraph, deviation: Floats, *, clamped: bool = False) -> None:
         self.graph, self.clamped = graph, clamped
-        self.averaging = scale_rows(graph.weights, reciprocal(graph.degrees))
+        self.averaging = averaging(graph.weights)
         self.deviation = deviation
         self.pull = self.averaging @ deviation  # each node's weighted mean of its neighbours
         self.leaders = deviation.argmax(axis=1)
         self.history: list[Sweep] = []
 
-    def set_temperature(self, beta: float | Floats, potentials: Floats | None = None) -> None:
-        """Set β (NaN at a node that has none), and a field on each class at every node."""
-        self.beta, self.potentials = beta, potentials
+    def set_temperature(self, beta: float | Floats, bias: Any = 0.0) -> None:
+        """Set β (NaN at a node that has none), and a further field: by class, or by node too."""
+        self.beta = beta
+        self.bias = np.broadcast_to(bias, self.deviation.shape) if np.ndim(bias) else None
         by_node = np.broadcast_to(beta, len(self.deviation))
         defined = by_node[~np.isnan(by_node)]
         self.typical_beta = float(np.median(defined)) if len(defined) else np.nan
@@ -76,15 +77,15 @@ class MeanField:
     def sweep(self) -> None:
         unsettled = self.residuals > TOLERANCE / 4
         rows = self._affected_by(unsettled)
-        averaging = self.averaging if rows is EVERY_ROW else self.averaging[rows]
+        mean_of = self.averaging if rows is EVERY_ROW else self.averaging[rows]
         moves = self.moves[rows]
         moves[~unsettled[rows]] = 0
         self.deviation[rows] += moves
-        pull = averaging @ self.deviation
+        pull = mean_of @ self.deviation
         own_energies = self._own_energies(self.deviation[rows], rows)
         if retreat := 1 - self._step_length(rows, moves, pull, own_energies):
             self.deviation[rows] -= retreat * moves
-            pull = averaging @ self.deviation
+            pull = mean_of @ self.deviation
             own_energies = self._own_energies(self.deviation[rows], rows)
         deviation = self.deviation[rows]
         self.pull[rows], self.own_energies[rows] = pull, own_energies
@@ -128,8 +129,8 @@ class MeanField:
     def _moves(self, rows: Rows) -> tuple[Floats, Floats]:
         """From each node's deviation to the equations' right side, and that move's relative size."""
         fields = self.couplings[rows, None] * self.pull[rows]
-        if self.potentials is not None:
-            fields += self.potentials
+        if self.bias is not None:
+            fields += self.bias[rows]
         labelled, classes = self._given(rows)
         fields[labelled, classes] += 1
         moves, deviation = softmax_deviation(fields), self.deviation[rows]
@@ -145,8 +146,8 @@ class MeanField:
         phi = deviation + 1 / deviation.shape[1]
         np.maximum(phi, 1e-300, out=phi)
         energies = row_dots(phi, np.log(phi))
-        if self.potentials is not None:
-            energies -= phi @ self.potentials
+        if self.bias is not None:
+            energies -= row_dots(phi, self.bias[rows])
         if not self.clamped:
             labelled, classes = self._given(rows)
             energies[labelled] -= phi[labelled, classes]

@@ -87,7 +87,8 @@ def _approximate(points: Any, count: int) -> Neighbours | None:
         if near.mean() >= WANTED_RECALL:
             indices = index.search(scaled, count + 1)[1]
             short = np.flatnonzero((indices < 0).any(axis=1))
-            indices[short] = faiss.knn(scaled[short], scaled, count + 1)[1]
+            if len(short):  # Faiss kills the process on an empty query
+                indices[short] = faiss.knn(scaled[short], scaled, count + 1)[1]
             others = _others(indices, np.arange(len(points)))
             return _measured(points, points, others)._replace(recall=float(near.mean()))
     return None

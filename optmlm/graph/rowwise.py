@@ -40,6 +40,11 @@ def scale_rows(matrix: Any, factors: Any) -> Any:
     return with_entries(matrix, matrix.data * by_entry(matrix, factors))
 
 
+def averaging(weights: Any) -> Any:
+    """The matrix that gives each node the weighted mean of its neighbours."""
+    return scale_rows(weights, reciprocal(weights.sum(axis=1)))
+
+
 def scale_both_sides(matrix: Any, factors: Any) -> Any:
     scaled = scale_rows(matrix, factors)
     scaled.data *= factors[matrix.indices]

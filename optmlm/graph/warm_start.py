@@ -27,7 +27,6 @@ FLOOR = 1e-3
 HUB_DEGREE = 200  # paths through a hub say little, and their number is its degree squared
 BLOCK_ROWS = 8192
 POISSON_ALPHA = 0.9995
-POISSON_WEIGHT = 1.0
 TOLERANCE, MAX_ITERATIONS = 1e-2, 300
 
 
@@ -58,7 +57,7 @@ def starting_fields(graph: LabelledGraph, guide: Any) -> Any:
     poisson, harmonic = run_tasks(
         lambda estimate: _unit_size(estimate(graph, guide), graph), (_poisson, _harmonic), n_jobs=1
     )
-    return _unit_size(POISSON_WEIGHT * poisson + harmonic, graph)
+    return _unit_size(poisson + harmonic, graph)
 
 
 def _poisson(graph: LabelledGraph, guide: Any) -> Any:
