@@ -4,8 +4,7 @@ from pathlib import Path
 
 import networkx as nx
 
-from optmlm import multilateration
-from optmlm.graph.exact import ground_state
+from optmlm import graph, multilateration
 
 
 def main(folder: Path) -> None:
@@ -15,7 +14,7 @@ def main(folder: Path) -> None:
         "lp/instance.mps": multilateration([0, 10, 4], [2, 3, 9], "lp"),
         "milp/instance.lp": multilateration([0, 10, 4], [2, 3, 9], "milp"),
         "nlp/instance.nl": multilateration([0, 8], [3, 5], "nlp"),
-        "ground_state/instance.lp": ground_state(path, {0: "a", 3: "b"}),
+        "ground_state/instance.lp": graph.ground_state(path, {0: "a", 3: "b"}),
     }
     for name, problem in instances.items():
         (folder / name).parent.mkdir(exist_ok=True)

@@ -52,6 +52,11 @@ def require_memory(n_floats: float, job: str, remedy: str) -> None:
         )
 
 
+def require_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 

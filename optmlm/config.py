@@ -34,6 +34,9 @@ class DataTable(_Table):
     bounds: dict[str, dict[str, str]] = {}
     """By target and side, the column that holds each query row's own bound."""
 
+    def overridden(self, **flags: Any) -> "DataTable":
+        return self.model_copy(update={name: value for name, value in flags.items() if value})
+
 
 class SolverTable(_Table):
     name: str = "auto"
@@ -103,7 +106,7 @@ def _check_model(config: Config) -> None:
     known = ["kind", *ESTIMATORS[config.kind]().get_params()]
     for key in config.model:
         if key not in known:
-            raise unknown("key", key, known, " in [model]")
+            raise unknown("key", key, known, f" in [model], for kind {config.kind!r}")
     if "solver" in config.model:
         raise InputError('The solver has its own table: write [solver], then name = "...".')
 
@@ -118,4 +121,6 @@ def _explain(error: ValidationError) -> str:
     if first["type"] == "extra_forbidden":
         known = type(getattr(Config(), table)).model_fields
         return str(unknown("key", keys[0], known, f" in [{table}]"))
+    if keys[0] == "bounds" and isinstance(first["input"], int | float):
+        return "bounds in [data] name columns. Bounds that are numbers go in [model]."
     return f"{keys[0]} in [{table}] cannot be {first['input']!r}. {first['msg']}."

@@ -1,6 +1,8 @@
 """A fitted `nlp` regressor as constraints inside the user's own Pyomo model."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -53,21 +55,21 @@ def add_predictor(
     unit = float(np.sqrt(anchors.var(axis=0).sum())) or 1.0
     _add_inputs(block, terms, learned, within, shares)
     _add_distances(block, learned, unit)
-
-    def predicted() -> Floats:
-        x = np.array([[pyo.value(term) for term in terms]], float)
-        return _exact(model, x)
-
-    _add_optimality(block, anchors, unit, predicted())
+    _add_optimality(block, anchors, unit, _exact(model, terms))
     block.scaling_factor = pyo.Suffix(direction=pyo.Suffix.LOCAL)
     for output in block.outputs.values():
         block.scaling_factor[output] = 1 / unit
-    block.difference = lambda: np.array([y.value for y in block.outputs.values()]) - predicted()
+    block.difference = partial(_difference, block, model, terms)  # a closure would not be cloned
     return block
 
 
-def _exact(model: MLMRegressor, x: Floats) -> Floats:
+def _difference(block: Model, model: MLMRegressor, terms: list[Any]) -> Floats:
+    return np.array([y.value for y in block.outputs.values()]) - _exact(model, terms)
+
+
+def _exact(model: MLMRegressor, terms: list[Any]) -> Floats:
     """`predict`, by the closed form whatever solver the model is set to."""
+    x = np.array([[pyo.value(term) for term in terms]], float)
     require_usable(x, "inputs")
     centre = model.reference_targets_.mean(axis=0)
     optima = Quartic(model.reference_targets_ - centre)(model.distance_map_(x)[:, 0])
@@ -110,7 +112,10 @@ def _in_feature_order(model: MLMRegressor, inputs: Any) -> list[Any]:
             inputs = [by_name[name] for name in names]
         else:
             inputs = by_name.values()
-    terms = [term if hasattr(term, "is_constant") else float(term) for term in inputs]
+    terms = [float(term) if isinstance(term, Real | np.bool_) else term for term in inputs]
+    for term in terms:
+        if not (isinstance(term, float) or hasattr(term, "is_constant")):
+            raise InputError(f"An input is a Pyomo variable, expression or number, not {term!r}.")
     if len(terms) != model.n_features_in_:
         raise InputError(f"The model has {model.n_features_in_} features, not {len(terms)}.")
     return terms
@@ -133,6 +138,13 @@ def _start_inputs(terms: list[Any], learned: DistanceMap, within: str | None) ->
         raise InputError(f"Input {values.index(None)} has no value to start from. Give it one.")
     point = (np.array(values, float) - learned.centre) / learned.scale
     require_usable(point, "inputs")
+    outside = np.abs(np.clip(point, learned.references.min(0), learned.references.max(0)) - point)
+    for j in np.flatnonzero(outside > 1e-9).tolist() if within else ():
+        if j in free or pyo.is_fixed(terms[j]):
+            raise InputError(
+                f"Input {j} cannot lie in the {within}: it is held at {values[j]:g}, and the "
+                f"references span {references[:, j].min():g} to {references[:, j].max():g}."
+            )
     if within != "hull":
         return None
     firmness = np.array([1.0 if j in free else 1e4 for j in range(len(terms))] + [1e4])

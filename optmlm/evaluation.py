@@ -14,6 +14,8 @@ from sklearn.utils import _safe_indexing
 from optmlm import progress
 from optmlm.arrays import Indices, is_whole
 from optmlm.errors import InputError
+from optmlm.features import with_categories
+from optmlm.mlm.learner import DistanceLearner
 from optmlm.parallel import run_tasks
 
 
@@ -55,6 +57,7 @@ def held_out_predictions(
     if not is_whole(seed) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     splits = enumerate(paper_splits(len(X), n_splits, seed))
+    X = with_categories(X) if isinstance(estimator, DistanceLearner) else X
     data = (X, y) if sample_weight is None else (X, y, sample_weight)
     parts = run_tasks(partial(_predict_split, estimator, data, seed), splits, n_jobs, threads=False)
     return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)

@@ -36,6 +36,13 @@ def read_features(estimator: Any, X: Any, *, reset: bool) -> Floats:
     return np.hstack(parts, dtype=float)
 
 
+def with_categories(X: Any) -> Any:
+    """Text columns as categories, so that a subset of the rows knows the values that it lacks."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    return X.astype({X.columns[j]: "category" for j in _categories(X)})
+
+
 def origins(estimator: Any) -> Indices:
     """For each column that `read_features` gives, the position of the column that it came from."""
     columns = range(estimator.n_features_in_)
@@ -56,23 +63,22 @@ def standardization(estimator: Any, features: Floats, weights: Floats) -> tuple[
 def _categories(X: pd.DataFrame) -> dict[int, list[str]]:
     found = {}
     for j, (name, column) in enumerate(X.items()):
-        if (
-            isinstance(column.dtype, pd.CategoricalDtype)
-            or pd.api.types.infer_dtype(column) == "string"
-        ):
-            declared = isinstance(column.dtype, pd.CategoricalDtype)
-            found[j] = sorted(set(map(str, column.cat.categories if declared else column.dropna())))
-            numerals = pd.to_numeric(column.astype(object), errors="coerce").notna()
-            if not declared and numerals.mean() > 0.5:
+        if column.dtype.kind in "mM":
+            raise InputError(f"X, column {name!r} holds times. Turn them into numbers, like days.")
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            found[j] = sorted(set(map(str, column.cat.categories)))
+        elif pd.api.types.infer_dtype(column) == "string":
+            if pd.to_numeric(column.astype(object), errors="coerce").notna().mean() > 0.5:
                 raise InputError(
                     f"X, column {name!r} holds numbers as text. Convert it with pd.to_numeric, or "
                     "with astype('category') if they are codes."
                 )
-            if len(found[j]) > MAX_CATEGORIES:
-                raise InputError(
-                    f"Column {name!r} has {len(found[j]):,} different texts, and the limit is "
-                    f"{MAX_CATEGORIES}. Leave it out, or group its values."
-                )
+            found[j] = sorted(set(column.dropna()))
+        if len(found.get(j, ())) > MAX_CATEGORIES:
+            raise InputError(
+                f"Column {name!r} has {len(found[j]):,} different texts, and the limit is "
+                f"{MAX_CATEGORIES}. Leave it out, or group its values."
+            )
     return found
 
 

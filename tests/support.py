@@ -77,3 +77,14 @@ def awkward_instance(seed, n_outputs=1, most_anchors=12):
     if kind == 5:
         return anchors, distances + random.normal(0, 0.3, n_anchors)
     return anchors, distances
+
+
+def random_graph(seed, most_nodes=40, most_classes=4):
+    """A connected graph's dense weights, over two orders of magnitude, and {node: class}."""
+    random = np.random.default_rng(seed)
+    n_classes = random.integers(2, most_classes + 1)
+    n_nodes = random.integers(n_classes + 2, most_nodes + 1)
+    edges = (random.random((n_nodes, n_nodes)) < 3 / n_nodes) | np.eye(n_nodes, k=1, dtype=bool)
+    weights = np.triu(edges * 10 ** random.uniform(-1, 1, edges.shape), 1)
+    labelled = random.permutation(n_nodes)[: n_classes + seed % 2]
+    return weights + weights.T, {int(node): i % n_classes for i, node in enumerate(labelled)}

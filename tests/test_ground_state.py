@@ -6,7 +6,7 @@ import pyomo.environ as pyo
 import pytest
 
 from optmlm import InputError, Status
-from optmlm.graph.exact import ground_state
+from optmlm.graph import ground_state
 from tests.problem.test_export import every_reader, every_suffix
 from tests.support import solvers_for
 

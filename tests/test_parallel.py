@@ -102,12 +102,12 @@ def test_a_worker_that_dies_midway_changes_nothing(client, fitted, houses, tmp_p
         def locator(self, *arguments):
             locate, calls = super().locator(*arguments), []
 
-            def mortal(distances):
+            def mortal(distances, bounds):
                 calls.append(distances)
                 if len(calls) == 3 and os.getpid() != serial_pid and not marker.exists():
                     marker.touch()
                     os._exit(1)
-                return locate(distances)
+                return locate(distances, bounds)
 
             return mortal
 

@@ -34,7 +34,9 @@ def main(
 
 def run() -> None:
     """The entry point. A request to stop unwinds as an interrupt does, so drafts are removed."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for request in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(request) is signal.SIG_DFL:  # nohup keeps its say
+            signal.signal(request, signal.default_int_handler)
     app(prog_name="optmlm")
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,6 @@ REMEDY = "Pass --diagnostics to write every row with its status."
 class Answers:
     saved: SavedModel
     reader: Reader
-    ids: Sequence[str]
     diagnostics: bool
     probabilities: bool
     quantiles: str | None
@@ -34,11 +33,11 @@ class Answers:
         if self.quantiles is not None if classifies else self.probabilities:
             raise InputError("--quantiles needs a regressor, and --probabilities a classifier.")
         columns = None
-        ids = [table.column(name) for name in self.ids]
+        ids = [table.column(name) for name in self.saved.data.id]
         for chunk in table.chunks():
             unanswered.append(chunk[ids])
-            if len(queries := self.saved.queries(self.reader, chunk)):
-                bounds = self.saved.bounds(table, chunk.loc[queries.index])
+            queries, bounds = self.saved.read(self.reader, chunk)
+            if len(queries):
                 found = self._classes(queries) if classifies else self._numbers(queries, bounds)
                 answered = pd.concat([pd.concat(unanswered), found], axis=1)
                 for name in answered.columns[answered.columns.duplicated()]:
@@ -68,7 +67,7 @@ class Answers:
             found = self._predictions(queries, bounds)
         if self.quantiles is None:
             return found
-        levels = [level.strip() for level in self.quantiles.split(",")]
+        levels = list(dict.fromkeys(level.strip() for level in self.quantiles.split(",")))
         names = [f"{target}_q{level}" for level in levels for target in model.target_names_]
         values = model.predict_quantiles(queries, levels, bounds).reshape(len(queries), -1)
         return pd.concat([found, pd.DataFrame(values, queries.index, names)], axis=1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from optmlm.errors import InputError, alternatives
 
 DRESSED_NUMBER = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} |R\$ ?)?\d[\d.,:/T '-]*[^\d]{0,6}")
 """Such as $5, 12%, 3 kg or a date: a quantity, which categories would misread."""
+
+NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 
 Categories = Mapping[str, Collection[str] | None]
 """The text columns, each with the values that it may hold, or None for any."""
@@ -37,6 +40,13 @@ class Reader:
         incomplete = values.isna().any(axis=1)
         self._dropped += values.index[incomplete].tolist()
         return values.loc[~incomplete, list(names)]
+
+    def limits(self, chunk: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+        """Numbers, where inf and -inf stand for no limit."""
+        cells = chunk[[self.table.column(name) for name in names]]
+        endless = cells.map(lambda cell: NO_LIMIT.get(cell.strip().lower(), 0.0))
+        values = self.read(cells.where(endless == 0, "0"), names, {})
+        return values + endless.loc[values.index].to_numpy()
 
     def _categories(self, cells: pd.Series, known: Collection[str] | None) -> pd.Series:
         meanings = {cell: _meaning(cell.strip(), known) for cell in cells.unique()}
@@ -70,81 +80,111 @@ class Roles:
     left_out: Sequence[str]
     text: Sequence[str]
     weight: str | None = None
+    carried: Sequence[str] = ()
 
 
-def training_data(
-    reader: Reader, roles: Roles, labels: bool
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None]:
-    """The features, the targets and the weights. Labels stay as typed."""
+class TrainingData(NamedTuple):
+    """Indexed by line. `carried` holds cells as typed, for incomplete rows too."""
+
+    X: pd.DataFrame
+    y: pd.DataFrame
+    weights: pd.Series | None
+    carried: pd.DataFrame
+
+
+def training_data(reader: Reader, roles: Roles, labels: bool = False) -> TrainingData:
+    """With `labels`, the targets are classes, which stay as typed."""
     table = reader.table
-    targets = [table.column(name) for name in roles.targets]
-    if not targets:
-        raise InputError("Name the column to predict: pass --target, or set target in [data].")
+    targets, carried = (list(map(table.column, names)) for names in (roles.targets, roles.carried))
     if len(set(targets)) < len(targets) or (labels and len(targets) > 1):
         raise InputError(f"Give {'a classifier one target' if labels else 'each target once'}.")
     weight = [table.column(roles.weight)] if roles.weight else []
-    features = feature_columns(table, [*targets, *weight, *roles.left_out])
+    taken = [*targets, *weight, *carried, *map(table.column, roles.left_out)]
+    features = [table.column(name) for name in table.columns if name not in taken]
+    if not features:
+        raise InputError(f"{table.source} has no column left to predict from.")
 
-    parts: list[pd.DataFrame] = []
+    parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for chunk in table.chunks():
         if not parts:
-            text = text_columns(table, chunk, features, roles.text)
-            for name in [] if labels else [n for n in targets if _is_text(chunk[n])]:
-                raise InputError(
-                    f"{table.source}, line {chunk.index[0]}, column {name!r}: "
-                    f"{chunk[name].iloc[0]!r} is not a number, nor is the rest of the column. "
-                    "To predict classes, pass --kind mlm-classifier."
-                )
+            text = _text_columns(table, chunk, features, roles.text)
+            for name in [] if labels else targets:
+                _require_numbers(table, chunk[name])
         kinds = dict.fromkeys(text + targets * labels)
-        parts.append(reader.read(chunk, features + targets + weight, kinds))
-    values = pd.concat(parts)
+        parts.append((reader.read(chunk, features + targets + weight, kinds), chunk[carried]))
+    values, cells = (pd.concat(each) for each in zip(*parts, strict=True))
     reader.report("left out")
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
     for name in text + targets * labels:
-        _warn_of_twins(values[name])
+        warn_of_twins(values[name])
     X = values[features].astype(dict.fromkeys(text, "category"))
-    return X, values[targets], values[weight[0]] if weight else None
+    return TrainingData(X, values[targets], values[weight[0]] if weight else None, cells)
 
 
-def feature_columns(table: Table, others: Sequence[str]) -> list[str]:
-    taken = [table.column(name) for name in others]
-    features = [table.column(name) for name in table.columns if name not in taken]
-    if not features:
-        raise InputError(f"{table.source} has no column left to predict from.")
-    return features
-
-
-def text_columns(
+def _text_columns(
     table: Table, chunk: pd.DataFrame, features: Sequence[str], declared: Sequence[str]
 ) -> list[str]:
     """The features that the user declares to be text, and those with no number in them."""
-    wanted = [table.column(name) for name in declared]
-    found = [name for name in features if name not in wanted and _is_text(chunk[name])]
-    for name in found:
-        cells = chunk[name].str.strip()
-        cells = cells[cells != ""]
-        place = f"{table.source}, line {cells.index[0]}, column {name!r}: {cells.iloc[0]!r}"
-        if cells.map(DRESSED_NUMBER.fullmatch).notna().mean() > 0.5:
+    wanted, found = [table.column(name) for name in declared], []
+    for name in (name for name in features if name not in wanted):
+        cells = _filled(chunk[name])
+        if cells.empty:
+            raise InputError(f"{table.source}: column {name!r} is empty. Pass --ignore for it.")
+        words = _words(cells)
+        if 2 * len(words) <= len(cells):
+            continue
+        _refuse_units(table, words, "pass --text or --ignore for that column")
+        if len(words) < len(cells):
             raise InputError(
-                f"{place} is not a plain number. Remove the units or turn dates into numbers, or "
-                "pass --text or --ignore for that column."
+                f"{_first(table, words)} is not a number, and other cells in the column are. Pass "
+                "--text if these are categories, or --ignore."
             )
         if cells.nunique() > max(10, 0.8 * len(cells)):
             raise InputError(
-                f"{place} is text, and nearly every row has its own. Pass --id or --ignore for "
-                "that column, or --text if these are categories."
+                f"{_first(table, cells)} is text, and nearly every row has its own. Pass --id or "
+                "--ignore for that column, or --text if these are categories."
             )
+        found.append(name)
     if found:
         say(f"{table.source}: read as categories: {', '.join(map(repr, found))}.")
     return [name for name in features if name in wanted or name in found]
 
 
-def _is_text(cells: pd.Series) -> bool:
-    return bool("".join(cells).strip()) and not any(map(numerals.is_numeral, cells))
+def _require_numbers(table: Table, column: pd.Series) -> None:
+    cells = _filled(column)
+    if 2 * len(words := _words(cells)) > len(cells):
+        _refuse_units(table, words, "pass --kind mlm-classifier if these are classes")
+        raise InputError(
+            f"{_first(table, words)} is not a number, nor is most of the column. To predict "
+            "classes, pass --kind mlm-classifier."
+        )
 
 
-def _warn_of_twins(column: pd.Series) -> None:
+def _refuse_units(table: Table, words: pd.Series, otherwise: str) -> None:
+    if words.map(DRESSED_NUMBER.fullmatch).notna().mean() > 0.5:
+        raise InputError(
+            f"{_first(table, words)} is not a plain number. Remove the units or turn dates into "
+            f"numbers, or {otherwise}."
+        )
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    cells = column.str.strip()
+    return cells[cells != ""]
+
+
+def _words(cells: pd.Series) -> pd.Series:
+    """The cells that are not numbers."""
+    doubtful = cells[pd.to_numeric(cells, errors="coerce").isna()]
+    return doubtful[~doubtful.map(numerals.is_numeral).astype(bool)]
+
+
+def _first(table: Table, cells: pd.Series) -> str:
+    return f"{table.place(cells.index[0], str(cells.name))}: {cells.iloc[0]!r}"
+
+
+def warn_of_twins(column: pd.Series) -> None:
     values = pd.Series(column.unique())
     twins = values[values.map(folded).duplicated(keep=False)]
     if len(twins):

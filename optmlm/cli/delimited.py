@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -74,20 +75,23 @@ def _best_separator(sample: list[str]) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str, padded: bool, source: str) -> Iterator[Row]:
-    ended = False
+    record: list[str] = []
 
-    def watched() -> Iterator[str]:
-        nonlocal ended
-        yield from lines
-        ended = True
+    def recorded() -> Iterator[str]:
+        for text in lines:
+            record.append(text)
+            yield text
+        record.append("")
 
-    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=padded)
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=padded)
     line = 1
     try:
-        for cells in reader:
-            if ended:  # the reader ran out of text inside a cell
-                raise csv.Error("a quote is never closed")
+        for cells in read(recorded()):
+            if len(record) > 1:  # a stray quote would swallow the next lines, or all the rest
+                list(read(record, strict=True))
             yield line, cells
-            line = reader.line_num + 1
+            line += len(record)
+            record.clear()
     except csv.Error as error:
-        raise InputError(f"{source}, line {line}: {error}. Check the quotes there.") from error
+        problem = str(error).replace("unexpected end of data", "a quote is never closed")
+        raise InputError(f"{source}, line {line}: {problem}. Check the quotes there.") from error

@@ -8,18 +8,16 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from optmlm.cli import options
-
 
 @dataclass(frozen=True)
 class Dialect:
     """None leaves it to the file's contents."""
 
-    separator: options.Separator = None
-    decimal: options.Decimal = None
-    encoding: options.Encoding = None
-    header_line: options.HeaderLine = None
-    sheet: Annotated[str | None, Option("--sheet", help="The sheet of an .xlsx file.")] = None
+    separator: Annotated[str | None, Option(help="The character between cells, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, Option(help="The table's encoding, if not UTF-8.")] = None
+    header_line: Annotated[int | None, Option(min=1, help="The line of the column names.")] = None
+    sheet: Annotated[str | None, Option(help="The sheet of an .xlsx file.")] = None
 
 
 def with_dialect_flags(verb: Callable[..., None]) -> Callable[..., None]:

@@ -1,4 +1,4 @@
-"""Feature tables, edge lists, label tables and GraphML files. Ids and labels stay as typed."""
+"""Edge lists, label tables and GraphML files. Ids and labels stay as typed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from optmlm.cli.columns import feature_columns
+from optmlm.cli.columns import warn_of_twins
 from optmlm.cli.console import say
 from optmlm.cli.tables import Table, folded
 from optmlm.errors import InputError
@@ -17,20 +17,6 @@ from optmlm.graph.inputs import edge_matrix
 
 EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst")]
 LIKELY_BLANKS = {"-1", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-
-
-def read_features(
-    table: Table, target: str, ids: Sequence[str], ignored: Sequence[str]
-) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
-    """The features, the label cells and the id columns, indexed by line."""
-    target, ids = table.column(target), [table.column(name) for name in ids]
-    features = feature_columns(table, [target, *ids, *ignored])
-    parts = [
-        (table.numbers(chunk, features), chunk[target].str.strip(), chunk[ids])
-        for chunk in table.chunks()
-    ]
-    X, cells, id_cells = (pd.concat(each) for each in zip(*parts, strict=True))
-    return X, cells, id_cells
 
 
 def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
@@ -92,7 +78,8 @@ def read_graphml(path: Path) -> Any:
         raise InputError(f"{path} is not valid GraphML: {error}.") from error
     if graph.is_directed():
         raise InputError(
-            f'{path} is a directed graph. If direction is of no account, set edgedefault="undirected".'
+            f"{path} is a directed graph. If direction does not matter, set its edgedefault to "
+            '"undirected".'
         )
     for _, _, attributes in graph.edges(data=True):
         attributes.update(graph.graph.get("edge_default", {}) | attributes)
@@ -101,20 +88,17 @@ def read_graphml(path: Path) -> Any:
 
 def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
     """None where a cell is empty, or is the mark that the user named."""
-    marks = {"", "" if unlabelled is None else str(unlabelled)}
+    cells, marks = cells.str.strip(), {"", "" if unlabelled is None else str(unlabelled)}
     labels = cells.astype(object).where(~cells.isin(marks), None)
-    spellings: dict[str, str] = {}
+    warn_of_twins(labels.dropna())
     for label in labels.dropna().unique():
         if label.lower() in LIKELY_BLANKS:
             say(f"Warning: {label!r} counts as a class. If it is none, pass --unlabelled={label}")
-        if (twin := spellings.setdefault(folded(label), label)) != label:
-            say(f"Warning: {twin!r} and {label!r} count as two classes.")
     return labels
 
 
 def _column_among(table: Table, names: Sequence[str]) -> str | None:
-    present = {folded(column) for column in table.columns}
-    return next((table.column(name) for name in names if name in present), None)
+    return next(map(table.column, filter(table.has, names)), None)
 
 
 def _ids(table: Table, chunk: pd.DataFrame, name: str) -> pd.Series:

@@ -1,6 +1,5 @@
 """A transduction of a feature table or of a graph file, in the one form that the verb reports."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,31 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from optmlm.cli import graph_files
+from optmlm.cli.columns import Reader, Roles, training_data
 from optmlm.cli.console import say
+from optmlm.cli.dialect import Dialect
 from optmlm.cli.tables import Table
+from optmlm.config import DataTable
 from optmlm.errors import InputError, unknown
 from optmlm.graph import PottsClassifier, Transduction, transduce
 from optmlm.graph.inputs import labelled_graph
 
+GraphParts = tuple[Any, pd.Index, pd.Series]
+"""The weights, their nodes' names, and the label cells by name."""
+
 
 @dataclass(frozen=True)
 class Job:
-    """`result` is by position. `names` are what the user calls the nodes; `ids` lead the output."""
+    """`result` is by position, and `names` are what the user calls the nodes.
 
-    graph: Any
+    `rows` has the output's id columns and then the given labels. Those at `solved` are the nodes.
+    """
+
+    weights: Any
     result: Transduction
     names: pd.Index
-    ids: pd.DataFrame
-    target: str
+    rows: pd.DataFrame
+    solved: pd.Index
     points: Any = None
 
     def table(self, probabilities: bool) -> pd.DataFrame:
@@ -34,14 +42,18 @@ class Job:
         status = status.where(result.labels.notna(), "unreached")
         status.loc[result.diagnostics.overturned] = "overturned"
         status.loc[result.diagnostics.tied] = "tied"
-        parts = [self.ids, result.labels.rename(self.target), result.confidence]
-        parts.append(status.rename("status"))
+        parts = [result.confidence, status.rename("status")]
         if probabilities:
-            parts.append(result.probabilities.add_prefix("probability_"))
-        table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+            parts.append(result.probabilities[result.labels.notna()].add_prefix("probability_"))
+        found = pd.concat(parts, axis=1).set_axis(self.solved).reindex(self.rows.index)
+        table = pd.concat([self.rows, found.fillna({"status": "incomplete"})], axis=1)
         for name in table.columns[table.columns.duplicated()][:1]:
             raise InputError(f"The output would have two columns named {name!r}. Rename yours.")
+        table.loc[self.solved, self.rows.columns[-1]] = result.labels.to_numpy()
         return table
+
+    def given_labels(self) -> pd.Series:
+        return self.result.labels[self.result.given]
 
     def report(self) -> dict[str, Any]:
         diagnostics = self.result.diagnostics
@@ -59,27 +71,42 @@ class Job:
         return self.points if flat else PCA(2, random_state=0).fit_transform(self.points)
 
 
-def table_job(
-    model: PottsClassifier,
-    table: Table,
-    target: str | None,
-    ids: Sequence[str],
-    ignored: Sequence[str],
-) -> Job:
-    if target is None:
+def table_job(model: PottsClassifier, reader: Reader, data: DataTable) -> Job:
+    if not data.target:
         raise InputError("Name the column of labels: pass --target, or set target in [data].")
-    X, cells, id_cells = graph_files.read_features(table, target, ids, ignored)
-    labels = graph_files.given_labels(cells, model.unlabelled)
-    if labels.isna().all():
-        raise InputError(f"{table.source} has no labels in column {cells.name!r}.")
-    weights, result = model.fit_transduce(X, labels)
-    names = pd.Index(id_cells.iloc[:, 0]) if ids else result.labels.index
-    return Job(weights, result, names, id_cells, str(cells.name), model.X_)
+    roles = Roles([], data.ignore, data.text, carried=[*data.id, *data.target])
+    X, _, _, cells = training_data(reader, roles)
+    labels = graph_files.given_labels(cells.iloc[:, -1], model.unlabelled)
+    if labels[X.index].isna().all():
+        raise InputError(f"{reader.table.source} has no labels in column {labels.name!r}.")
+    weights, result = model.fit_transduce(X, labels[X.index])
+    names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
+    rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
+    return Job(weights, result, names, rows, X.index, model.X_)
 
 
-def edge_list_job(
-    model: PottsClassifier, edges: Table, cells: pd.Series, weight: str | None
+def is_graphml(path: Path) -> bool:
+    return path.suffix.lower() == ".graphml"
+
+
+def graph_job(
+    model: PottsClassifier,
+    edges: Path,
+    labels: Path | None,
+    data: DataTable,
+    weight: str | None,
+    dialect: Dialect,
 ) -> Job:
+    node, target = next(iter(data.id), None), next(iter(data.target), None)
+    cells = graph_files.read_labels(Table(labels, dialect), node, target) if labels else None
+    if is_graphml(edges):
+        return _spread(model, *_graphml(edges, cells, target or "label", weight))
+    if cells is None:
+        raise InputError("An edge list needs --labels, a table node,label.")
+    return _spread(model, *_edge_list(Table(edges, dialect), cells, weight))
+
+
+def _edge_list(edges: Table, cells: pd.Series, weight: str | None) -> GraphParts:
     weights, nodes = graph_files.read_edges(edges, weight)
     _require_known(cells[cells != ""], nodes, edges.source)
     nodes = nodes.append(cells.index.difference(nodes, sort=False))
@@ -87,12 +114,10 @@ def edge_list_job(
     # The label table's order comes first, so that the output lines up with it.
     names = cells.index.append(nodes.difference(cells.index, sort=False))
     order = nodes.get_indexer(names)
-    return _graph_job(model, weights[order][:, order], names, cells)
+    return weights[order][:, order], names, cells
 
 
-def graphml_job(
-    model: PottsClassifier, path: Path, cells: pd.Series | None, target: str, weight: str | None
-) -> Job:
+def _graphml(path: Path, cells: pd.Series | None, target: str, weight: str | None) -> GraphParts:
     graph = graph_files.read_graphml(path)
     names = pd.Index(list(graph), dtype=object)
     if cells is None:
@@ -104,17 +129,20 @@ def graphml_job(
         cells = pd.Series(text, name=target, dtype=object).rename_axis("node")
     _require_known(cells, names, str(path))
     checked = labelled_graph(graph, cells, weight or "weight")
-    return _graph_job(model, checked.weights, names, cells)
+    return checked.weights, names, cells
 
 
-def _graph_job(model: PottsClassifier, weights: Any, names: pd.Index, cells: pd.Series) -> Job:
+def _spread(model: PottsClassifier, weights: Any, names: pd.Index, cells: pd.Series) -> Job:
     labels = graph_files.given_labels(cells, model.unlabelled).set_axis(
         names.get_indexer(cells.index)
     )
     result = transduce(
         weights, labels, model.method, model.beta, model.class_prior, max_iter=model.max_iter
     )
-    return Job(weights, result, names, pd.DataFrame({cells.index.name: names}), str(cells.name))
+    rows = pd.concat(
+        [pd.Series(names, name=cells.index.name), result.labels.rename(cells.name)], axis=1
+    )
+    return Job(weights, result, names, rows, rows.index)
 
 
 def _require_known(cells: pd.Series, nodes: pd.Index, source: str) -> None:
@@ -136,7 +164,7 @@ def summarise(job: Job) -> None:
         say(f"Warning: {n_unreached:,} nodes are unreached by any label, and are left empty.")
     if diagnostics.overturned:
         say(
-            f"The model disagrees with {len(diagnostics.overturned):,} given labels, which are kept."
+            f"The model disagrees with {len(diagnostics.overturned):,} given labels. They are kept."
         )
     if diagnostics.approximate_graph:
         say(

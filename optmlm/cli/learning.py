@@ -19,12 +19,13 @@ def fit(
     ignore: options.Ignored = None,
     ids: options.Identifiers = None,
     text: options.TextColumns = None,
-    weight: Annotated[str | None, Option(help="A column of sample weights.")] = None,
+    weight: options.Weight = None,
     drop_incomplete: options.DropIncomplete = False,
     config: options.ConfigFile = None,
     kind: options.Kind = None,
     formulation: options.FormulationName = None,
     n_references: options.References = None,
+    references: options.ReferenceRule = None,
     smoothing: options.Smoothing = None,
     metric: options.MetricName = None,
     solver: options.SolverName = None,
@@ -47,8 +48,9 @@ def fit(
         settings,
         {"random_state": 0},
         formulation=formulation,
-        n_references=assembly.number_or_word(n_references),
-        smoothing=assembly.number_or_word(smoothing),
+        n_references=n_references,
+        references=references,
+        smoothing=smoothing,
         metric=metric,
         solver=solver,
         n_jobs=jobs,
@@ -60,11 +62,15 @@ def fit(
     )
     with cluster(scheduler):
         model.fit(X, y, weights)
+    # `explain` names rows of the user's table, where the dropped ones count too.
+    model.reference_indices_ = X.index[model.reference_indices_].to_numpy()
     save(model, output)
     say(
         f"Wrote {output}: {settings.kind} with {model.n_references_:,} reference points, from "
         f"{len(X):,} rows of {X.shape[1]:,} features."
     )
+    if settings.data.bounds:
+        say("The bounds in [data] belong to the queries: pass this config to predict too.")
     if model.metric == "learned":
         heaviest = model.feature_weights_.nlargest(10).items()
         say(f"Feature weights: {', '.join(f'{name} {share:.2f}' for name, share in heaviest)}.")
@@ -100,9 +106,9 @@ def predict(
     from optmlm.cli.tables import Table
 
     require_writable(output, model, table, config)
-    saved = SavedModel(model, config, formulation, solver, jobs)
+    saved = SavedModel(model, config, formulation, solver, jobs, ids)
     reader = Reader(Table(table, dialect), drop_incomplete)
-    answers = Answers(saved, reader, ids or saved.data.id, diagnostics, probabilities, quantiles)
+    answers = Answers(saved, reader, diagnostics, probabilities, quantiles)
     with cluster(scheduler):
         write_table(answers, output)
     require_solved(answers.statuses.elements())
@@ -114,6 +120,7 @@ def evaluate(
     ignore: options.Ignored = None,
     ids: options.Identifiers = None,
     text: options.TextColumns = None,
+    weight: options.Weight = None,
     drop_incomplete: options.DropIncomplete = False,
     splits: Annotated[int, Option(min=1, help="How many random splits.")] = 10,
     plot: options.Plot = None,
@@ -122,6 +129,7 @@ def evaluate(
     kind: options.Kind = None,
     formulation: options.FormulationName = None,
     n_references: options.References = None,
+    references: options.ReferenceRule = None,
     smoothing: options.Smoothing = None,
     metric: options.MetricName = None,
     solver: options.SolverName = None,
@@ -153,8 +161,9 @@ def evaluate(
         settings,
         {},
         formulation=formulation,
-        n_references=assembly.number_or_word(n_references),
-        smoothing=assembly.number_or_word(smoothing),
+        n_references=n_references,
+        references=references,
+        smoothing=smoothing,
         metric=metric,
         solver=solver,
         n_jobs=jobs,
@@ -167,7 +176,7 @@ def evaluate(
 
     reader = Reader(Table(table, dialect), drop_incomplete)
     X, y, weights = assembly.data_for(
-        model, reader, settings, target=target, ignore=ignore, id=ids, text=text
+        model, reader, settings, target=target, ignore=ignore, id=ids, text=text, weight=weight
     )
     with cluster(scheduler):
         held_out = evaluation.held_out_predictions(

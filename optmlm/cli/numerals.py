@@ -7,6 +7,10 @@ from math import nan
 OTHER_MARK = {".": ",", ",": "."}
 
 
+class Stored(str):
+    """A cell that its file holds as a number, so that no decimal mark applies to it."""
+
+
 def _numeral(mark: str) -> re.Pattern[str]:
     group = f"[{OTHER_MARK[mark]} '’\u00a0\u202f]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
@@ -22,6 +26,8 @@ _PLAIN = {
 
 def parse(cell: str, mark: str) -> float:
     """The number, or NaN if the cell is not one."""
+    if isinstance(cell, Stored):
+        return float(cell)
     text = cell.strip()
     return float(text.translate(_PLAIN[mark])) if _NUMERALS[mark].fullmatch(text) else nan
 
@@ -34,7 +40,7 @@ def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that is a number with one mark only."""
     for cell in cells:
         marks = [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip())]
-        if len(marks) == 1:
+        if len(marks) == 1 and not isinstance(cell, Stored):
             return marks[0]
     return None
 

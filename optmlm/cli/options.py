@@ -22,6 +22,10 @@ SolverName = Annotated[str | None, Option("--solver", help="See `optmlm solvers`
 References = Annotated[
     str | None, Option("--n-references", "-k", help="K: a count, a fraction, auto or cv.")
 ]
+ReferenceRule = Annotated[
+    str | None, Option("--references", help="Their choice: random, maximin or kmeans.")
+]
+Weight = Annotated[str | None, Option("--weight", help="A column of sample weights.")]
 Kind = Annotated[str | None, Option("--kind", help="mlm-regressor or mlm-classifier.")]
 Smoothing = Annotated[str | None, Option("--smoothing", help="A number, or auto.")]
 MetricName = Annotated[str | None, Option("--metric", help="euclidean, cityblock or learned.")]
@@ -44,12 +48,3 @@ Scheduler = Annotated[
 ]
 Plot = Annotated[Path | None, Option("--plot", help="Draw to a .png, .svg or .pdf file.")]
 AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
-
-Separator = Annotated[
-    str | None, Option("--separator", help="The character between cells, or 'tab'.")
-]
-Decimal = Annotated[str | None, Option("--decimal", help="The decimal mark: . or ,")]
-Encoding = Annotated[str | None, Option("--encoding", help="The table's encoding, if not UTF-8.")]
-HeaderLine = Annotated[
-    int | None, Option("--header-line", min=1, help="The line that holds the column names.")
-]

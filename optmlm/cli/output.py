@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,6 +41,8 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
         )
         return
     suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".json", ".gz", ".zip"):
+        raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
     with replacing(path) as draft:
         if suffix == ".parquet":
             require_extra("pyarrow", "tables", "A Parquet file")
@@ -89,8 +92,10 @@ def _write_workbook(chunks: Iterable[pd.DataFrame], path: Path) -> None:
         text = value if isinstance(value, str) else ""
         if len(text) > CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
             raise InputError(f"A sheet cannot hold the text {text[:40]!r}. Write CSV or Parquet.")
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+    workbook = BytesIO()  # a full disk would leave the library's archive half open
+    with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
         table.to_excel(writer, index=False)
         for cell in (cell for row in writer.book.active.iter_rows() for cell in row):
             if isinstance(cell.value, str):
                 cell.data_type = "s"  # else text that starts with = is stored as a formula
+    path.write_bytes(workbook.getvalue())

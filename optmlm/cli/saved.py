@@ -24,17 +24,20 @@ class SavedModel:
         formulation: str | None,
         solver: str | None = None,
         jobs: int | None = None,
+        ids: list[str] | None = None,
     ) -> None:
         from optmlm.cli.assembly import config_from
         from optmlm.persistence import load
         from optmlm.solvers import SolverConfig
 
         self.path, self.estimator, config = path, load(path), config_from(config_path)
-        self.data, fitted = config.data, self.estimator.get_params()
+        self.data, fitted = config.data.overridden(id=ids), self.estimator.get_params()
         changes = {}
         for name, value in config.arguments.items():
             if name in SET_AT_PREDICTION:
                 changes[name] = value
+                if name != "n_jobs" and fitted.get(name) and str(value) != str(fitted[name]):
+                    say(f"{name} = {value!r} replaces {fitted[name]!r}, which {path} has.")
             elif str(value) != str(fitted.get(name)):
                 say(f"{name} = {value!r} is not applied: {path} has {fitted.get(name)!r}.")
         if config.solver.model_fields_set:
@@ -49,26 +52,32 @@ class SavedModel:
             raise InputError(f"{path} holds a {kind}, which has no {foreign.pop()}.")
         self.estimator.set_params(**changes)
 
-    def queries(self, reader: "Reader", chunk: "pd.DataFrame") -> "pd.DataFrame":
-        """The model's features, matched by name."""
+    def read(self, reader: "Reader", chunk: "pd.DataFrame") -> tuple["pd.DataFrame", Any]:
+        """The queries, and each one's own bounds from the columns that [data.bounds] names."""
+        queries = self._features(reader, chunk)
+        names = {name for sides in self.data.bounds.values() for name in sides.values()}
+        if not names or queries.empty:
+            return queries, None
+        limits = reader.limits(chunk.loc[queries.index], sorted(names))
+        return queries.loc[limits.index], {
+            target: {side: limits[name].to_numpy() for side, name in sides.items()}
+            for target, sides in self.data.bounds.items()
+        }
+
+    def _features(self, reader: "Reader", chunk: "pd.DataFrame") -> "pd.DataFrame":
         model, table = self.estimator, reader.table
         if hasattr(model, "feature_names_in_"):
             names = list(model.feature_names_in_)
-            text = {names[j]: known for j, known in getattr(model, "categories_", {}).items()}
+            text = {names[j]: known for j, known in model.categories_.items()}
             return reader.read(chunk, names, text)
-        if len(table.columns) != model.n_features_in_:
+        ids = [table.column(name) for name in self.data.id]
+        names = [name for name in table.columns if name not in ids]
+        if len(names) != model.n_features_in_:
             raise InputError(
                 f"The model was fitted without column names, so {table.source} must have just "
-                f"its {model.n_features_in_} features, in order. It has {len(table.columns)}."
+                f"its {model.n_features_in_} features, in order. It has {len(names)}."
             )
-        return reader.read(chunk, table.columns, {}).set_axis(range(len(table.columns)), axis=1)
-
-    def bounds(self, table: "Table", chunk: "pd.DataFrame") -> dict[str, Any] | None:
-        """Each row's own bounds, from the columns that [data.bounds] names."""
-        return {
-            target: {side: table.numbers(chunk, [name]).to_numpy() for side, name in sides.items()}
-            for target, sides in self.data.bounds.items()
-        } or None
+        return reader.read(chunk, names, {}).set_axis(range(len(names)), axis=1)
 
     def problems(self, table: "Table") -> Iterator[tuple[int, Any]]:
         rows = (chunk.iloc[[row]] for chunk in table.chunks() for row in range(len(chunk)))
@@ -87,4 +96,4 @@ class SavedModel:
 
         if not hasattr(self.estimator, "problem"):
             raise InputError(f"{self.path} holds a classifier, and this verb needs a regressor.")
-        return self.estimator.problem(self.queries(Reader(table), row), self.bounds(table, row))
+        return self.estimator.problem(*self.read(Reader(table), row))

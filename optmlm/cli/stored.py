@@ -5,12 +5,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, time
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from optmlm.cli.delimited import Row
+from optmlm.cli.numerals import Stored
 from optmlm.errors import InputError, alternatives, require_extra, unknown
 
 MAX_WORKBOOK_BYTES = 2**30
@@ -65,8 +67,8 @@ def workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
 def _text(value: Any) -> str:
     if value is None or value != value:
         return ""
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+    if isinstance(value, float | Decimal):
+        return Stored(str(value).removesuffix(".0"))
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return str(value)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 from unicodedata import normalize
@@ -16,7 +17,7 @@ from optmlm.cli.console import say
 from optmlm.cli.delimited import SAMPLE_LINES, Row, delimited_rows
 from optmlm.cli.dialect import Dialect
 from optmlm.cli.stored import parquet_rows, workbook_rows
-from optmlm.errors import InputError, unknown
+from optmlm.errors import InputError
 
 CHUNK_CELLS = 500_000
 
@@ -29,7 +30,7 @@ class Table:
             raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
-        self._decimal = dialect.decimal
+        self._decimal, self._mark_is_settled = dialect.decimal, dialect.decimal is not None
         self._rows = self._read(path, dialect)
         self._header_line, self._header = next(self._rows)
         self.columns = [name for name in self._header if name]
@@ -75,6 +76,9 @@ class Table:
             n_kept += 1
             yield line, cells
 
+    def has(self, name: str) -> bool:
+        return folded(name) in map(folded, self.columns)
+
     def column(self, name: str) -> str:
         """The header's spelling of `name`: the same, or the same but for case and spaces."""
         exact = [each for each in self.columns if each == name]
@@ -88,12 +92,13 @@ class Table:
         problem = f"{self.source}, line {self._header_line}: no column is named {name!r}."
         if not np.isnan([numerals.parse(each, ".") for each in self.columns]).any():
             raise InputError(f"{problem} It holds numbers: add a header, or pass --header-line.")
-        if len(self.columns) == 1:
-            raise InputError(
-                f"{problem} The only one is {self.columns[0]!r}: if that is wrong, pass "
-                "--separator or --header-line."
-            )
-        raise unknown("column", name, self.columns, f" in {self.source}")
+        if nearest := get_close_matches(name, self.columns, n=1, cutoff=0.75):
+            raise InputError(f"{problem} Did you mean {nearest[0]!r}?")
+        shown = ", ".join(map(repr, self.columns[:8])) + ", ..." * (len(self.columns) > 8)
+        raise InputError(
+            f"{problem} The header has {shown}: if that is wrong, pass --separator or "
+            "--header-line."
+        )
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         width, empty = len(self._header), True
@@ -149,7 +154,7 @@ class Table:
         return pd.DataFrame(np.where(unusable, np.nan, values), chunk.index, list(names))
 
     def refusal(self, line: int, column: str, problem: str) -> InputError:
-        return InputError(f"{self._place(line, column)}: {problem}. {self.remedy}")
+        return InputError(f"{self.place(line, column)}: {problem}. {self.remedy}")
 
     def _parsed(self, cells: pd.DataFrame) -> Floats:
         text = cells.to_numpy()
@@ -160,18 +165,29 @@ class Table:
                     self._decimal = "." if (values != np.floor(values)).any() else self._decimal
                     return values
         self._decimal = self._decimal or numerals.evident_mark(text.flat)
-        if self._decimal is None:
-            for (row, column), cell in np.ndenumerate(text):
-                if numerals.is_ambiguous(cell) and ("," in cell or self._separator == ";"):
-                    raise InputError(
-                        f"{self._place(cells.index[row], cells.columns[column])}: in "
-                        f"{cell.strip()!r} the mark may be decimal or may group thousands. "
-                        "Pass --decimal . or --decimal ,"
-                    )
+        if not self._mark_is_settled:
+            self._check_mark(cells)
         parsed = [numerals.parse(cell, self._decimal or ".") for cell in text.flat]
         return np.reshape(parsed, text.shape)
 
-    def _place(self, line: int, column: str) -> str:
+    def _check_mark(self, cells: pd.DataFrame) -> None:
+        """Never read 1,234 or 1.234 as thousands in silence, nor on slight evidence."""
+        usual = self._decimal or (None if self._separator == ";" else ".")
+        for (row, column), cell in np.ndenumerate(cells.to_numpy()):
+            if (usual and usual in cell) or not numerals.is_ambiguous(cell):
+                continue
+            place = self.place(cells.index[row], cells.columns[column])
+            if self._decimal is None or self._decimal == self._separator:
+                raise InputError(
+                    f"{place}: in {cell.strip()!r} the mark may be decimal or may group thousands. "
+                    "Pass --decimal . or --decimal ,"
+                )
+            value = numerals.parse(cell, self._decimal)
+            say(f"{place}: {cell.strip()!r} is read as {value:.0f}. If it is not, pass --decimal.")
+            self._mark_is_settled = True
+            return
+
+    def place(self, line: int, column: str) -> str:
         return f"{self.source}, line {line}, column {column!r}"
 
 
@@ -188,7 +204,10 @@ def _header_position(sample: list[Row]) -> int:
         n_named = sum(1 for cell in cells if cell.strip())
         return widths[position] >= usual or (len(cells) > usual and 2 * n_named > usual + 1)
 
-    return next(filter(could_be_header, range(len(sample))))
+    position = next(filter(could_be_header, range(len(sample))))
+    # Numbers are no header: the row above is one, and the rows are too wide for it.
+    numbers = sum(map(numerals.is_numeral, sample[position][1]))
+    return position - 1 if position and numbers > usual and widths[position - 1] else position
 
 
 def folded(name: str) -> str:

@@ -2,13 +2,15 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from optmlm.cli import options
 from optmlm.cli.console import show_json
+from optmlm.cli.dialect import Dialect
 from optmlm.errors import InputError, SolveError
 from optmlm.files import replacing
 
@@ -30,6 +32,8 @@ def transduce(
     weight: Annotated[str | None, Option(help="The edges' weight column or attribute.")] = None,
     ids: options.Identifiers = None,
     ignore: options.Ignored = None,
+    text: options.TextColumns = None,
+    drop_incomplete: options.DropIncomplete = False,
     unlabelled: Annotated[str | None, Option(help="A label that means none, such as -1.")] = None,
     method: Annotated[str | None, Option(help="potts, label_propagation or lgc.")] = None,
     beta: Annotated[str | None, Option(help="anneal, node, max, mean or a number.")] = None,
@@ -46,44 +50,52 @@ def transduce(
     as_json: Annotated[bool, Option("--json", help="Diagnostics to standard output.")] = False,
     save: Annotated[Path | None, Option(help="A model file, for `optmlm predict`.")] = None,
     plot: options.Plot = None,
+    export: Annotated[
+        Path | None, Option(help="An .lp, .mps or .nl file for the ground state's MILP.")
+    ] = None,
+    relax: Annotated[bool, Option("--relax", help="Export its LP relaxation.")] = False,
+    class_size: Annotated[
+        list[str] | None, Option(metavar="LABEL=LEAST:MOST", help="Bound a class in the export.")
+    ] = None,
     config: options.ConfigFile = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    header_line: options.HeaderLine = None,
+    *,
+    dialect: Dialect,
 ) -> None:
     """Spread a few labels to the other rows of a table, or the other nodes of a graph.
 
     An empty cell is unlabelled. The output has a label, a confidence and a status for each row.
     """
     from optmlm import persistence
-    from optmlm.cli import assembly, graph_files, graph_jobs
+    from optmlm.cli import assembly, graph_jobs
+    from optmlm.cli.columns import Reader
     from optmlm.cli.output import require_writable, write_table
-    from optmlm.cli.tables import Dialect, Table
-    from optmlm.graph import NotConvergedWarning
+    from optmlm.cli.tables import Table
+    from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.plotting.axes import require_picture
 
     source = table or edges
     if source is None or (table and edges):
         raise InputError("Give either a table with --target, or --edges with --labels.")
-    outputs = [path for path in (output, diagnostics, save, plot) if path]
+    outputs = [path for path in (output, diagnostics, save, plot, export) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs have the same name. Give each its own file.")
     for path in outputs:
         require_writable(path, source, labels, config)
     require_picture(plot)
+    sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
+    if not export:
+        _refuse("a run without --export", relax=relax, class_size=class_size)
 
     settings = assembly.config_from(config)
     if settings.model.get("kind", KIND) != KIND:
         raise InputError(f"{config} is for a {settings.kind}. transduce needs kind = {KIND!r}.")
-    if len(settings.data.target) > 1:
-        raise InputError(f"{config}: transduce takes one target.")
-    target = target or next(iter(settings.data.target), None)
-    ids = ids or settings.data.id
+    data = settings.data.overridden(target=target and [target], id=ids, ignore=ignore, text=text)
+    if len(data.target) > 1 or data.weight or data.bounds:
+        raise InputError(f"{config}: transduce takes one target, and no weight or bounds.")
     flags = {
         "method": method,
         "beta": assembly.number_or_word(beta),
-        "class_prior": _shares(class_prior),
+        "class_prior": _by_label(class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3"),
         "n_neighbors": n_neighbors,
         "similarity": similarity,
         "standardize": standardize,
@@ -92,28 +104,20 @@ def transduce(
     }
     given = {name: value for name, value in flags.items() if value is not None}
     model = settings.of_kind(KIND).estimator(**({"unlabelled": None} | settings.arguments | given))
-    dialect = Dialect(separator, decimal, encoding, header_line)
 
-    is_graphml = source.suffix.lower() == ".graphml"
     with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):  # an error below
-        if table and not is_graphml:
+        if table and not graph_jobs.is_graphml(table):
             _refuse("a table of features", labels=labels, weight=weight)
-            ignored = ignore or settings.data.ignore
-            job = graph_jobs.table_job(model, Table(table, dialect), target, ids, ignored)
+            job = graph_jobs.table_job(model, Reader(Table(table, dialect), drop_incomplete), data)
         else:
-            _refuse("a graph", n_neighbors=n_neighbors, similarity=similarity, save=save)
-            _refuse("a graph", standardize=standardize, ignore=ignore or None)
-            node = next(iter(ids), None)
-            cells = (
-                graph_files.read_labels(Table(labels, dialect), node, target) if labels else None
+            _refuse("a graph", n_neighbors=n_neighbors, similarity=similarity, save=save, text=text)
+            _refuse(
+                "a graph", standardize=standardize, ignore=ignore, drop_incomplete=drop_incomplete
             )
-            if is_graphml:
-                job = graph_jobs.graphml_job(model, source, cells, target or "label", weight)
-            elif cells is None:
-                raise InputError("An edge list needs --labels, a table node,label.")
-            else:
-                job = graph_jobs.edge_list_job(model, Table(source, dialect), cells, weight)
+            job = graph_jobs.graph_job(model, source, labels, data, weight, dialect)
 
+    if export:
+        ground_state(job.weights, job.given_labels(), relax=relax, class_sizes=sizes).write(export)
     _report(job, diagnostics, as_json, plot)
     if output or not as_json:
         write_table([job.table(probabilities)], output)
@@ -136,7 +140,7 @@ def _report(job: "Job", path: Path | None, as_json: bool, plot: Path | None) -> 
         with picture(plot) as figure:
             figure.set_size_inches(12, 4.5)
             left, right = figure.subplots(1, 2)
-            plot_graph(job.graph, job.result, job.positions(), left)
+            plot_graph(job.weights, job.result, job.positions(), left)
             plot_convergence(job.result, right)
     if not (diagnostics := job.result.diagnostics).converged:
         raise SolveError(
@@ -145,20 +149,23 @@ def _report(job: "Job", path: Path | None, as_json: bool, plot: Path | None) -> 
         )
 
 
-def _shares(pairs: list[str] | None) -> dict[str, float] | None:
-    shares = {}
+def _by_label(pairs: list[str] | None, read: Callable[[str], Any], usage: str) -> Any:
+    values = {}
     for pair in pairs or []:
         try:
-            label, share = pair.rsplit("=", 1)
-            shares[label.strip()] = float(share)
+            label, value = pair.rsplit("=", 1)
+            values[label.strip()] = read(value)
         except ValueError:
-            raise InputError(
-                f"--class-prior takes LABEL=SHARE, like cat=0.3, not {pair!r}."
-            ) from None
-    return shares or None
+            raise InputError(f"{usage}. Found {pair!r}.") from None
+    return values or None
+
+
+def _size_bounds(text: str) -> tuple[int | None, int | None]:
+    least, most = (int(side) if side else None for side in text.split(":"))
+    return least, most
 
 
 def _refuse(subject: str, **flags: object) -> None:
     for name, value in flags.items():
-        if value is not None:
+        if value:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}.")

@@ -1,6 +1,6 @@
 """Bounds and constraints in the forms that users write them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,37 @@ def read_restrictions(bounds: Any, constraints: Any, targets: Sequence[str]) -> 
     return Restrictions(targets, read_bounds(bounds, targets)[0], matrix, sides, names)
 
 
-def read_bounds(bounds: Any, targets: Sequence[str], n_rows: int = 1) -> Floats:
-    """(rows, S, 2), from (lower, upper) or from {target: (lower, upper)}."""
-    table = np.tile([-np.inf, np.inf], (n_rows, len(targets), 1))
+def read_bounds(bounds: Any, targets: Sequence[str], rows: Sized = range(1)) -> Floats:
+    """(rows, S, 2), from (lower, upper) or from {target: (lower, upper)}.
+
+    `rows` holds the queries' labels, which a Series or DataFrame of bounds is matched to.
+    """
+    table = np.tile([-np.inf, np.inf], (len(rows), len(targets), 1))
     if isinstance(bounds, Mapping):
         for target, pair in bounds.items():
             column = _column(target, targets, " in bounds")
-            table[:, column] = read_bounds(_pair(pair, SIDES), [target], n_rows)[:, 0]
+            table[:, column] = read_bounds(_pair(pair, SIDES), [target], rows)[:, 0]
+    elif len(targets) > 1 and isinstance(bounds, list) and {*map(type, bounds)} == {tuple}:
+        raise InputError(
+            "Bounds are (lower, upper), each with a value a target, and this looks like a pair a "
+            "target. For that, pass {target: (lower, upper)}."
+        )
     elif bounds is not None:
         for side, given in enumerate(_pair(bounds, ())):
-            table[..., side] = _side(given, table[..., side], targets)
+            table[..., side] = _side(_aligned(given, targets, rows), table[..., side], targets)
     return _sides(table, "bounds")
+
+
+def _aligned(given: Any, targets: Sequence[str], rows: Any) -> Any:
+    """In our order, where its labels are the targets' or the rows'."""
+    if not hasattr(given, "loc"):
+        return given
+    if set(given.axes[-1]) == set(targets):
+        given = given[list(targets)]
+        if given.ndim == 1:
+            return given
+    labelled = hasattr(rows, "is_unique") and rows.is_unique and given.index.is_unique
+    return given.loc[rows] if labelled and set(rows) == set(given.index) else given
 
 
 def _pair(given: Any, keys: Sequence[str]) -> Sequence[Any]:
@@ -48,8 +68,6 @@ def _pair(given: Any, keys: Sequence[str]) -> Sequence[Any]:
 
 def _side(given: Any, open_side: Floats, targets: Sequence[str]) -> Floats:
     """A number, one a target, one a row (for one target), or one a row and target."""
-    if set(getattr(given, "columns", ())) == set(targets):
-        given = given[list(targets)]
     cells = np.array(given, dtype=object)
     filled = [open_side.flat[0] if cell is None else cell for cell in cells.flat]
     values = as_floats(filled, "bounds").reshape(cells.shape)
@@ -66,6 +84,8 @@ def _side(given: Any, open_side: Floats, targets: Sequence[str]) -> Floats:
 
 def _sides(pairs: Floats, name: str) -> Floats:
     """Infinity is allowed only where it means "no limit"."""
+    for row, *_ in np.argwhere(np.isnan(pairs))[:1]:
+        raise InputError(f"{name}, row {row}: NaN is not usable. For no limit, use infinity.")
     absent = pairs * [-1, 1] >= SOLVER_INFINITY
     require_usable(np.where(absent, 0, pairs).reshape(len(pairs), pairs[:1].size), name)
     return np.where(absent, [-np.inf, np.inf], pairs)

@@ -1,6 +1,7 @@
 """Transduction on graphs by the Potts model."""
 
 from optmlm.graph.classifier import PottsClassifier
+from optmlm.graph.exact import GroundState, ground_state
 from optmlm.graph.knn import knn_graph, knn_matrix
 from optmlm.graph.results import Diagnostics, GraphWarning, NotConvergedWarning, Transduction
 from optmlm.graph.transduction import transduce
@@ -8,9 +9,11 @@ from optmlm.graph.transduction import transduce
 __all__ = [
     "Diagnostics",
     "GraphWarning",
+    "GroundState",
     "NotConvergedWarning",
     "PottsClassifier",
     "Transduction",
+    "ground_state",
     "knn_graph",
     "knn_matrix",
     "transduce",

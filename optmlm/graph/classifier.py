@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from optmlm.arrays import Floats, is_number, require_usable
+from optmlm.arrays import Floats, is_number, require_flag, require_usable
 from optmlm.errors import InputError
+from optmlm.features import origins, read_features, standardization
 from optmlm.graph.inputs import is_missing
 from optmlm.graph.knn import SIMILARITIES, build_knn, pnn_weights, rbf_weights
 from optmlm.graph.neighbours import neighbours_of
@@ -71,7 +71,7 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        queries = (self._features(X, reset=False) - self.centre_) / self.scale_
+        queries = (read_features(self, X, reset=False) - self.centre_) / self.scale_
         k, is_pnn = self.n_neighbors_, self.similarity_ == "pnn"
         indices, squared, _ = neighbours_of(queries, self.X_, min(k + is_pnn, len(self.X_)))
         # Only the ratios count, and a far query's own weights would all be 0.
@@ -84,14 +84,12 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
     def fit_transduce(self, X: Any, y: Any) -> tuple[Any, Transduction]:
         """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
         check_settings(self.method, self.beta, self.class_prior, self.max_iter)
-        if not isinstance(self.standardize, bool | np.bool_):
-            raise InputError(f"standardize must be true or false, not {self.standardize!r}.")
-        points = self._features(X, reset=True)
+        require_flag("standardize", self.standardize)
+        points = read_features(self, X, reset=True)
         rows, labels = self._known_labels(y, len(points))
         self.centre_, self.scale_ = np.zeros(points.shape[1]), np.ones(points.shape[1])
         if self.standardize:
-            scaler = StandardScaler().fit(points)
-            self.centre_, self.scale_ = scaler.mean_, scaler.scale_
+            self.centre_, self.scale_ = standardization(self, points, np.ones(len(points)))
         self.X_ = (points - self.centre_) / self.scale_
         weights, self.n_neighbors_, self.sigma_ = build_knn(
             self.X_, self.n_neighbors, self.similarity, self.search
@@ -116,11 +114,6 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         self.target_names_ = ["label" if name is None else str(name)]
         return weights, result
 
-    def _features(self, X: Any, *, reset: bool) -> Floats:
-        points: Floats = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)
-        require_usable(points, "X", getattr(self, "feature_names_in_", None))
-        return points
-
     def _known_labels(self, y: Any, n_rows: int) -> tuple[Any, Any]:
         """The labelled rows, and their labels."""
         if y is None:
@@ -143,10 +136,10 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         return rows, labels
 
     def _check_state(self) -> None:
-        n_rows, n_classes = len(self.X_), len(self.classes_)
+        n_rows, n_columns, n_classes = len(self.X_), len(origins(self)), len(self.classes_)
         consistent = (
-            self.X_.shape == (n_rows, self.n_features_in_)
-            and self.centre_.shape == self.scale_.shape == (self.n_features_in_,)
+            self.X_.shape == (n_rows, n_columns)
+            and self.centre_.shape == self.scale_.shape == (n_columns,)
             and self.codes_.shape == self.transduction_.shape == self.unreached_.shape == (n_rows,)
             and self.label_distributions_.shape == (n_rows, n_classes)
             and np.isin(self.codes_, range(n_classes)).all()

@@ -9,16 +9,18 @@ import pandas as pd
 from scipy import sparse
 
 from optmlm.arrays import Floats
-from optmlm.errors import SolveError
+from optmlm.errors import SolveError, unknown
 from optmlm.formulations.base import Algebra, Model
 from optmlm.formulations.multiway_cut import ALGEBRA, build_multiway_cut
 from optmlm.formulations.restriction_input import read_bounds
 from optmlm.graph.inputs import LabelledGraph, Labels, labelled_graph
 from optmlm.problem import Problem
-from optmlm.results import Result
+from optmlm.results import Result, Status
 from optmlm.solvers import SolverConfig, solve
+from optmlm.solvers.session import Deadline
 
 WHOLE = 1e-6
+SPAN = 100
 
 
 def ground_state(
@@ -34,10 +36,12 @@ def ground_state(
     `class_sizes` bounds each class's number of nodes: (least, most) for all, or by label.
     """
     checked = labelled_graph(graph, labels, weight)
+    names = [str(label) for label in checked.classes]
     if isinstance(class_sizes, Mapping):
         class_sizes = {str(label): pair for label, pair in class_sizes.items()}
-    sizes = read_bounds(class_sizes, [str(label) for label in checked.classes])[0]
-    return GroundState(checked, sizes, relax)
+        for name in class_sizes.keys() - names:
+            raise unknown("class", name, names, " among the class sizes")
+    return GroundState(checked, read_bounds(class_sizes, names)[0], relax)
 
 
 class GroundState(Problem):
@@ -46,17 +50,33 @@ class GroundState(Problem):
     def __init__(self, graph: LabelledGraph, sizes: Floats, relax: bool) -> None:
         self._graph, self._sizes, self._relax = graph, sizes, relax
         self.nodes, self.classes = graph.nodes, graph.classes
+        self._edges = sparse.triu(graph.weights, format="coo")
 
     def solve(self, solver: str | SolverConfig | None = None) -> Result:
         """`result.y` is y[i, s] row by row. Among equally cheap cuts, any one is returned."""
         config = SolverConfig.of(solver or "auto")
         if self._taken:
             return solve(self.model, config)
-        unit = float(self._graph.weights.data.max(initial=0)) or 1.0
+        unit, deadline = float(self._edges.data.max(initial=0)) or 1.0, Deadline(config.time_limit)
+        while True:
+            result = self._solve_in(unit, config)
+            # Tolerances hide weights far below the unit, so a light cut is solved for again.
+            if result.status is not Status.optimal or not 0 < result.objective < unit / SPAN:
+                return result
+            if (seconds := deadline.seconds_left()) == 0:
+                return replace(result, status=Status.limit_reached, message="time limit reached")
+            unit, config = result.objective, replace(config, time_limit=seconds)
+
+    def _solve_in(self, unit: float, config: SolverConfig) -> Any:
         config = replace(config, abs_gap=config.abs_gap and config.abs_gap / unit)
-        result = solve(self._build(unit), config)
-        objective, bound = (each and each * unit for each in (result.objective, result.bound))
-        return replace(result, objective=objective, bound=bound)
+        # No optimum cuts an edge that is far heavier than a cut we have seen.
+        result = solve(self._build(np.minimum(self._edges.data, SPAN**2 * unit) / unit), config)
+        result = replace(result, bound=result.bound and result.bound * unit)
+        if result.y is None:
+            return result
+        shares, edges = result.y.reshape(len(self.nodes), -1), self._edges
+        apart = np.abs(shares[edges.row] - shares[edges.col]).sum(axis=1) / 2
+        return replace(result, objective=float(edges.data @ np.where(apart > WHOLE, apart, 0)))
 
     def labels(self, result: Result | None = None) -> pd.Series:
         """By node. Missing where the relaxation is fractional, or where nothing decides: at a node
@@ -71,10 +91,10 @@ class GroundState(Problem):
         found = pd.Series(self.classes.take(shares.argmax(axis=1)), self.nodes, name="label")
         return found if decided.all() else found.astype(object).where(decided, None)
 
-    def _build(self, unit: float = 1.0) -> Model:
-        graph, edges = self._graph, sparse.triu(self._graph.weights, format="coo")
+    def _build(self, costs: Floats | None = None) -> Model:
+        graph, edges = self._graph, self._edges
         ends = zip(edges.row.tolist(), edges.col.tolist(), strict=True)
-        weights = dict(zip(ends, (edges.data / unit).tolist(), strict=True))
+        weights = dict(zip(ends, (edges.data if costs is None else costs).tolist(), strict=True))
         given = {int(i): int(graph.given[i]) for i in graph.labelled}
         return build_multiway_cut(len(self.nodes), weights, given, self._sizes, self._relax)
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -21,7 +21,7 @@ RECALL = "neighbour_recall"
 SYMMETRY_TOLERANCE = 1e-6  # what single precision leaves of a symmetric formula
 SHARES_TOLERANCE = 0.02  # what rounding to whole percents leaves of a sum of 1
 
-Labels = str | Mapping[Any, Any] | pd.Series
+Labels: TypeAlias = str | Mapping[Any, Any] | pd.Series
 
 
 @dataclass(frozen=True)
@@ -228,9 +228,8 @@ def _known_labels(graph: Any, labels: Labels) -> dict[Any, Any]:
     known: dict[Any, Any] = {}
     for node, label in labels.items():
         label = label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
-        if not is_missing(label) and known.setdefault(node, label) is not label:
-            if known[node] != label:
-                raise InputError(f"Node {node!r} has two labels, {known[node]!r} and {label!r}.")
+        if not is_missing(label) and known.setdefault(node, label) != label:
+            raise InputError(f"Node {node!r} has two labels, {known[node]!r} and {label!r}.")
     if not known:
         raise InputError(f"There are no labels to spread. {advice}")
     return known

@@ -127,7 +127,7 @@ class MeanField:
         return labelled, given[labelled]
 
     def _moves(self, rows: Rows) -> tuple[Floats, Floats]:
-        """From each node's deviation to the equations' right side, and that move's relative size."""
+        """From each deviation to the equations' right side, and that move's relative size."""
         fields = self.couplings[rows, None] * self.pull[rows]
         if self.bias is not None:
             fields += self.bias[rows]
@@ -172,7 +172,7 @@ class MeanField:
 
 
 def solve_at(graph: LabelledGraph, beta: float | Floats, max_sweeps: int) -> Solution:
-    """The paper's method: from uniform marginals to a fixed point, with the labels as soft fields."""
+    """The paper's method: from uniform marginals to a fixed point. Labels are soft fields."""
     state = MeanField(graph, softmax_deviation(graph.indicators()))
     state.set_temperature(beta)
     state.settle(max_sweeps)

@@ -1,4 +1,4 @@
-"""Nearest neighbours: exact, or by Faiss's HNSW index where the data are large and it is installed."""
+"""Nearest neighbours: exact, or by Faiss's HNSW index where the data are large."""
 
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -36,9 +36,9 @@ def neighbours_within(points: Any, count: int, search: str = "auto") -> Neighbou
             "(pip install faiss-cpu)."
         )
     large = len(points) > MOST_POINTS_FOR_EXACT and points.shape[1] > MOST_FEATURES_FOR_TREES
-    if search == "approximate" or (search == "auto" and large and find_spec("faiss")):
-        if found := _approximate(points, count):
-            return found
+    roughly = search == "approximate" or (search == "auto" and large and find_spec("faiss"))
+    if roughly and (found := _approximate(points, count)):
+        return found
     indices = NearestNeighbors().fit(_centred(points, points)).kneighbors(None, count, False)
     return _measured(points, points, indices)
 

@@ -31,7 +31,7 @@ TOLERANCE, MAX_ITERATIONS = 1e-2, 300
 
 
 def sharpened(weights: Any) -> Any:
-    """Weights that favour strong edges whose ends share neighbours: those rarely join two classes."""
+    """Favours strong edges whose ends share neighbours: those rarely join two classes."""
     relative = weights.data / weights.data.max()
     entries = relative**WEIGHT_POWER + FLOOR * relative
     entries *= _shared_neighbours_plus_one(weights) ** SHARED_NEIGHBOUR_POWER

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from optmlm import progress
-from optmlm.arrays import Floats, Indices, is_number
+from optmlm.arrays import Floats, Indices, is_number, require_flag
 from optmlm.errors import InputError, unknown
 from optmlm.features import feature_names, origins, read_features, standardization
 from optmlm.mlm import references, tuning
@@ -20,7 +20,7 @@ from optmlm.mlm.least_squares import Sample
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.selection import Setting, Task, fold_losses, paper_plan, quick_plan
 from optmlm.mlm.smoothed_regression import SmoothedRegression
-from optmlm.mlm.validation import random_source, read_weights, require_flag
+from optmlm.mlm.validation import random_source, read_weights
 from optmlm.parallel import run_tasks
 
 METRICS = ("euclidean", "cityblock", "learned")
@@ -136,8 +136,9 @@ class DistanceLearner(BaseEstimator):
         elif len(sample) == 1 or (rule == "auto" and settings[0].smoothing):
             count = min(len(sample), SMOOTHED_MAX_REFERENCES)  # smoothing stops them overfitting
         else:
+            if rule == "cv":  # it tries every row as a reference
+                require_room(len(sample), task.n_groups)
             plan = (quick_plan if rule == "auto" else paper_plan)(len(sample), random)
-            require_room(plan.counts.max(), task.n_groups)
             if self.references == "maximin":
                 plan = plan.reordered(lambda rows, k: references.maximin(points[rows], k))
             errors = plan.errors(partial(fold_losses, sample, task, settings), self.n_jobs)

@@ -12,7 +12,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from optmlm.arrays import Floats, Indices
+from optmlm.arrays import Floats, Indices, require_flag
 from optmlm.errors import InputError
 from optmlm.formulations import Formulation, formulation_named
 from optmlm.formulations.restriction_input import read_bounds, read_restrictions
@@ -23,7 +23,7 @@ from optmlm.mlm.output_distances import OutputDistances
 from optmlm.mlm.quantiles import calibrated, coverage, quantiles_of, read_levels
 from optmlm.mlm.selection import Task
 from optmlm.mlm.solutions import points, solution_table
-from optmlm.mlm.validation import one_query, read_targets, require_flag
+from optmlm.mlm.validation import one_query, read_targets
 from optmlm.parallel import run_tasks
 from optmlm.problem import Multilateration
 from optmlm.solvers import SOLVERS, Request, SolverConfig, choose_for_formulation
@@ -132,8 +132,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike, bounds: Any = None) -> Floats:
         """(rows, quantiles) for one target, and (rows, quantiles, targets) for several.
 
-        They never cross, and they respect the bounds but not the constraints. With smoothing they
-        are calibrated on leave-one-out estimates.
+        They never cross, and they respect the bounds but not the constraints: bounds that cross
+        give NaN. With smoothing they are calibrated on leave-one-out estimates.
         """
         queries, levels = self._queries(X), read_levels(quantiles)
         anchors, names = self.reference_targets_.T, self.target_names_
@@ -151,8 +151,10 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
             return np.stack([quantiles_of(*each) for each in by_target], axis=2)
 
         found = np.concatenate(list(run_tasks(of_block, self.distance_map_.blocks(queries), 1)))
-        for limits in (read_bounds(self.bounds, names), read_bounds(bounds, names, len(found))):
-            found = np.clip(found, limits[:, None, :, 0], limits[:, None, :, 1])
+        always, by_row = read_bounds(self.bounds, names), self._row_bounds(bounds, X, len(found))
+        lower = np.maximum(always[..., 0], by_row[..., 0])[:, None]
+        upper = np.minimum(always[..., 1], by_row[..., 1])[:, None]
+        found = np.where(lower <= upper, np.clip(found, lower, upper), np.nan)
         return found[:, :, 0] if len(anchors) == 1 else found
 
     def solve(self, X: ArrayLike, bounds: Any = None) -> pd.DataFrame:
@@ -182,10 +184,14 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def _answers(self, X: ArrayLike, bounds: Any, details: bool) -> Generator[Answers]:
         queries, formulation = self._queries(X), self._formulation()
         request = self._request(details, bounded=bounds is not None)
-        by_row = None if bounds is None else read_bounds(bounds, self.target_names_, len(queries))
+        by_row = None if bounds is None else self._row_bounds(bounds, X, len(queries))
         solver = choose_for_formulation(formulation, request)
         batch = Batch(self.distance_map_, formulation, self.reference_targets_, solver, request)
         return batch.solve(queries, by_row, self.n_jobs)
+
+    def _row_bounds(self, bounds: Any, X: ArrayLike, n_rows: int) -> Floats:
+        rows = X.index if isinstance(X, pd.DataFrame) else range(n_rows)
+        return read_bounds(bounds, self.target_names_, rows)
 
     def _calibrate(self, anchors: Floats, left_out: Floats, rows: Sample) -> None:
         if left_out.shape[1] == anchors.shape[1]:
@@ -216,6 +222,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
             raise ValueError("the reference outputs do not match the distance map")
         if not np.isfinite(anchors).all() or not isinstance(self.flat_target_, bool):
             raise ValueError("the reference outputs are not usable")
+        if self.coverage_ is not None and len(self.coverage_) != n_targets:
+            raise ValueError("the calibration does not match the targets")
 
 
 class Regression(Task):

@@ -14,11 +14,6 @@ from optmlm.errors import InputError
 from optmlm.features import feature_names
 
 
-def require_flag(name: str, value: Any) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-
-
 def random_source(seed: Any) -> np.random.RandomState:
     try:
         return check_random_state(seed)
@@ -41,7 +36,8 @@ def read_targets(estimator: Any, y: Any, features: Floats) -> tuple[Floats, list
 def read_labels(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices, list[str]]:
     """The classes, each row's position among them, and the label column's name."""
     _require_given(estimator, y)
-    labels = column_or_1d(y, warn=True)
+    mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
+    labels = column_or_1d(np.array(y, object) if mixed else y, warn=True)  # or 1 would become "1"
     check_consistent_length(features, labels)
     if (missing := np.flatnonzero(pd.isna(labels))).size:
         raise InputError(f"y, row {missing[0]}: the label is missing (NaN or None).")

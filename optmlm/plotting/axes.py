@@ -23,8 +23,9 @@ def axes_or_new(ax: Any) -> Any:
 
 
 def literal(text: object) -> str:
-    """A user's text, which Matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
+    """A user's text, which Matplotlib must not read as mathematics, or hide for its underscore."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
 
 
 def require_picture(path: Path | None) -> None:

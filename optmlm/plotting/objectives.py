@@ -17,7 +17,7 @@ def plot_objectives(
     """Each formulation's objective for this problem's distances, as output `target` varies and
     the others stay at the prediction, with the optimal interval and the reference outputs.
 
-    `nlp` is drawn as its fourth root, scaled to the units of the other two.
+    `nlp` is drawn as K·(objective/K)^¼, which has the units of the other two.
     """
     ax, result = axes_or_new(ax), result or problem.solve()
     if result.y is None:
@@ -34,7 +34,7 @@ def plot_objectives(
 
     for name, formulation in FORMULATIONS.items():
         mean = formulation.misfit(lengths, d).mean(axis=1)
-        label = name if formulation.degree == 1 else f"{name} (fourth root)"
+        label = name if formulation.degree == 1 else f"{name} (rescaled)"
         width = 2.4 if name == problem.formulation else 1.1
         ax.plot(grid, len(t) * mean ** (1 / formulation.degree), label=label, linewidth=width)
     ax.axvspan(*np.clip([low, high], *grid[[0, -1]]), color="0.8", label="optimal interval")

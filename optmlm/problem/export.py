@@ -48,8 +48,11 @@ def write_model(form: StandardForm, path: FilePath, header: list[str]) -> None:
         header = [*header, "This maximisation is written as the minimisation of its negative."]
     with TemporaryDirectory() as folder, PYOMO_LOCK, _negated(form.objective if negated else None):
         plain = Path(folder, f"model{suffix}")
-        form.model.write(str(plain), io_options=options)
+        form.model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
         text = plain.read_text(encoding="utf-8")
+    if suffix == ".mps":  # Pyomo bounds an integer by ±1e21, which GLPK takes literally
+        text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
+        text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
     with replacing(path) as draft:
         draft.write_text(_with_header(text, header, suffix), encoding="utf-8")
 

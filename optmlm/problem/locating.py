@@ -134,6 +134,8 @@ class Multilateration(Problem):
         """
         from optmlm.problem.explanation import explanation
 
+        if not isinstance(result, Result | None):
+            raise InputError(f"explain takes a result of this problem's solve, not {result!r}.")
         return explanation(self, self.solve() if result is None else result)
 
     def _solve_untouched(self, request: Request) -> Result:

@@ -96,7 +96,7 @@ class Problem(ABC):
         if form.problem_class is not ProblemClass.LP:
             raise InputError(
                 f"Only an LP is min c'p subject to Ap >= b, and this problem's class is "
-                f"{form.problem_class}. Use formulation 'lp', or write() to export this one."
+                f"{form.problem_class}. Use formulation 'lp' or relax=True, or export by write()."
             )
         numbers = form.numbers()
         rows = sparse.vstack([numbers.matrix, sparse.eye_array(len(numbers.cost))], format="csr")

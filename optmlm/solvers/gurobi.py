@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from time import sleep
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -66,6 +67,19 @@ def _empty_model() -> Iterator[Any]:
         yield model
 
 
+def _optimise(model: Any, callback: Any) -> None:
+    """In the background, since `optimize` takes Ctrl-C for itself."""
+    from gurobipy import GRB
+
+    model.optimizeAsync(callback)
+    try:
+        while model.Status == GRB.INPROGRESS:
+            sleep(0.0005)
+    finally:
+        model.terminate()
+        model.sync()
+
+
 class GurobiSession(Session):
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         from gurobipy import GRB, GurobiError
@@ -93,7 +107,7 @@ class GurobiSession(Session):
                 np.r_[numbers.row_lower[below], numbers.row_upper[above]],
             )
             try:
-                model.optimize(keep_log)
+                _optimise(model, keep_log)
             except GurobiError as error:
                 return Run(Status.failed, message=str(error), log="".join(lines))
             return self._read(model, np.r_[below, above], len(numbers.row_lower), "".join(lines))

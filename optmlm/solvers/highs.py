@@ -14,6 +14,7 @@ from optmlm.errors import InputError, unknown
 from optmlm.formulations import Formulation, ProblemClass
 from optmlm.results import Status
 from optmlm.solvers.base import Locator, Request
+from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.outside import OutsideSolver
 from optmlm.solvers.session import Probe, Run, Session
 
@@ -174,11 +175,20 @@ class HighsSession(Session):
             highs.setOptionValue("time_limit", spent + seconds)
         if self.options["threads"] not in (0, highs.getThreadSchedulerNumThreads()):
             highs.resetThreadScheduler(True)  # a running pool refuses another size
-        highs.run()
+        self._run()
         if self.integral:
             for gap in ("mip_rel_gap", "mip_abs_gap"):
                 highs.setOptionValue(gap, self.options[gap])
         return highs.getModelStatus()
+
+    def _run(self) -> None:
+        if not (self.integral or self.request.details):  # no callback, so nothing to swallow
+            self.highs.run()
+            return
+        with kept_interrupts(at_once=False) as interrupts:
+            self.highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(bool(interrupts)))
+            self.highs.run()
+            self.highs.cbMipInterrupt.clear()
 
     def _read(self, outcome: Any) -> Run:
         info, solution = self.highs.getInfo(), self.highs.getSolution()

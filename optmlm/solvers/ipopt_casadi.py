@@ -18,6 +18,7 @@ from optmlm.formulations import ProblemClass
 from optmlm.results import Status
 from optmlm.solvers.base import Request
 from optmlm.solvers.casadi_expressions import Translator
+from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.ipopt import options_for, proven
 from optmlm.solvers.session import Probe, Run, Session
 from optmlm.solvers.standard_form import StandardForm
@@ -104,7 +105,7 @@ class CasadiSession(Session):
         numbers = self.numbers.posed(probe)
         solver = self._solver_for(numbers.matrix, probe is not None)
         parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
-        with _captured() as log:
+        with kept_interrupts(at_once=True), _captured() as log:
             found = solver(
                 x0=self.form.start() * self.factors,
                 p=parameters,
@@ -141,7 +142,7 @@ class CasadiSession(Session):
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
-        with _captured():
+        with kept_interrupts(at_once=True), _captured():
             solver = _nlpsol(problem, self.options)
         self.compiled[probing] = matrix.data, solver
         return solver

@@ -71,6 +71,8 @@ class ScipSession(Session):
             log = path.read_text(encoding="utf-8")
 
         outcome = scip.getStatus()
+        if outcome == "userinterrupt":
+            raise KeyboardInterrupt
         fallback = Status.limit_reached if outcome.endswith("limit") else Status.failed
         status, bound = STATUSES.get(outcome, fallback), scip.getDualbound()
         has_point = status is not Status.failed and scip.getNSols() > 0
@@ -92,6 +94,8 @@ class ScipSession(Session):
 
         scip = _configured(DEFAULTS)
         scip.hideOutput()
+        # SCIP forgets a Ctrl-C that comes as it finishes, so only a long search may take it.
+        scip.setParam("misc/catchctrlc", bool(self.form.integers.any()))
         if not self.form.integers.any():  # duals exist only if the LP is solved as it was given
             scip.setPresolve(SCIP_PARAMSETTING.OFF)
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)

@@ -101,7 +101,7 @@ def test_a_crash_is_a_failure_and_leaves_no_file(tmp_path, monkeypatch):
     program.write_text('#!/bin/sh\necho "Version: 2.10.8"\ncase "$*" in *import*) exit 9;; esac\n')
     program.chmod(0o755)
     scratch.mkdir()
-    monkeypatch.setattr("pyomo.common.tempfiles.TempfileManager.tempdir", str(scratch))
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
     monkeypatch.setattr(
         "pyomo.solvers.plugins.solvers.CBCplugin.CBCSHELL.executable", lambda _: str(program)
     )
