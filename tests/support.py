@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from pathlib import Path
 from shutil import which
 
@@ -31,6 +32,7 @@ def needs_solver(name):
 
 
 needs_data = needs(DATA.is_dir(), "the benchmark data in ../shared/data")
+posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and devices")
 
 
 def names_for(formulation, builtin=True):

@@ -100,3 +100,20 @@ def test_a_model_that_cannot_be_embedded_exactly_names_the_remedy(houses, settin
     with pytest.raises(InputError, match=remedy):
         add_predictor(m, MLMRegressor(5, **settings).fit(*houses), [1, 2, 3, 4])
     assert not list(m.component_objects())
+
+
+def test_a_cloned_model_checks_its_own_values(houses):
+    m, block = embed(MLMRegressor(10, formulation="nlp").fit(*houses), houses[0])
+    twin = m.clone().component(block.name)
+
+    twin.outputs[0].value += 5
+
+    assert (block.difference(), twin.difference()) == (pytest.approx([0]), pytest.approx([5]))
+
+
+@pytest.mark.parametrize(("first", "message"), [("big", "not 'big'"), (1e9, "cannot lie in the")])
+def test_an_unusable_input_is_refused(houses, first, message):
+    model = MLMRegressor(10, formulation="nlp").fit(*houses)
+
+    with pytest.raises(InputError, match=message):
+        add_predictor(pyo.ConcreteModel(), model, [first, *houses[0].mean()[1:]], within="box")

@@ -14,12 +14,11 @@ import pytest
 
 from optmlm import InputError, datasets, load, load_config, save
 from optmlm.cli import tables
-from tests.support import ROOT, solvers_for
+from tests.support import ROOT, posix_only, solvers_for
 
 OPTMLM = [sys.executable, "-m", "optmlm"]
 NOISE = [b",", b";", b'"', b"\n", b"\r", b"\t", b"\0", b"\xff", b"=", b"[", b"]", b"{}", b"-", b"."]
 NOISE += [b"nan", b"1e999", b"true", b"[]", b"null", b"'x'", b"0", b"9" * 30, "é".encode()]
-posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and devices")
 
 
 def mangled(content, seed):

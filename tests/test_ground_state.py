@@ -78,3 +78,14 @@ def test_sizes_that_cannot_be_met_are_named():
     assert {"class_size[0]", "clamped[3]"} <= set(result.conflict)
     with pytest.raises(InputError, match="Use 'A' or 'B'"):
         ground_state(path, {0: "A", 3: "B"}, class_sizes={"C": (1, 2)})
+
+
+@pytest.mark.parametrize("solver", solvers_for("milp", builtin=False))
+def test_a_heavy_edge_does_not_hide_the_light_ones(solver):
+    weights = [1e9, 3e-3, 1e-3, 2e-3]
+    path = nx.Graph((i, i + 1, {"weight": weight}) for i, weight in enumerate(weights))
+    problem = ground_state(path, {0: "a", 4: "b"})
+
+    result = problem.solve(solver)
+
+    assert (result.objective, "".join(problem.labels(result))) == (1e-3, "aaabb")

@@ -92,7 +92,8 @@ class Table:
         problem = f"{self.source}, line {self._header_line}: no column is named {name!r}."
         if not np.isnan([numerals.parse(each, ".") for each in self.columns]).any():
             raise InputError(f"{problem} It holds numbers: add a header, or pass --header-line.")
-        if nearest := get_close_matches(name, self.columns, n=1, cutoff=0.75):
+        nearest = get_close_matches(name, self.columns, n=1, cutoff=0.75)
+        if nearest and len(self.columns) > 1:  # one column is a sign of the wrong separator
             raise InputError(f"{problem} Did you mean {nearest[0]!r}?")
         shown = ", ".join(map(repr, self.columns[:8])) + ", ..." * (len(self.columns) > 8)
         raise InputError(

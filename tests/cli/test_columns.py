@@ -143,3 +143,41 @@ def test_a_name_cannot_steer_the_terminal(cli):
     report = cli(["evaluate", "odd.csv", "-t", "[red]y\x1b[2J", "--splits", "1"]).stdout
 
     assert "[red]y\\x1b[2J" in report
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_a_stored_number_is_not_reread_with_the_text_cells_decimal_mark(cli, suffix):
+    table = pd.DataFrame({"a": ["1,5", "2,5", "3,5"], "price": [1.234, 2.5, 3.75]})
+    getattr(table, {"xlsx": "to_excel", "parquet": "to_parquet"}[suffix])(
+        f"s.{suffix}", index=False
+    )
+
+    cli(f"fit s.{suffix} -t price -k 3 -o s")
+
+    assert sorted(load("s").reference_targets_[:, 0]) == [1.234, 2.5, 3.75]
+
+
+def test_references_are_named_by_their_row_in_a_table_with_dropped_rows(cli):
+    Path("gaps.csv").write_text("x,price\n,5\n1,10\n,7\n2,20\n3,30\n")
+
+    cli("fit gaps.csv -t price -k 3 --drop-incomplete -o s")
+
+    model = load("s")
+    by_row = dict(zip(model.reference_indices_, model.reference_targets_[:, 0], strict=True))
+    assert by_row == {1: 10, 3: 20, 4: 30}
+
+
+def test_evaluate_takes_a_category_that_only_a_test_row_has(cli):
+    Path("rare.csv").write_text(
+        "x,c,y\n" + "".join(f"{i},{c},{i}\n" for i, c in enumerate("aaaab"))
+    )
+
+    assert cli("evaluate rare.csv -t y -k 2").exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["out.xls", "out.json", "out.csv.gz"])
+def test_csv_is_never_written_under_another_formats_name(cli, name):
+    result = cli(f"predict m t.csv -o {name}")
+
+    assert (result.exit_code, Path(name).exists()) == (2, False)
+    assert "Use .csv" in result.stderr

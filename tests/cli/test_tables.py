@@ -53,6 +53,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
         ("floor area,y\n1,1e20\n", "line 2, column 'y': '1e20' is too large"),
         ("floor area,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ('floor area,y\n1,2\n3,"4\n5,6\n', "line 3: a quote is never closed"),
+        ('floor area,y,z\n1,2,"5 in\n3,4,"6 in" wide\n', "line 2: .*Check the quotes"),
+        ('floor area,y\n"1,5",2\n"1.234",3\n', "line 3, column 'floor area'.*--decimal"),
         ("floor area,y,y\n1,2,3\n", "2 columns named 'y'"),
         ("floor areas,y\n1,2\n", "Did you mean 'floor areas'"),
         ("1,2\n3,4\n", "add a header"),

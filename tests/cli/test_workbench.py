@@ -112,3 +112,14 @@ def test_evaluate_draws_predicted_against_actual(cli):
     cli("evaluate t.csv -t heating_load -t cooling_load --splits 2 --plot fit.svg")
 
     assert Path("fit.svg").read_text().count("<!-- predicted -->") == 2
+
+
+def test_a_rows_bound_may_be_endless_or_missing(cli):
+    Path("c.toml").write_text('[data]\nbounds.cooling_load = { upper = "capacity" }')
+    pd.read_csv("new.csv").assign(capacity=["inf", "", "1"]).to_csv("caps.csv", index=False)
+    free = table_in(cli("predict m new.csv")).cooling_load
+
+    capped = table_in(cli("predict m caps.csv -c c.toml --drop-incomplete")).cooling_load
+
+    assert capped.tolist() == pytest.approx([free[0], np.nan, 1], nan_ok=True)
+    assert "line 3, column 'capacity'" in cli("predict m caps.csv -c c.toml").stderr

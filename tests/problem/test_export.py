@@ -147,3 +147,17 @@ def test_a_refused_export_keeps_the_old_file(formulation, name, message, tmp_pat
         multilateration([0, 1], [3, 4], formulation).write(tmp_path / name)
 
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@every_reader
+@every_suffix
+def test_a_free_integer_stays_free_and_whole(read, suffix, tmp_path):
+    problem = multilateration([0], [0])
+    model = problem.model
+    model.n = pyo.Var(domain=pyo.Integers)
+    model.low = pyo.Constraint(expr=model.n <= -2.5)
+    model.tie = pyo.Constraint(expr=model.y[0] == model.n)
+
+    problem.write(tmp_path / f"row{suffix}")
+
+    assert read(tmp_path / f"row{suffix}") == pytest.approx(3)

@@ -1,6 +1,7 @@
 """Bounds and linear constraints on the targets."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, minimize
 
@@ -168,3 +169,22 @@ def test_restrictions_are_saved(tmp_path):
 def test_a_bad_restriction_is_named(buildings, settings, message):
     with pytest.raises(InputError, match=message):
         MLMRegressor(5, **settings).fit(*buildings)
+
+
+def test_labelled_bounds_are_matched_to_rows_and_targets_by_label(buildings):
+    X, y = buildings
+    model = MLMRegressor(10, random_state=0).fit(X, y)
+    by_target = pd.Series({"cooling_load": 200.0, "heating_load": 100.0})
+    by_row = pd.Series({2: 300.0, 0: 100.0, 1: 200.0})
+
+    assert model.predict(X[:1], bounds=(by_target, None)).tolist() == [[100, 200]]
+    raised = model.predict(X[:3], bounds={"heating_load": (by_row, None)})
+    assert raised[:, 0].tolist() == [100, 200, 300]
+    with pytest.raises(InputError, match="a pair a target"):
+        model.predict(X[:1], bounds=[(0, 10), (20, 30)])
+
+
+def test_bounds_that_cross_have_no_quantiles(fitted, houses):
+    found = fitted.predict_quantiles(houses[0][:2], [0.5], bounds=([5, 5], [5, 4]))
+
+    assert found[:, 0] == pytest.approx([5, np.nan], nan_ok=True)
