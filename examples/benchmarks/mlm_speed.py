@@ -1,18 +1,14 @@
 """The regressor's speed and memory, each as a ratio to a baseline measured in the same run."""
 
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from time import perf_counter, sleep
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import highspy
 import numpy as np
 import pyomo.environ as pyo
-from matplotlib.figure import Figure
 from scipy.optimize import least_squares
 from scipy.spatial.distance import cdist
+from timing import Figures, in_fresh_process, race, ratio, scaling_plot
 
 from optmlm import MLMRegressor, multilateration
 from optmlm.mlm.selection import paper_plan
@@ -20,33 +16,15 @@ from optmlm.solvers.highs import DEFAULTS
 
 
 class Job(NamedTuple):
-    rows: int = 20_000
-    references: int = 1000
+    rows: int
+    references: int
     repeats: int = 5
-
-
-Figures = Iterator[tuple[str, str]]
 
 
 def table(n_rows: int, n_features: int = 10, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, n_features))
     return X, np.sin(X[:, 0]) + X[:, -1] ** 2 + random.normal(0, 0.1, n_rows)
-
-
-def race(repeats: int, *contestants: Callable[[], Any]) -> list[float]:
-    """Each one's best time. They take turns, so that a slow spell hits them alike."""
-    times = np.empty((repeats, len(contestants)))
-    for lap, place in np.ndindex(times.shape):
-        sleep(0.2)  # idle BLAS threads spin for a while, at the next contestant's cost
-        started = perf_counter()
-        contestants[place]()
-        times[lap, place] = perf_counter() - started
-    return times.min(axis=0).tolist()
-
-
-def ratio(top: float, bottom: float) -> str:
-    return f"{top / bottom:,.2f}x ({top:.3g} s / {bottom:.3g} s)"
 
 
 def predict(job: Job) -> Figures:
@@ -176,8 +154,7 @@ print((peak - before) / 1e9)
 
 
 def memory(job: Job) -> Figures:
-    command = [sys.executable, "-c", MEMORY_PROBE, str(50 * job.rows), str(job.references)]
-    peak = float(subprocess.run(command, capture_output=True, check=True).stdout)
+    [peak] = in_fresh_process(MEMORY_PROBE, 50 * job.rows, job.references)
     yield f"peak memory above the data, fit and predict on {50 * job.rows:,} rows", f"{peak:.2f} GB"
 
 
@@ -188,15 +165,11 @@ def scaling(job: Job, output: Path) -> Figures:
         times.append(
             race(2, lambda m=model, X=X, y=y: m.fit(X, y), lambda m=model, X=X: m.predict(X))
         )
-    figure = Figure(figsize=(5.5, 3.6), layout="constrained")
-    ax = figure.subplots()
-    for name, seconds in zip(("fit", "predict"), np.transpose(times), strict=True):
-        ax.loglog(sizes, seconds, "o-", label=name)
-        yield f"{name}, ten times the rows / the standard job", ratio(seconds[-1], seconds[0])
-    ax.loglog(sizes, np.divide(sizes, sizes[0]) * times[0][1], ":", color="0.5", label="linear")
-    ax.set(xlabel="rows", ylabel="seconds", title=f"K = {job.references:,}")
-    ax.legend()
-    figure.savefig(output / "mlm_scaling.png", dpi=110)
+    seconds = dict(zip(("fit", "predict"), np.transpose(times), strict=True))
+    plot = scaling_plot(sizes, seconds, xlabel="rows", title=f"K = {job.references:,}")
+    plot.savefig(output / "mlm_scaling.png", dpi=110)
+    for name, (standard, _, tenfold) in seconds.items():
+        yield f"{name}, ten times the rows / the standard job", ratio(tenfold, standard)
 
 
 def every_figure(job: Job, output: Path) -> Figures:

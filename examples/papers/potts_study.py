@@ -124,7 +124,7 @@ def main(
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("results"),
     only: Annotated[list[str] | None, typer.Option(help="A data set. May be repeated.")] = None,
     splits: Annotated[int, typer.Option(min=1)] = 20,
-    n_jobs: Annotated[int | None, typer.Option(help="How many processes.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
 ) -> None:
     """Reproduce the Potts paper's study."""
@@ -144,8 +144,8 @@ def main(
     cells[0].path(output).parent.mkdir(parents=True, exist_ok=True)
     loaded = lru_cache(1)(partial(points, data))
     with cluster(scheduler):
-        jobs = ((cell, *loaded(cell.data)) for cell in pending)
-        tables = zip(pending, run_tasks(measure, jobs, n_jobs, threads=False), strict=True)
+        tasks = ((cell, *loaded(cell.data)) for cell in pending)
+        tables = zip(pending, run_tasks(measure, tasks, jobs, threads=False), strict=True)
         for cell, table in track(tables, "Measuring", len(pending), console=console):
             with replacing(cell.path(output)) as draft:
                 table.to_csv(draft, index=False)

@@ -1,0 +1,50 @@
+"""Every speed and memory figure, each beside its baseline in the same run, and the scaling plots.
+
+python examples/benchmarks/speed.py --mnist mnist70k.npz
+
+Run it on Linux, on a quiet machine, with the plot and neighbours extras. The peers need:
+pip install graphlearning annoy 'setuptools<81'
+"""
+
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import graph_speed
+import mlm_speed
+import typer
+from timing import Figures
+
+Part = StrEnum("Part", "mlm peers graph")
+
+
+def figures(output: Path, only: str | None, mnist: Path | None, scale: float) -> Figures:
+    n_points = round(100_000 * scale)
+    if only in (None, "mlm"):
+        rows = round(20_000 * scale)
+        job = mlm_speed.Job(rows, min(rows // 5, 1000))
+        yield from mlm_speed.every_figure(job, output)
+    if only in (None, "peers"):
+        if find_spec("graphlearning"):
+            yield from graph_speed.against_graphlearning(n_points, mnist)
+        else:
+            yield "against graphlearning", "not measured, as it is not installed"
+    if only in (None, "graph"):
+        yield from graph_speed.scaling(n_points, output)
+
+
+def main(
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("results"),
+    only: Annotated[Part | None, typer.Option(help="One part.")] = None,
+    mnist: Annotated[Path | None, typer.Option(exists=True, help="An .npz file with X.")] = None,
+    scale: Annotated[float, typer.Option(min=0.01, help="A multiple of the usual rows.")] = 1.0,
+) -> None:
+    """Measure optmlm's speed and memory."""
+    output.mkdir(parents=True, exist_ok=True)
+    for name, figure in figures(output, only, mnist, scale):
+        print(f"{name}: {figure}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
