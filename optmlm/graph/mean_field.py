@@ -11,6 +11,7 @@ deviation φ − 1/q, and a node has settled when its change is small beside its
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from optmlm.arrays import Floats, Indices
 from optmlm.graph.inputs import LabelledGraph
@@ -98,8 +99,13 @@ class MeanField:
 
     def solution(self) -> Solution:
         sizes = row_sums(np.abs(self.deviation))
-        # Signals that cancel have still arrived.
-        reached = (sizes > FAINTEST) | (self.couplings * (self.averaging @ sizes) > 1e9 * FAINTEST)
+        reached = sizes > FAINTEST
+        # Signals that cancel have still arrived, there and at the nodes behind.
+        blank = np.flatnonzero(~reached)
+        cancelled = self.couplings[blank] * (self.averaging[blank] @ sizes) > 1e9 * FAINTEST
+        if cancelled.any():
+            regions = connected_components(self.averaging[blank][:, blank])[1]
+            reached[blank] = np.isin(regions, regions[cancelled])
         probabilities = np.clip(self.deviation + 1 / self.deviation.shape[1], 0, 1)
         converged = self.residual <= TOLERANCE
         return Solution(
