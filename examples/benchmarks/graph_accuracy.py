@@ -1,6 +1,7 @@
 """The error of `anneal` on public data, and beside graphlearning's methods.
 
 python examples/benchmarks/graph_accuracy.py {official,cora,peers} DATA_FOLDER
+python examples/benchmarks/graph_accuracy.py communities
 
 peers needs: pip install graphlearning annoy 'setuptools<81'
 """
@@ -8,6 +9,7 @@ peers needs: pip install graphlearning annoy 'setuptools<81'
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import typer
@@ -16,6 +18,14 @@ from scipy import sparse
 from optmlm import graph
 from optmlm.graph.inputs import edge_matrix
 from optmlm.graph_datasets import labelled_rows
+
+COMMUNITIES = [
+    ([500, 500], 0.024, 0.008),
+    ([250] * 4, 0.04, 0.008),
+    ([700, 200, 100], 0.04, 0.004),
+    ([500, 500], 0.014, 0.007),
+]
+"""Class sizes, and the chance of an edge inside a class and between two."""
 
 app = typer.Typer(add_completion=False, help=__doc__)
 
@@ -66,6 +76,26 @@ def cora(data: Path) -> None:
     for shares in (False, True):
         right = annealed(weights, y, training, shares) == y
         print(f"shares {shares}: {right[nodes.split == 'test'].mean():.1%}")
+
+
+@app.command()
+def communities(graphs: int = 10) -> None:
+    """Error on planted partitions, with 5 labels for each class drawn from all nodes alike."""
+    rows = []
+    for sizes, inside, between in COMMUNITIES:
+        y = np.repeat(range(len(sizes)), sizes)
+        for seed in range(100, 100 + graphs):
+            network = nx.random_partition_graph(sizes, inside, between, seed)
+            weights = nx.to_scipy_sparse_array(network, range(len(y)))
+            known = labelled_rows(y, 5 * len(sizes), seed)
+            answers = {
+                "anneal": annealed(weights, y, known),
+                "with shares": annealed(weights, y, known, shares=True),
+                "node": graph.transduce(weights, pd.Series(y[known], known), beta="node").labels,
+            }
+            errors = {key: error(answer, y, known) for key, answer in answers.items()}
+            rows.append({"graph": f"{sizes} {inside} {between}"} | errors)
+    show(pd.DataFrame(rows).groupby("graph", sort=False).mean())
 
 
 @app.command()

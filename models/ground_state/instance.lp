@@ -1,5 +1,6 @@
 \ optmlm: Potts ground state, 4 nodes, 2 classes.
 \ y(i_s) is 1 where node i, in the graph's order, is of class s, in sorted order.
+\ Both count from 0. `optmlm transduce` lists the nodes in that order.
 \* Source Pyomo model name=potts_ground_state *\
 
 min 

@@ -103,6 +103,8 @@ def training_data(reader: Reader, roles: Roles, labels: bool = False) -> Trainin
     features = [table.column(name) for name in table.columns if name not in taken]
     if not features:
         raise InputError(f"{table.source} has no column left to predict from.")
+    for name in (name for name in features if folded(name) in ("id", "index", "unnamed: 0")):
+        say(f"Warning: {name!r} counts as a feature. If it is none, pass --id or --ignore for it.")
 
     parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for chunk in table.chunks():

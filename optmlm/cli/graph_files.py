@@ -1,11 +1,8 @@
-"""Edge lists, label tables and GraphML files. Ids and labels stay as typed."""
+"""Edge lists and label tables. Ids and labels stay as typed."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -15,8 +12,8 @@ from optmlm.cli.tables import Table, folded
 from optmlm.errors import InputError
 from optmlm.graph.inputs import edge_matrix
 
-EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst")]
-LIKELY_BLANKS = {"-1", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v")]
+LIKELY_BLANKS = {"-1", "-1.0", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
@@ -24,9 +21,15 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
     weight = table.column(weight) if weight else _column_among(table, ["weight"])
     named = [[_column_among(table, [name]) for name in pair] for pair in EDGE_ENDS]
     others = [name for name in table.columns if name != weight]
-    ends = next(([a, b] for a, b in named if a and b), others[:2])
+    ends = next(([a, b] for a, b in named if a and b), others)
     if len(ends) < 2:
         raise InputError(f"{table.source} needs two columns, source and target. See --separator.")
+    if len(ends) > 2:
+        _require_header(table, ends, np.array([]))
+        raise InputError(
+            f"{table.source}: which of {', '.join(map(repr, ends))} are the edges' ends? Name "
+            "them 'source' and 'target', or pass --weight for a third column."
+        )
     if unused := [name for name in others if name not in ends and not weight]:
         say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
     pairs, values = [], []
@@ -39,6 +42,8 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
     codes, nodes = pd.factorize(cells.to_numpy().ravel())
     _require_header(table, ends, nodes)
     edges = pd.DataFrame(np.sort(codes.reshape(-1, 2)), cells.index, ["low", "high"])
+    for line in cells.index[cells.duplicated()][:1]:
+        say(f"{table.source}: an edge that is listed again counts once. The first is line {line}.")
     edges = edges.assign(weight=weights).drop_duplicates()
     for line in edges.index[edges.duplicated(["low", "high"])][:1]:
         raise InputError(
@@ -49,7 +54,7 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
     return matrix, pd.Index(nodes, dtype=object)
 
 
-def read_labels(table: Table, node: str | None, target: str | None) -> pd.Series:
+def read_labels(table: Table, node: str | None, target: str | None, nodes: pd.Index) -> pd.Series:
     """The label cells, indexed by node."""
     target = table.column(target) if target else _column_among(table, ["label", "class"])
     node = table.column(node) if node else _column_among(table, ["node", "id"])
@@ -64,32 +69,24 @@ def read_labels(table: Table, node: str | None, target: str | None) -> pd.Series
     cells = pd.concat(table.chunks())
     rows = pd.concat([_ids(table, cells, node), cells[target].str.strip()], axis=1)
     _require_header(table, [target], rows[target].to_numpy())
+    _require_header(table, [node], nodes)
     known = rows[rows[target] != ""].drop_duplicates()
     for line in known.index[known.duplicated(node)][:1]:
         raise table.refusal(line, target, f"node {known[node][line]!r} already has another label")
+    for line in known.index[~known[node].isin(nodes)][:1]:
+        raise InputError(
+            f"{table.place(line, node)}: {known[node][line]!r} is not in the graph. Ids must match "
+            f"as typed, like {nodes[0]!r}. To keep a node without edges, join it to itself."
+        )
     rows = pd.concat([known, rows]).drop_duplicates(node).sort_index()
     return rows.set_index(node)[target]
 
 
-def read_graphml(path: Path) -> Any:
-    try:
-        graph = nx.read_graphml(path)
-    except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is not valid GraphML: {error}.") from error
-    if graph.is_directed():
-        raise InputError(
-            f"{path} is a directed graph. If direction does not matter, set its edgedefault to "
-            '"undirected".'
-        )
-    for _, _, attributes in graph.edges(data=True):
-        attributes.update(graph.graph.get("edge_default", {}) | attributes)
-    return graph
-
-
 def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
     """None where a cell is empty, or is the mark that the user named."""
-    cells, marks = cells.str.strip(), {"", "" if unlabelled is None else str(unlabelled)}
-    labels = cells.astype(object).where(~cells.isin(marks), None)
+    cells, mark = cells.str.strip(), "" if unlabelled is None else str(unlabelled)
+    whole = mark.removesuffix(".0")  # a column with gaps is often saved as floats
+    labels = cells.astype(object).where(~cells.isin(["", mark, whole, f"{whole}.0"]), None)
     warn_of_twins(labels.dropna())
     for label in labels.dropna().unique():
         if label.lower() in LIKELY_BLANKS:
@@ -110,7 +107,7 @@ def _ids(table: Table, chunk: pd.DataFrame, name: str) -> pd.Series:
 
 def _require_header(table: Table, names: Sequence[str], values: Any) -> None:
     """A file with no header would lose its first row without a sign."""
-    usual = {"label", "class", *(name for pair in EDGE_ENDS for name in pair)}
+    usual = {"node", "id", "label", "class", *(name for pair in EDGE_ENDS for name in pair)}
     for name in names:
         if folded(name) not in usual and (name.isdigit() or (values == name).any()):
             raise InputError(

@@ -4,22 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from optmlm.cli import graph_files
+from optmlm.cli import graph_files, graphml
 from optmlm.cli.columns import Reader, Roles, training_data
 from optmlm.cli.console import say
 from optmlm.cli.dialect import Dialect
 from optmlm.cli.tables import Table
 from optmlm.config import DataTable
-from optmlm.errors import InputError, unknown
+from optmlm.errors import InputError
 from optmlm.graph import PottsClassifier, Transduction, transduce
 from optmlm.graph.inputs import labelled_graph
-
-GraphParts = tuple[Any, pd.Index, pd.Series]
-"""The weights, their nodes' names, and the label cells by name."""
 
 
 @dataclass(frozen=True)
@@ -86,50 +82,37 @@ def table_job(model: PottsClassifier, reader: Reader, data: DataTable) -> Job:
 
 
 def is_graphml(path: Path) -> bool:
-    return path.suffix.lower() == ".graphml"
+    return path.suffix.lower() in (".graphml", ".xml")
 
 
 def graph_job(
     model: PottsClassifier,
     edges: Path,
-    labels: Path | None,
+    labels: Table | None,
     data: DataTable,
     weight: str | None,
     dialect: Dialect,
 ) -> Job:
     node, target = next(iter(data.id), None), next(iter(data.target), None)
-    cells = graph_files.read_labels(Table(labels, dialect), node, target) if labels else None
     if is_graphml(edges):
-        return _spread(model, *_graphml(edges, cells, target or "label", weight))
-    if cells is None:
+        graph = graphml.read(edges)
+        if labels:
+            cells = graph_files.read_labels(labels, node, target, pd.Index(list(graph)))
+            graph.add_nodes_from(cells.index)
+        else:
+            cells = graphml.label_cells(graph, edges, target or "label")
+        checked = labelled_graph(graph, cells, graphml.weight_attribute(graph, edges, weight))
+        return _spread(model, checked.weights, checked.nodes, cells)
+    if labels is None:
         raise InputError("An edge list needs --labels, a table node,label.")
-    return _spread(model, *_edge_list(Table(edges, dialect), cells, weight))
-
-
-def _edge_list(edges: Table, cells: pd.Series, weight: str | None) -> GraphParts:
-    weights, nodes = graph_files.read_edges(edges, weight)
-    _require_known(cells[cells != ""], nodes, edges.source)
+    weights, nodes = graph_files.read_edges(Table(edges, dialect), weight)
+    cells = graph_files.read_labels(labels, node, target, nodes)
     nodes = nodes.append(cells.index.difference(nodes, sort=False))
     weights.resize((len(nodes), len(nodes)))
     # The label table's order comes first, so that the output lines up with it.
     names = cells.index.append(nodes.difference(cells.index, sort=False))
     order = nodes.get_indexer(names)
-    return weights[order][:, order], names, cells
-
-
-def _graphml(path: Path, cells: pd.Series | None, target: str, weight: str | None) -> GraphParts:
-    graph = graph_files.read_graphml(path)
-    names = pd.Index(list(graph), dtype=object)
-    if cells is None:
-        attributes = sorted({name for _, values in graph.nodes(data=True) for name in values})
-        if target not in attributes:
-            raise unknown("node attribute", target, attributes, f" in {path} (see --target)")
-        values = nx.get_node_attributes(graph, target)
-        text = {node: str(value).strip() for node, value in values.items() if pd.notna(value)}
-        cells = pd.Series(text, name=target, dtype=object).rename_axis("node")
-    _require_known(cells, names, str(path))
-    checked = labelled_graph(graph, cells, weight or "weight")
-    return checked.weights, names, cells
+    return _spread(model, weights[order][:, order], names, cells)
 
 
 def _spread(model: PottsClassifier, weights: Any, names: pd.Index, cells: pd.Series) -> Job:
@@ -143,14 +126,6 @@ def _spread(model: PottsClassifier, weights: Any, names: pd.Index, cells: pd.Ser
         [pd.Series(names, name=cells.index.name), result.labels.rename(cells.name)], axis=1
     )
     return Job(weights, result, names, rows, rows.index)
-
-
-def _require_known(cells: pd.Series, nodes: pd.Index, source: str) -> None:
-    for node in cells.index.difference(nodes, sort=False)[:1]:
-        raise InputError(
-            f"There is a label for node {node!r}, which is not in the graph in {source}. Ids must "
-            f"match as typed, like {nodes[0]!r}. To keep a node without edges, join it to itself."
-        )
 
 
 def summarise(job: Job) -> None:

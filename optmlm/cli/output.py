@@ -41,7 +41,7 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
         )
         return
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".json", ".gz", ".zip"):
+    if suffix in (".xls", ".ods", ".json", ".graphml", ".gz", ".zip"):
         raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
     with replacing(path) as draft:
         if suffix == ".parquet":

@@ -104,6 +104,8 @@ def transduce(
     }
     given = {name: value for name, value in flags.items() if value is not None}
     model = settings.of_kind(KIND).estimator(**({"unlabelled": None} | settings.arguments | given))
+    if model.method != "potts":
+        _refuse(f"method {model.method!r}", beta=beta)
 
     with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):  # an error below
         if table and not graph_jobs.is_graphml(table):
@@ -114,7 +116,8 @@ def transduce(
             _refuse(
                 "a graph", standardize=standardize, ignore=ignore, drop_incomplete=drop_incomplete
             )
-            job = graph_jobs.graph_job(model, source, labels, data, weight, dialect)
+            label_table = Table(labels, dialect) if labels else None
+            job = graph_jobs.graph_job(model, source, label_table, data, weight, dialect)
 
     if export:
         ground_state(job.weights, job.given_labels(), relax=relax, class_sizes=sizes).write(export)

@@ -62,10 +62,8 @@ def _cool(graph: LabelledGraph, shares: Floats | None, max_sweeps: int) -> tuple
         potentials = balance.potentials(state.pull + field, coupling)
         state.set_temperature(per_degree(graph, coupling), coupling * field + potentials)
         state.sweep()
-    if shares is None:
-        field = field + potentials / coupling
-    else:  # potentials that are no longer adjusted would move the walls, so the state holds them
-        field = field + state.deviation
+    # Frozen, the potentials for known shares would move the walls. The state itself holds them.
+    field = field + (potentials / coupling if shares is None else state.deviation)
     state.set_temperature(per_degree(graph, coldest), coldest * field)
     state.settle(max_sweeps)
     return state.solution(), coldest
@@ -76,8 +74,12 @@ def _ordered(graph: LabelledGraph, balance: Balance) -> Any:
     if len(graph.labelled) == len(graph.nodes):
         return balance.response(graph.indicators(), 1)
     guide = sharpened(graph.weights)
-    deviation = balance.response(starting_fields(graph, guide), 1, FIRST_STEPS)
+    fields = starting_fields(graph, guide)
+    deviation = balance.response(fields, 1, FIRST_STEPS)
     balance.mixing = mixing(graph, deviation.argmax(axis=1))
+    if balance.mixing:
+        deviation = balance.response(balance.unmixed(fields), 1, FIRST_STEPS)
+    del fields  # as large as the state
     mean_over_neighbours = averaging(guide)
     for coupling in len(graph.classes) * ORDERING / (1 - balance.mixing):
         deviation = balance.response(mean_over_neighbours @ deviation, coupling)

@@ -53,7 +53,7 @@ class Balance:
         return deviation
 
     def unmixed(self, pull: Any) -> Any:
-        """A pull from one hop away, as it would be without the random edges."""
+        """A pull as it would be without the random edges."""
         if not self.mixing:
             return pull
         background = self.mixing * (self.volumes.astype(pull.dtype) @ pull)

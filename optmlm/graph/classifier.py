@@ -105,7 +105,7 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         if unreached.any():
             nearest = neighbours_of(self.X_[unreached], self.X_[~unreached], 1).indices[:, 0]
             sources[unreached] = sources[~unreached][nearest]
-        self.classes_ = np.array(classes.tolist(), dtype=labels.dtype)
+        self.classes_ = np.fromiter(classes.tolist(), labels.dtype, len(classes))
         self.codes_, self.label_distributions_ = codes[sources], distributions[sources]
         self.transduction_ = self.classes_[self.codes_]
         self.unreached_, self.diagnostics_ = unreached.copy(), result.diagnostics

@@ -108,4 +108,5 @@ class GroundState(Problem):
         return [
             f"optmlm: {self._title()}.",
             "y(i_s) is 1 where node i, in the graph's order, is of class s, in sorted order.",
+            "Both count from 0. `optmlm transduce` lists the nodes in that order.",
         ]

@@ -193,8 +193,8 @@ def _edge_at(matrix: Any, entry: Any) -> tuple[int, int]:
 
 def _bad_weight(source: Any, target: Any, value: Any) -> InputError:
     return InputError(
-        f"The edge ({source!r}, {target!r}) has the weight {value!r}. A weight must be a number "
-        f"that is not negative or NaN, and is below {SOLVER_INFINITY:g}."
+        f"The edge ({source!r}, {target!r}) has the weight {value!r}. A weight must be a number, "
+        f"not text, that is not negative or NaN and is below {SOLVER_INFINITY:g}."
     )
 
 

@@ -21,6 +21,11 @@ def plot_graph(graph: Any, result: Transduction, positions: Any = None, ax: Any 
     `positions` is {node: (x, y)} or an array with a row a node. The default is a spring layout.
     """
     nodes = result.labels.index.tolist()
+    is_same = graph.shape[0] == len(nodes) if sparse.issparse(graph) else set(graph) >= set(nodes)
+    if not is_same:
+        raise InputError(
+            "This graph does not have the result's nodes. Pass the one that was solved."
+        )
     weights = (
         graph if sparse.issparse(graph) else nx.to_scipy_sparse_array(graph, nodes, weight=None)
     )
@@ -52,6 +57,8 @@ def plot_graph(graph: Any, result: Transduction, positions: Any = None, ax: Any 
 def plot_convergence(result: Transduction | Diagnostics, ax: Any = None) -> Any:
     """The residual and the label changes at each sweep, and the free energy on a second axis."""
     diagnostics = result.diagnostics if isinstance(result, Transduction) else result
+    if not isinstance(diagnostics, Diagnostics):
+        raise InputError("Pass what transduce returns, or a fitted classifier's diagnostics_.")
     history, ax = diagnostics.history, axes_or_new(ax)
     lines = []
     for column, style in (("residual", "-"), ("label_changes", ".")):

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import highspy
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,6 +60,21 @@ def test_graphml_gives_what_its_edge_list_gives(cli):
     assert marked_up.set_index("node").label.to_dict() == expected
 
 
+def test_graphml_attributes_are_read_as_other_programs_write_them(cli):
+    network = nx.Graph([("a", "b", {"Weight": 1}), ("b", "c", {"Weight": 3})])
+    nx.set_node_attributes(network, {"a": 1.0, "c": 2.0}, "Label")
+    nx.write_graphml(network, "g.xml")
+
+    assert cells_in(cli("transduce g.xml")).Label.tolist() == ["1", "2", "2"]
+
+
+def test_what_may_be_a_slip_is_mentioned(cli):
+    Path("edges.csv").write_text(EDGES + "007,7,1\n")
+
+    assert "listed again counts once. The first is line 5" in cli(GRAPH).stderr
+    assert "'id' counts as a feature" in cli("transduce points.csv -t label -k 2").stderr
+
+
 def test_a_config_a_plot_and_a_saved_model_that_predicts(cli):
     found = table_in(
         cli("transduce examples/moons.csv -c examples/moons.toml --save m.optmlm --plot p.png")
@@ -84,8 +100,9 @@ def test_text_features_are_encoded_and_an_incomplete_row_keeps_its_place(cli):
     assert (found.status[3], found.confidence[3]) == ("incomplete", "")
 
 
-def test_minus_one_is_a_class_with_a_warning_unless_it_is_named_as_the_mark(cli):
-    Path("t.csv").write_text(POINTS.replace(",\n", ",-1\n"))
+@pytest.mark.parametrize("mark", ["-1", "-1.0"])
+def test_minus_one_is_a_class_with_a_warning_unless_it_is_named_as_the_mark(cli, mark):
+    Path("t.csv").write_text(POINTS.replace(",\n", f",{mark}\n"))
     command = "transduce t.csv -t label --id id -k 2"
 
     assert "--unlabelled=-1" in cli(command).stderr
@@ -121,7 +138,9 @@ def test_the_ground_state_is_exported(cli, name, flags, cut):
         ("edges", EDGES + "7,z,-2\n", "line 5, column 'weight': -2 is negative"),
         ("edges", EDGES + "7,,2\n", "line 5, column 'target': the cell is empty"),
         ("edges", "007,7\n7,NA\n", "no header"),
-        ("labels", LABELS + "07,a\n", "node '07', which is not in the graph"),
+        ("labels", LABELS + "07,a\n", "line 4, column 'node': '07' is not in the graph"),
+        ("labels", "NA,b\n007,a\n", "no header"),
+        ("edges", "edge,a,b,weight\n1,007,NA,1\n", "which of 'edge', 'a', 'b'"),
         ("labels", LABELS + "NA,a\n", "line 4.*already has another label"),
         ("labels", "node,label\n007,\n", "no labels"),
     ],
@@ -143,6 +162,8 @@ def test_a_bad_graph_file_is_named(cli, name, text, message):
         ("transduce points.csv", "--target"),
         ("transduce --edges edges.csv", "--labels"),
         (f"{GRAPH} -k 3", "does not apply to a graph"),
+        (f"{GRAPH} --method lgc --beta 3", "does not apply to method 'lgc'"),
+        ("transduce examples/network.graphml --weight cost", "Unknown edge attribute 'cost'"),
         (f"{GRAPH} --relax", "without --export"),
         (f"{GRAPH} --class-prior a", "LABEL=SHARE"),
         (f"{GRAPH} -o labels.csv", "also an input"),

@@ -48,6 +48,29 @@ def test_it_beats_the_papers_rules_with_few_labels(digits):
     assert annealed < 0.7 * papers
 
 
+@pytest.mark.parametrize(
+    ("sizes", "inside", "between", "n_labels"),
+    [([200, 200], 0.06, 0.02, 10), ([120] * 4, 0.12, 0.02, 20), ([400, 100, 50], 0.07, 0.005, 100)],
+)
+@pytest.mark.parametrize("shares", [False, True])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_no_community_swallows_the_others(sizes, inside, between, n_labels, shares, seed):
+    network = nx.random_partition_graph(sizes, inside, between, seed=seed)
+    y = np.repeat(range(len(sizes)), sizes)
+    prior = dict(enumerate(np.divide(sizes, len(y)))) if shares else None
+    weights = nx.to_scipy_sparse_array(network, range(len(y)))
+
+    assert error(weights, y, labelled_rows(y, n_labels, seed), class_prior=prior) < 0.05
+
+
+def test_a_small_known_share_survives_on_a_lattice():
+    corners, prior = {(0, 0): "A", (29, 29): "B"}, {"A": 0.1, "B": 0.9}
+
+    labels = transduce(nx.grid_2d_graph(30, 30), corners, class_prior=prior).labels
+
+    assert (labels == "A").mean() == pytest.approx(0.1, abs=0.02)
+
+
 def test_the_order_of_the_nodes_plays_no_part(digits, settings):
     weights, y = digits
     rows, order = labelled_rows(y, 20), np.random.default_rng(0).permutation(len(y))

@@ -35,6 +35,12 @@ def test_text_labels_stand_beside_the_mark(form, blank):
     assert model.predict([[3], [9]]).tolist() == model.classes_.tolist() == ["cat", "dog"]
 
 
+def test_a_tuple_can_be_a_label():
+    y = pd.Series([("a", 1), None, None, ("b", 2), None, None])
+
+    assert PottsClassifier(n_neighbors=2).fit(X, y).predict([[9]]).tolist() == [("b", 2)]
+
+
 def test_minus_one_can_be_a_class():
     model = PottsClassifier(n_neighbors=2, unlabelled=0).fit(X, [-1, 0, 0, 1, 0, 0])
 

@@ -68,6 +68,12 @@ def test_the_heavier_edge_wins_in_any_unit(unit, settings):
     assert transduce(path(unit, 3 * unit), ENDS, **settings).labels[1] == "B"
 
 
+def test_nodes_behind_signals_that_cancel_are_tied_and_not_unreached(settings):
+    result = transduce(nx.star_graph(5), {1: "A", 2: "B"}, **settings)
+
+    assert (result.unreached, result.diagnostics.tied) == ([], [0, 3, 4, 5])
+
+
 def test_a_tie_is_listed(settings):
     assert transduce(path(1, 1), ENDS, **settings).diagnostics.tied == [1]
 
