@@ -94,8 +94,9 @@ def test_a_cluster_does_the_work_and_gives_the_serial_result(serial, client, cli
 
 
 @needs_dask
-def test_a_worker_that_dies_midway_changes_nothing(client, fitted, houses, tmp_path, monkeypatch):
-    expected = fitted.set_params(solver="highs").predict(houses[0])
+def test_a_worker_that_dies_midway_changes_nothing(client, fitted, tmp_path, monkeypatch):
+    queries = datasets.houses(300).drop(columns="price")
+    expected = fitted.set_params(solver="highs").predict(queries)
     marker, serial_pid = tmp_path / "died", os.getpid()
 
     class Mortal(Highs):
@@ -113,7 +114,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, fitted, houses, tmp_p
 
     monkeypatch.setitem(SOLVERS, "highs", Mortal())
     with joblib.parallel_config(backend="dask"):
-        predicted = fitted.predict(houses[0])
+        predicted = fitted.predict(queries)
 
     assert marker.exists()
     assert np.array_equal(predicted, expected)

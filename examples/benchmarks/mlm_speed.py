@@ -35,8 +35,9 @@ def predict(job: Job) -> Figures:
     }
     phi = cdist(queries, X[: job.references])
     square = phi[: job.references].copy()
+    out = np.empty_like(phi)  # fresh memory would slow the baseline
     runs = [lambda model=model: model.predict(queries) for model in models.values()]
-    product, *times = race(2 * job.repeats, lambda: phi @ square, *runs)
+    product, *times = race(2 * job.repeats, lambda: np.matmul(phi, square, out=out), *runs)
     for name, seconds in zip(models, times, strict=True):
         yield f"predict, {name} / the bare matrix product", ratio(seconds, product)
 
@@ -62,17 +63,18 @@ def by_lstsq(X: np.ndarray, y: np.ndarray, references: np.ndarray) -> np.ndarray
 def fit(job: Job) -> Figures:
     X, y = table(job.rows)
     repeated = np.arange(job.rows) % job.references
-    yield from _fit("standard", X, y, job, job.repeats)
-    yield from _fit("singular", X[repeated], y, job, 1)
-    yield from _fit("ill-conditioned", *table(job.rows, n_features=1), job, 1)
+    yield from _fit("standard", X, y, job)
+    yield from _fit("singular", X[repeated], y, job)
+    yield from _fit("ill-conditioned", *table(job.rows, n_features=1), job)
 
 
-def _fit(kind: str, X: np.ndarray, y: np.ndarray, job: Job, repeats: int) -> Figures:
+def _fit(kind: str, X: np.ndarray, y: np.ndarray, job: Job) -> Figures:
     model, maps = MLMRegressor(job.references, random_state=0), []
     inputs = (X - X.mean(axis=0)) / X.std(axis=0)
-    [ours] = race(repeats + 1, lambda: model.fit(X, y))
-    references = model.reference_indices_
-    [plain] = race(min(repeats, 2), lambda: maps.append(by_lstsq(inputs, y, references)))
+    references = model.fit(X, y).reference_indices_
+    ours, plain = race(
+        job.repeats, lambda: model.fit(X, y), lambda: maps.append(by_lstsq(inputs, y, references))
+    )
     moved = 0.99 * inputs[:500]
     expected = cdist(moved, inputs[references]) @ maps[0]
     estimated = model.estimate_distances(moved * X.std(axis=0) + X.mean(axis=0))[:, 0]
@@ -121,7 +123,7 @@ def by_highspy(t: np.ndarray, distances: np.ndarray) -> list[float]:
 
 
 def highs(job: Job) -> Figures:
-    yield _highs(job, job.references // 10, job.references // 5)
+    yield _highs(job, job.references // 10, job.references // 2)
     yield _highs(job, job.references, max(job.references // 40, 2))
 
 
@@ -130,7 +132,9 @@ def _highs(job: Job, count: int, n_queries: int) -> tuple[str, str]:
     model = MLMRegressor(count, solver="highs", random_state=0).fit(X, y)
     t, distances = y[model.reference_indices_], model.estimate_distances(queries)[:, 0]
     np.testing.assert_allclose(by_highspy(t, distances[:2]), model.predict(queries[:2]), atol=1e-5)
-    ours, by_hand = race(2, lambda: model.predict(queries), lambda: by_highspy(t, distances))
+    ours, by_hand = race(
+        2 * job.repeats, lambda: model.predict(queries), lambda: by_highspy(t, distances)
+    )
     return f'solver="highs" / a highspy loop, K = {count:,}', ratio(ours, by_hand)
 
 

@@ -7,6 +7,7 @@ its own K distances: one group of S where the formulation is joint, else S group
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -107,4 +108,9 @@ class Formulation:
 
 def indexed(values: Floats) -> dict[Any, float]:
     """Python floats by index, for a Pyomo Param."""
-    return dict(zip(product(*map(range, values.shape)), values.ravel().tolist(), strict=True))
+    return dict(zip(_indices(values.shape), values.ravel().tolist(), strict=True))
+
+
+@lru_cache(8)
+def _indices(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return list(product(*map(range, shape)))

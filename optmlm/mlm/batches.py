@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
+import numpy as np
+
 from optmlm import progress
 from optmlm.arrays import Floats
-from optmlm.formulations import Formulation
+from optmlm.formulations import Formulation, ProblemClass
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.parallel import n_workers, run_tasks
 from optmlm.solvers import Locations, Locator, Request, Solver
 
 TASKS_PER_WORKER = 4
 MAX_BLOCKS_PER_TASK = 200
+SMALL_LP, SMALL_LP_ROWS = 300, 10
+"""Up to so many references, an LP costs little more than the work around it, so rows share that."""
 
 Rows = tuple[Floats, Floats | None]
 """Queries, and their own bounds if they have any."""
@@ -31,7 +35,10 @@ class Batch:
 
     @property
     def block_rows(self) -> int:
-        return self.distance_map.block_rows if self.solver.name == "builtin" else 1
+        if self.solver.name == "builtin":
+            return self.distance_map.block_rows
+        is_lp = self.formulation.problem_class is ProblemClass.LP
+        return SMALL_LP_ROWS if is_lp and len(self.anchors) <= SMALL_LP else 1
 
     def solve(
         self, queries: Floats, bounds: Floats | None, n_jobs: int | None
@@ -57,12 +64,18 @@ class Batch:
         locate = locate or self._locator()
         blocks: list[Answers] = []
         for queries, bounds in _parts(rows, self.block_rows):
-            distances = self.distance_map(queries)
+            distances = self._distances(queries)
             found, objectives = locate(distances, bounds), None
             if self.request.details:
                 objectives = self.formulation.objective(self.anchors, distances, found.y)
             blocks.append((found.brief(), objectives))
         return blocks
+
+    def _distances(self, queries: Floats) -> Floats:
+        if self.solver.name == "builtin":
+            return self.distance_map(queries)
+        # A product's rounding depends on the rows beside it, and could change a solver's vertex.
+        return np.concatenate([self.distance_map(query[None]) for query in queries])
 
 
 def _parts(rows: Rows, step: int) -> Iterator[Rows]:

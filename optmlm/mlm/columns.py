@@ -27,7 +27,8 @@ class Columns:
         self.kept = np.flatnonzero(between.min(axis=1) > rounding * typical)
         self.measure = metric.measure_from(references[self.kept])
 
-        between = between[np.ix_(self.kept, self.kept)]
+        if len(self.kept) < len(references):
+            between = between[np.ix_(self.kept, self.kept)]
         self.near = np.flatnonzero(between.min(axis=1) < NEAR * typical)
         self.partners = between[self.near].argmin(axis=1)
         self.factors = typical / between[self.near, self.partners]
@@ -43,6 +44,8 @@ class Columns:
 
     def of_phi(self, coefficients: Floats) -> Floats:
         """The coefficients on all of Φ's own columns that give the same estimates."""
+        if len(self.kept) == self.n_references and not len(self.near):
+            return coefficients
         diagonal = np.ones(len(self.kept))
         diagonal[self.near] = self.factors
         places = np.r_[self.kept, self.kept[self.partners]], np.r_[0 : len(self.kept), self.near]

@@ -43,10 +43,7 @@ class LeastSquares:
 
     def normal_equations(self, sample: Sample, n_jobs: int | None) -> tuple[Floats, Floats]:
         """AᵀA and AᵀH, for the weighted design A and response H."""
-        parts = self._by_chunk(self._products, sample, n_jobs)
-        gram, cross = next(parts)
-        for more_gram, more_cross in parts:
-            gram, cross = gram + more_gram, cross + more_cross
+        gram, cross = _summed(self._by_chunk(self._products, sample, n_jobs))
         return gram, cross.T
 
     def orthogonal_factors(self, sample: Sample, n_jobs: int | None) -> tuple[Floats, Floats]:
@@ -74,12 +71,7 @@ class LeastSquares:
             yield design, response
 
     def _products(self, chunk: Sample) -> tuple[Floats, Floats]:
-        products = ((design.T @ design, h.T @ design) for design, h in self._blocks(chunk))
-        gram, cross = next(products)
-        for more_gram, more_cross in products:
-            gram += more_gram
-            cross += more_cross
-        return gram, cross
+        return _summed((design.T @ design, h.T @ design) for design, h in self._blocks(chunk))
 
     def _factors(self, chunk: Sample) -> tuple[Floats, Floats]:
         return _merged(
@@ -90,6 +82,15 @@ class LeastSquares:
 def _split(sample: Sample, n_parts: int) -> Iterator[Sample]:
     for part in range(n_parts):
         yield sample[part * len(sample) // n_parts : (part + 1) * len(sample) // n_parts]
+
+
+def _summed(products: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    # A worker's result may arrive read-only.
+    gram, cross = (np.require(first, requirements="W") for first in next(products))
+    for more_gram, more_cross in products:
+        gram += more_gram
+        cross += more_cross
+    return gram, cross
 
 
 def _merged(systems: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:

@@ -24,7 +24,10 @@ class Entries:
         live = [entries[place] for place in self._places.tolist()]
         negated = [isinstance(entry, NegationExpression) for entry in live]
         self._signs = np.where(negated, -1.0, 1.0)
-        self.live = [e.arg(0) if minus else e for minus, e in zip(negated, live, strict=True)]
+        live = [e.arg(0) if minus else e for minus, e in zip(negated, live, strict=True)]
+        addresses = np.array([id(each) for each in live])
+        _, firsts, self._sources = np.unique(addresses, return_index=True, return_inverse=True)
+        self.live = [live[first] for first in firsts.tolist()]
         bare = all(each.is_parameter_type() for each in self.live)
         self._read = attrgetter("value") if bare else value
 
@@ -36,5 +39,5 @@ class Entries:
         except (ArithmeticError, TypeError, ValueError) as error:
             raise InputError(f"A number in the model cannot be evaluated: {error}") from error
         values = self._fixed.copy()
-        values[self._places] = self._signs * found
+        values[self._places] = self._signs * found[self._sources]
         return values

@@ -121,6 +121,7 @@ class HighsSession(Session):
             self.highs.getOptionValue(name)[1] for name in thresholds
         )
         self.checked: Any = None
+        self.aimed_at = 0
         self.integral = bool(form.integers.any())
         lines: list[str] = []
         self.log_lines = lines
@@ -153,19 +154,24 @@ class HighsSession(Session):
         face_row, cap = len(numbers.row_lower), probe.cap - numbers.offset
         if highs.getNumRow() == face_row:
             columns = np.flatnonzero(numbers.cost)
-            codes = [highs.addRow(-np.inf, cap, len(columns), columns, numbers.cost[columns])]
+            codes = [
+                highs.addRow(-np.inf, cap, len(columns), columns, numbers.cost[columns]),
+                highs.changeColsCost(len(columns), columns, np.zeros(len(columns))),
+                highs.changeObjectiveOffset(0.0),
+            ]
         else:
-            codes = [highs.changeRowBounds(face_row, -np.inf, cap)]
+            codes = [
+                highs.changeRowBounds(face_row, -np.inf, cap),
+                highs.changeColCost(self.aimed_at, 0),
+            ]
         for column in self.form.outputs if len(self.form.outputs) > 1 or probe.fixed else []:
             lower = probe.fixed.get(column, numbers.lower[column])
             upper = probe.fixed.get(column, numbers.upper[column])
             codes.append(highs.changeColBounds(column, lower, upper))
-        cost = np.zeros_like(numbers.cost)
-        cost[probe.column] = probe.sign
         if self.integral:
             codes += [highs.setOptionValue(gap, 0.0) for gap in ("mip_rel_gap", "mip_abs_gap")]
-        codes.append(highs.changeColsCost(len(cost), np.arange(len(cost), dtype="i4"), cost))
-        return [*codes, highs.changeObjectiveOffset(0.0)]
+        self.aimed_at = probe.column
+        return [*codes, highs.changeColCost(probe.column, probe.sign)]
 
     def _optimise(self, seconds: float | None) -> Any:
         highs = self.highs
@@ -202,7 +208,7 @@ class HighsSession(Session):
         has_duals = self.request.details and solution.dual_valid and status is Status.optimal
         return Run(
             status,
-            x=np.array(solution.col_value) if solution.value_valid else None,
+            x=np.fromiter(solution.col_value, float) if solution.value_valid else None,
             objective=objective,
             bound=bound if status in (Status.optimal, Status.limit_reached) else None,
             duals=np.array(solution.row_dual) if has_duals else None,

@@ -100,6 +100,9 @@ class StandardForm:
         self._row_lower, self._row_upper = Entries(lowers), Entries(uppers)
         self._lower = Entries([_side(v, v.lower, -np.inf) for v in self.variables])
         self._upper = Entries([_side(v, v.upper, np.inf) for v in self.variables])
+        self._all_free = not self.integers.any() and all(
+            v.lower is None and v.upper is None and not v.fixed for v in self.variables
+        )
 
     @cached_property
     def problem_class(self) -> ProblemClass:
@@ -211,17 +214,17 @@ class StandardForm:
             curved[list(self.nonlinear_rows)] = self._evaluate([*self.nonlinear_rows.values()], x)
             rows += curved
         outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper)
+        if not outside_rows.max(initial=0) <= FEASIBILITY_TOLERANCE:
+            sizes = (
+                1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
+            )  # large terms may be off more
+            if name := _first_beyond(outside_rows / sizes, self.rows):
+                return name
+        if self._all_free and np.isfinite(x).all():
+            return None
         outside_bounds = np.maximum(numbers.lower - x, x - numbers.upper) / (1 + np.abs(x))
-        if self.problem_class in (ProblemClass.MILP, ProblemClass.MINLP):
-            outside_bounds = np.maximum(outside_bounds, self.integers * np.abs(x - x.round()) / 10)
-        for owners, excess in ((self.rows, outside_rows), (self.variables, outside_bounds)):
-            if excess.max(initial=0) <= FEASIBILITY_TOLERANCE:
-                continue
-            if owners is self.rows:  # a row of large terms may be off by more
-                excess = excess / (1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved))
-            for position in np.flatnonzero(~(excess <= FEASIBILITY_TOLERANCE))[:1]:
-                return str(owners[position].name)
-        return None
+        fractions = self.integers * np.abs(x - x.round()) / 10
+        return _first_beyond(np.maximum(outside_bounds, fractions), self.variables)
 
     def _evaluate(self, terms: Sequence[Any], x: Floats) -> Floats:
         if not terms:
@@ -234,6 +237,11 @@ class StandardForm:
             return np.full(len(terms), np.nan)  # x is outside a function's domain
         finally:
             self.load(before)
+
+
+def _first_beyond(excess: Floats, owners: Sequence[Any]) -> str | None:
+    beyond = np.flatnonzero(~(excess <= FEASIBILITY_TOLERANCE))
+    return str(owners[beyond[0]].name) if len(beyond) else None
 
 
 def _split(expression: Any) -> Any:
