@@ -51,7 +51,7 @@ def predict(job: Job) -> Figures:
         for d in few:
             least_squares(lambda v, d=d: (v - t) ** 2 - d**2, [t.mean()], method="lm")
 
-    rebuilt, local = (each / len(few) for each in race(2, rebuild, levenberg_marquardt))
+    rebuilt, local = (each / len(few) for each in race(3, rebuild, levenberg_marquardt))
     yield "a query: Pyomo model rebuilt for HiGHS / lp", ratio(rebuilt, times[0] / job.rows)
     yield "a query: Levenberg-Marquardt / nlp", ratio(local, times[1] / job.rows)
 
@@ -167,7 +167,7 @@ def scaling(job: Job, output: Path) -> Figures:
     for n_rows in sizes:
         (X, y), model = table(n_rows), MLMRegressor(job.references)
         times.append(
-            race(2, lambda m=model, X=X, y=y: m.fit(X, y), lambda m=model, X=X: m.predict(X))
+            race(3, lambda m=model, X=X, y=y: m.fit(X, y), lambda m=model, X=X: m.predict(X))
         )
     seconds = dict(zip(("fit", "predict"), np.transpose(times), strict=True))
     plot = scaling_plot(sizes, seconds, xlabel="rows", title=f"K = {job.references:,}")

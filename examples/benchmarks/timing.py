@@ -15,14 +15,14 @@ Figures = Iterator[tuple[str, str]]
 
 
 def race(repeats: int, *contestants: Callable[[], Any]) -> list[float]:
-    """Each one's best time. They take turns, so that a slow spell hits them alike."""
+    """Each one's median time. They take turns, so that a slow spell hits them alike."""
     times = np.empty((repeats, len(contestants)))
     for lap, place in np.ndindex(times.shape):
         sleep(0.2)  # idle BLAS threads spin for a while, at the next contestant's cost
         started = perf_counter()
         contestants[place]()
         times[lap, place] = perf_counter() - started
-    return times.min(axis=0).tolist()
+    return np.median(times, axis=0).tolist()
 
 
 def ratio(top: float, bottom: float) -> str:
