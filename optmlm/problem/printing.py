@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyomo.environ as pyo
-from pyomo.repn import generate_standard_repn
 
 from optmlm.formulations import Model
 from optmlm.formulations.base import Algebra
 from optmlm.solvers.standard_form import StandardForm
+from optmlm.solvers.terms import split
 
 FEW_ROWS, FEW_TERMS = 6, 12
 
@@ -106,7 +106,7 @@ class Listing:
         lower, body, upper = row.to_bounded_expression(evaluate_bounds=True)
         if lower is None and upper is not None and row.parent_component().name in self.algebra:
             lower, body, upper = -upper, -body, None
-        constant = generate_standard_repn(body, quadratic=False).constant
+        constant = split(body).constant
         text, latex = self._sum(body, with_constant=False)
         if lower is not None and upper is not None and lower != upper:
             low = _number(lower - constant)
@@ -120,7 +120,7 @@ class Listing:
         )
 
     def _sum(self, expression: Any, with_constant: bool = True) -> Algebra:
-        parts = generate_standard_repn(expression, quadratic=False)
+        parts = split(expression)
         terms = [
             _term(coefficient, Algebra(variable.name, _symbol(variable)))
             for coefficient, variable in zip(parts.linear_coefs, parts.linear_vars, strict=True)

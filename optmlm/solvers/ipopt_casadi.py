@@ -80,6 +80,9 @@ def _claim(stats: dict[str, Any]) -> Status:
 
 
 class CasadiSession(Session):
+    """Only a running solve takes an interrupt at once: elsewhere CasADi loses it, or crashes."""
+
+    @kept_interrupts(at_once=False)
     def __init__(self, form: StandardForm, request: Request) -> None:
         super().__init__(form, request)
         self.options = options_for(form, request)
@@ -114,19 +117,22 @@ class CasadiSession(Session):
                 lbg=numbers.row_lower,
                 ubg=numbers.row_upper,
             )
-        stats = solver.stats()
+        with kept_interrupts(at_once=False):
+            stats = solver.stats()
+            x, objective, multipliers = (found[key].full().ravel() for key in ("x", "f", "lam_g"))
         status = proven(_claim(stats), self.form)
         solved = status in (Status.optimal, Status.locally_optimal)
         return Run(
             status,
-            x=found["x"].full().ravel() / self.factors,
-            objective=float(found["f"]) + numbers.offset,
-            duals=-found["lam_g"].full().ravel() if solved else None,
+            x=x / self.factors,
+            objective=float(objective[0]) + numbers.offset,
+            duals=-multipliers if solved else None,
             iterations=stats.get("iter_count"),
             message=stats["return_status"].replace("_", " ").lower(),
             log=log.getvalue() if self.request.details else None,
         )
 
+    @kept_interrupts(at_once=False)
     def _solver_for(self, matrix: sparse.csr_array, probing: bool) -> Any:
         """Linear terms go in as one matrix: as scalar symbols, dense rows take long to build."""
         built_for, solver = self.compiled.get(probing, (None, None))
@@ -142,7 +148,7 @@ class CasadiSession(Session):
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
-        with kept_interrupts(at_once=True), _captured():
+        with _captured():
             solver = _nlpsol(problem, self.options)
         self.compiled[probing] = matrix.data, solver
         return solver

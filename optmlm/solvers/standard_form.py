@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
-from pyomo.core.expr import identify_variables
-from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
 from optmlm.arrays import SOLVER_INFINITY, Floats
@@ -16,6 +14,7 @@ from optmlm.errors import InputError
 from optmlm.formulations import Formulation, Model, ProblemClass
 from optmlm.solvers.entries import Entries
 from optmlm.solvers.session import Probe, Run
+from optmlm.solvers.terms import split
 
 FEASIBILITY_TOLERANCE = 1e-6
 
@@ -67,9 +66,11 @@ class StandardForm:
         for row in self.rows:
             lower, body, upper = row.to_bounded_expression()
             lowers.append(-np.inf if lower is None else lower)
-            bodies.append(_split(body))
+            bodies.append(split(body, keep_params=True))
             uppers.append(np.inf if upper is None else upper)
-        goal = _split(0 if self.objective is None else self.sign * self.objective.expr)
+        goal = split(
+            0 if self.objective is None else self.sign * self.objective.expr, keep_params=True
+        )
 
         self.nonlinear_objective = goal.nonlinear_expr
         self.nonlinear_rows = {
@@ -244,11 +245,6 @@ def _first_beyond(excess: Floats, owners: Sequence[Any]) -> str | None:
     return str(owners[beyond[0]].name) if len(beyond) else None
 
 
-def _split(expression: Any) -> Any:
-    """The expression as constant + linear terms + the rest, with mutable Params kept."""
-    return generate_standard_repn(expression, compute_values=False, quadratic=False)
-
-
 def _side(variable: Any, bound: Any, default: float) -> Any:
     if variable.fixed:
         return variable
@@ -259,10 +255,7 @@ def _columns(model: Model, bodies: list[Any], outputs: list[Any]) -> list[Any]:
     """The variables in use, in the order of their declaration."""
     used = {id(variable): variable for variable in outputs}
     for body in bodies:
-        used.update((id(variable), variable) for variable in body.linear_vars)
-        if body.nonlinear_expr is not None:
-            free = identify_variables(body.nonlinear_expr, include_fixed=False)
-            used.update((id(variable), variable) for variable in free)
+        used.update((id(v), v) for v in (*body.linear_vars, *body.nonlinear_vars))
     for variable in used.values():
         if not (variable.is_continuous() or variable.is_integer() or variable.fixed):
             raise InputError(f"{variable.name} must have a continuous or an integer domain.")

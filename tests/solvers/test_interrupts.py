@@ -3,8 +3,11 @@
 import subprocess
 import sys
 
+import pyomo.environ as pyo
 import pytest
+from pyomo.core.expr.visitor import IdentifyVariableVisitor
 
+from optmlm.solvers.standard_form import StandardForm
 from tests.support import needs_solver, posix_only
 
 ENDLESS = """
@@ -42,3 +45,19 @@ def test_an_interrupt_reaches_the_caller(solver):
     finished = subprocess.run(command, capture_output=True, text=True, timeout=90)
 
     assert finished.stdout.endswith("interrupted\n"), finished.stderr
+
+
+def test_an_interrupted_compilation_does_not_spoil_the_next(monkeypatch):
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var()
+    model.cost = pyo.Objective(expr=pyo.exp(model.x))
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(IdentifyVariableVisitor, "finalizeResult", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            StandardForm(model)
+
+    assert [variable.name for variable in StandardForm(model).variables] == ["x"]

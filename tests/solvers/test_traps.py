@@ -1,7 +1,9 @@
 """Ways in which a solver, or our use of it, could pass off a wrong answer as optimal."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import highspy
 import numpy as np
@@ -116,6 +118,18 @@ def test_threads_neither_hang_nor_mix_results(solver):
 
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda problem: problem.solve(solver).y[0], problems, timeout=120))
+
+    assert found == pytest.approx([problem.solve().y[0] for problem in problems], abs=1e-6)
+
+
+@needs_solver("ipopt")
+def test_threads_may_compile_nonlinear_models_side_by_side(request):
+    problems = [noisy_problem("nlp", n_anchors) for n_anchors in range(100, 124)]
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-5)
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda problem: problem.solve("ipopt").y[0], problems, timeout=120))
 
     assert found == pytest.approx([problem.solve().y[0] for problem in problems], abs=1e-6)
 
