@@ -1,18 +1,26 @@
 """Write the sample files in this folder: two moons, and a network of three planted groups."""
 
+from itertools import combinations
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from optmlm.graph_datasets import moons_table
 
 
+def planted_edges() -> list[tuple[int, int]]:
+    """Three groups of 12. Drawn here, since networkx's seeded graphs differ between releases."""
+    random = np.random.default_rng(0)
+    pairs = combinations(range(36), 2)
+    return [(a, b) for a, b in pairs if random.random() < (0.5 if a // 12 == b // 12 else 0.02)]
+
+
 def main(folder: Path) -> None:
     moons_table()[0].to_csv(folder / "moons.csv", index=False, lineterminator="\n")
-    planted = nx.planted_partition_graph(3, 12, 0.5, 0.02, seed=0)
     network = nx.Graph(
-        (f"{a:03}", f"{b:03}", {"weight": 1 + (a + b) % 3 / 2}) for a, b in planted.edges
+        (f"{a:03}", f"{b:03}", {"weight": 1 + (a + b) % 3 / 2}) for a, b in planted_edges()
     )
     labels = {"000": "red", "012": "green", "024": "blue"}
     nx.to_pandas_edgelist(network).to_csv(folder / "edges.csv", index=False, lineterminator="\n")
