@@ -1,6 +1,7 @@
 """The command line. Verbs import what they need when they run, so that --help is quick."""
 
 import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -37,6 +38,7 @@ def run() -> None:
     for request in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(request) is signal.SIG_DFL:  # nohup keeps its say
             signal.signal(request, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     app(prog_name="optmlm")
 
 

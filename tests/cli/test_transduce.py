@@ -1,6 +1,9 @@
 import io
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import highspy
@@ -48,6 +51,18 @@ def test_an_edge_list_gives_labels_confidences_and_diagnostics(cli):
     assert found.loc["x"].tolist() == ["", "", "unreached", "", ""]
     assert (report["converged"], report["unreached"]) == (True, ["x", "y"])
     assert "2 nodes are unreached" in result.stderr
+
+
+@pytest.mark.parametrize("locale_encoding", ["ascii", "cp1252"])
+def test_standard_output_is_utf8_as_a_written_file_is(cli, locale_encoding):
+    Path("labels.csv").write_text("node,label\n007,café\nNA,東京\n", encoding="utf-8")
+    command = [sys.executable, "-m", "optmlm", *GRAPH.split()]
+    environment = os.environ | {"PYTHONIOENCODING": locale_encoding}
+
+    piped = subprocess.run(command, env=environment, capture_output=True, check=True)
+
+    labels = pd.read_csv(io.BytesIO(piped.stdout), encoding="utf-8").label
+    assert set(labels.dropna()) == {"café", "東京"}
 
 
 def test_graphml_gives_what_its_edge_list_gives(cli):
