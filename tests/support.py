@@ -15,6 +15,7 @@ from optmlm.solvers import SOLVERS
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
+OPTMLM = [sys.executable, "-m", "optmlm"]
 
 
 def needs(present, what):

@@ -3,7 +3,6 @@
 import random
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,9 +13,8 @@ import pytest
 
 from optmlm import InputError, datasets, load, load_config, save
 from optmlm.cli import tables
-from tests.support import ROOT, posix_only, solvers_for
+from tests.support import OPTMLM, ROOT, posix_only, solvers_for
 
-OPTMLM = [sys.executable, "-m", "optmlm"]
 NOISE = [b",", b";", b'"', b"\n", b"\r", b"\t", b"\0", b"\xff", b"=", b"[", b"]", b"{}", b"-", b"."]
 NOISE += [b"nan", b"1e999", b"true", b"[]", b"null", b"'x'", b"0", b"9" * 30, "é".encode()]
 

@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import highspy
@@ -13,7 +12,7 @@ import pandas as pd
 import pytest
 
 from optmlm import graph_datasets
-from tests.support import ROOT, table_in
+from tests.support import OPTMLM, ROOT, table_in
 
 POINTS = "id,x,label\n01,0,007\n02,1,\n03,2,\n04,10,NA\n05,11,\n06,12,\n"
 EDGES = "source,target,weight\n007,7,1\n7,NA,3\nx,y,1\n"
@@ -56,7 +55,7 @@ def test_an_edge_list_gives_labels_confidences_and_diagnostics(cli):
 @pytest.mark.parametrize("locale_encoding", ["ascii", "cp1252"])
 def test_standard_output_is_utf8_as_a_written_file_is(cli, locale_encoding):
     Path("labels.csv").write_text("node,label\n007,café\nNA,東京\n", encoding="utf-8")
-    command = [sys.executable, "-m", "optmlm", *GRAPH.split()]
+    command = [*OPTMLM, *GRAPH.split()]
     environment = os.environ | {"PYTHONIOENCODING": locale_encoding}
 
     piped = subprocess.run(command, env=environment, capture_output=True, check=True)

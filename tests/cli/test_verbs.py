@@ -9,7 +9,7 @@ import pytest
 
 from optmlm import MLMRegressor, datasets, load, load_config, save
 from optmlm.solvers import ipopt
-from tests.support import DATA, needs_data, needs_solver, table_in
+from tests.support import DATA, OPTMLM, needs_data, needs_solver, table_in
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_diagnostics_keep_every_row_of_a_failed_run(cli):
 
 
 def test_a_table_may_come_from_standard_input(cli):
-    command = [sys.executable, "-m", "optmlm", "predict", "m.optmlm", "-"]
+    command = [*OPTMLM, "predict", "m.optmlm", "-"]
 
     piped = subprocess.run(command, input=Path("t.csv").read_text(), capture_output=True, text=True)
 
