@@ -87,7 +87,8 @@ def test_an_infeasible_edit_leaves_no_stale_point(formulation, solver):
 
     problem = multilateration([0, 1, 3], [1, 0.5, 2], formulation)
     model = problem.model
-    assert problem.solve(solver).y is not None
+    before = problem.solve(solver)
+    assert before.y == pytest.approx([model.y[0].value])
     model.at_least = pyo.Constraint(expr=model.y[0] >= 2)
     model.at_most = pyo.Constraint(expr=model.y[0] <= 1)
 

@@ -1,14 +1,18 @@
 """The examples, benchmarks and studies run, and the generated files are current."""
 
+import json
 import re
 import runpy
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score
 
-from optmlm import datasets
-from tests.support import DATA, ROOT, needs_data, needs_solver, posix_only
+from optmlm import MLMRegressor, datasets, evaluate
+from optmlm.evaluation import paper_splits
+from tests.support import DATA, ROOT, needs_data, needs_solver, posix_only, table_in
 
 BENCHMARKS = ROOT / "examples" / "benchmarks"
 
@@ -32,6 +36,7 @@ def test_the_catalogues_instances_are_current(tmp_path):
     runpy.run_path(ROOT / "models" / "regenerate.py")["main"](tmp_path)
 
     shipped = {path.relative_to(ROOT / "models") for path in ROOT.glob("models/*/instance.*")}
+    assert {name.parent.name for name in shipped} == {"ground_state", "lp", "milp", "nlp"}
     assert shipped == {path.relative_to(tmp_path) for path in tmp_path.glob("*/*")}
     for name in shipped:
         assert words(tmp_path / name) == words(ROOT / "models" / name)
@@ -44,6 +49,9 @@ def test_the_building_example_meets_its_cap(capsys):
     output = capsys.readouterr().out
     assert output.startswith("locally_optimal")
     assert float(re.search(r"cooling_load +\S+ +\S+ +(\S+)", output)[1]) <= 18
+    best_known, chosen = map(float, re.search(r"heating_load +(\S+) +\S+ +(\S+)", output).groups())
+    assert chosen < best_known  # the start meets the cap too
+    assert float(re.search(r"difference from predict: (\S+)", output)[1]) < 1e-6
 
 
 def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):
@@ -58,6 +66,14 @@ def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):
 
     assert "accurate nlp" in reports[0]
     assert reports[0] == reports[1]
+    log = (tmp_path / "accuracy.jsonl").read_text().splitlines()
+    errors = {row["method"]: row["mse"] for line in log for row in json.loads(line)}
+    table, [(training, test)] = datasets.houses(24).to_numpy(), paper_splits(24, 1, seed=0)
+    X, y = table[:, :-1], table[:, -1]
+    predicted = MLMRegressor(random_state=0).fit(X[training], y[training]).predict(X[test])
+    assert errors["default"] == pytest.approx(np.mean((predicted - y[test]) ** 2))
+    printed = re.search(r"^houses (.*)", reports[0], re.M)[1].split()
+    assert list(map(float, printed)) == pytest.approx(list(errors.values()), rel=1e-3)
 
 
 @posix_only
@@ -66,9 +82,36 @@ def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
     monkeypatch.setattr("timing.sleep", lambda seconds: None)
     figures = runpy.run_path(BENCHMARKS / "speed.py")["figures"]
 
-    counts = [len(dict(figures(tmp_path, part, None, 0.01))) for part in ("mlm", "graph")]
+    found = dict(each for part in ("mlm", "graph") for each in figures(tmp_path, part, None, 0.01))
 
-    assert counts == [14, 3]
+    fits = [
+        f"cdist and lstsq / fit, {kind}" for kind in ("standard", "singular", "ill-conditioned")
+    ]
+    ratios = [
+        *(f"predict, {name} / the bare matrix product" for name in ("lp", "nlp", "milp")),
+        "a query: Pyomo model rebuilt for HiGHS / lp",
+        "a query: Levenberg-Marquardt / nlp",
+        *fits,
+        'our own refit for every K and fold / "cv", 40 rows',
+        *(f'solver="highs" / a highspy loop, K = {count}' for count in (4, 40)),
+        *(f"{name}, ten times the rows / the standard job" for name in ("fit", "predict")),
+        *(f"{name}, 10,000 nodes / 1,000" for name in ("kNN graph", "anneal")),
+    ]
+    mlm_memory = "peak memory above the data, fit and predict on 10,000 rows"
+    graph_memory = "peak memory of the process, from 10,000 points to labels"
+    assert found.keys() == {*ratios, mlm_memory, graph_memory}
+
+    def numbers(name):
+        return [float(each) for each in re.findall(r"\d[\d.e+-]*", found[name].replace(",", ""))]
+
+    for name in ratios:
+        ratio, top, bottom = numbers(name)[:3]
+        assert ratio == pytest.approx(top / bottom, rel=0.02, abs=0.01), name
+    assert max(numbers(name)[3] for name in fits) < 1e-8  # the baseline fits the same distances
+    assert numbers(mlm_memory)[0] < 1
+    gigabytes, percent_wrong = numbers(graph_memory)
+    assert 0.05 < gigabytes < 2
+    assert 0 < percent_wrong < 10
     assert {path.name for path in tmp_path.iterdir()} == {"mlm_scaling.png", "graph_scaling.png"}
 
 
@@ -101,16 +144,27 @@ def test_an_example_config_fits_and_predicts(name, cli):
 
     result = cli(f"predict m.optmlm examples/data/new_{name}.csv")
 
-    assert (result.exit_code, len(result.stdout.splitlines())) == (0, 11)
+    # The new rows are the generator's last ten, so their targets are known.
+    predicted, n_rows = table_in(result), len(pd.read_csv(f"examples/data/{name}.csv"))
+    truth = getattr(datasets, name)(n_rows + 10)[n_rows:]
+    truth = truth.drop(columns=pd.read_csv(f"examples/data/new_{name}.csv").columns)
+    assert predicted.columns.tolist() == truth.columns.tolist()
+    assert r2_score(truth, predicted) > 0.9
 
 
 def test_the_table_2_script_reports_beside_the_published_figures(tmp_path):
-    datasets.houses(30).to_csv(tmp_path / "servo.csv", index=False)
+    houses = datasets.houses(30)
+    houses.to_csv(tmp_path / "servo.csv", index=False)
     script = runpy.run_path(ROOT / "examples" / "papers" / "lpmlm_table2.py")
 
     script["main"](tmp_path, tmp_path, splits=2)
 
     table = pd.read_csv(tmp_path / "lpmlm_table2.csv")
     assert table.paper_mse.tolist() == [0.54, 0.46, 0.60, 0.69]
-    assert (table.mse > 0).all()
+    assert table.method.tolist() == ["LPMLM", "MLM", "MLP", "SVR"]
+    assert table.mse.between(0, houses.price.var(), inclusive="neither").all()
+    for formulation, reported in zip(("lp", "nlp"), table.mse[:2], strict=True):
+        model = MLMRegressor("cv", formulation=formulation)
+        scores = evaluate(model, houses.drop(columns="price"), houses.price, n_splits=2)
+        assert reported == pytest.approx(scores.mse.mean())
     assert (tmp_path / "lpmlm_table2.png").read_bytes().startswith(b"\x89PNG")

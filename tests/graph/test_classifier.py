@@ -16,7 +16,10 @@ X = np.array([0, 1, 2, 10, 11, 12])[:, None]
 def test_scikit_learns_checks_pass_where_minus_one_is_not_a_class(monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
 
-    for estimator, check in estimator_checks_generator(PottsClassifier()):
+    checks = list(estimator_checks_generator(PottsClassifier()))
+
+    assert "check_classifiers_train" in {check.func.__name__ for _, check in checks}
+    for estimator, check in checks:
         if check.func.__name__ == "check_classifiers_classes":
             estimator = PottsClassifier(unlabelled=None)
         check(estimator)

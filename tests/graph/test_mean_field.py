@@ -103,7 +103,7 @@ def test_where_the_signal_underflows_nodes_are_unreached_and_never_wrong():
     assert 1500 in result.unreached
     assert set(result.labels[:1500].dropna()) == {"A"}
     assert set(result.labels[1500:].dropna()) == {"B"}
-    assert result.labels[[300, 2700]].notna().all()
+    assert result.labels[[300, 2700]].tolist() == ["A", "B"]
 
 
 def test_a_solve_that_is_cut_short_warns_and_says_so(settings):
@@ -120,4 +120,5 @@ def test_an_outlier_that_freezes_a_rule_is_named(rule):
     with pytest.warns(GraphWarning, match="node 20.*frozen"):
         result = transduce(knn_matrix(X, 2, "rbf"), {0: "a", 19: "b"}, beta=rule)
 
-    assert np.isfinite(result.probabilities).all(axis=None)
+    assert result.probabilities.to_numpy().sum(axis=1) == pytest.approx(np.ones(21))
+    assert "".join(result.labels) == 10 * "a" + 11 * "b"

@@ -162,5 +162,6 @@ def test_the_plots_draw_on_the_axes_that_they_are_given():
     assert plot_graph(graph, result, ax=left) is left
     assert plot_convergence(result, ax=right) is right
 
-    assert len(left.get_legend().get_texts()) == 3
+    legend = [text.get_text() for text in left.get_legend().get_texts()]
+    assert legend == [r"\$a\$", " _b", "unreached"]  # neither mathematics nor hidden
     assert right.get_title().startswith("Converged")

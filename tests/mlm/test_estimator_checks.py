@@ -22,6 +22,11 @@ from optmlm import MLMClassifier, MLMRegressor
 def test_scikit_learn_estimator_checks(model, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
 
-    for estimator, check in estimator_checks_generator(model):
+    checks = list(estimator_checks_generator(model))
+
+    # A wrong tag would silently leave most of them out.
+    kind = "classifiers" if isinstance(model, MLMClassifier) else "regressors"
+    assert f"check_{kind}_train" in {check.func.__name__ for _, check in checks}
+    for estimator, check in checks:
         check(estimator)
     check_dataframe_column_names_consistency(type(model).__name__, model)

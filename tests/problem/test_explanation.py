@@ -68,7 +68,8 @@ def test_the_closed_form_ranges_are_those_of_the_general_method(seed):
     columns = ["range_lower", "range_upper"]
     closed = problem.explain(result)[columns].to_numpy()
 
-    assert problem.model is not None
+    assert problem.model.nobjectives() == 1  # taking the model rules out the closed form
+    assert problem.solve().solver == "highs"
 
     assert problem.explain(result)[columns].to_numpy() == pytest.approx(closed, abs=1e-6)
 

@@ -55,7 +55,7 @@ def test_latex_is_balanced_and_escapes_names(formulation, rows):
 
     assert latex.count("{") == latex.count("}")
     assert r"50\%\_\$\&" in latex
-    assert latex in problem._repr_markdown_() or rows
+    assert (latex in problem._repr_markdown_()) is not rows  # a notebook shows the short form
 
 
 def test_no_name_from_a_table_reaches_a_listing_or_a_file(houses, tmp_path):

@@ -38,7 +38,7 @@ def test_every_solver_agrees_under_bounds(formulation, solver, seed):
 
     result = problem.solve(solver)
 
-    assert result.status in (Status.optimal, Status.locally_optimal)
+    assert result.status is Status.optimal
     assert result.y == pytest.approx(problem.solve("builtin").y, abs=1e-6)
 
 
@@ -65,7 +65,9 @@ def test_shares_are_feasible_and_the_same_on_every_solver(formulation, solver, t
     solved = model.set_params(solver=solver).solve(queries)
 
     y = solved.iloc[:, :3].to_numpy()
-    assert set(solved.status) <= {"optimal", "locally_optimal"}
+    # The quartic is convex far from the anchors, where a total of 900 puts the point.
+    proven = formulation != "nlp" or total == 900
+    assert solved.status.tolist() == 3 * ["optimal" if proven else "locally_optimal"]
     assert y.min() >= 0
     assert y.sum(axis=1) == pytest.approx([total] * 3, rel=1e-7)
     assert y == pytest.approx(expected, abs=1e-6 * total)

@@ -24,12 +24,17 @@ def market_split():
 
 @integer_solvers
 def test_a_time_limit_stops_a_running_solve(solver):
-    result = solve(market_split(), SolverConfig(solver, time_limit=0.3, threads=1))
+    m = market_split()
+
+    # Each solver has a first point and the root's bound within a fiftieth of this.
+    result = solve(m, SolverConfig(solver, time_limit=1, threads=1))
 
     assert result.status is Status.limit_reached
     assert "time" in result.message
-    assert result.bound is None or result.bound == pytest.approx(10)
-    assert result.y is None or result.objective > 10
+    assert result.bound == pytest.approx(10)
+    assert result.objective > 10
+    assert result.objective == pytest.approx(pyo.value(m.total))
+    assert result.y == pytest.approx([each.value for each in (*m.x.values(), *m.miss.values())])
 
 
 @integer_solvers

@@ -69,7 +69,9 @@ def test_a_wrong_name_or_option_is_named(solver, message, capfd):
     ],
 )
 def test_a_bad_setting_is_refused_at_once(settings):
-    with pytest.raises(InputError):
+    [name] = settings.get("options", settings)
+
+    with pytest.raises(InputError, match=name):
         SolverConfig(**settings)
 
 

@@ -1,6 +1,7 @@
 """`optmlm.solve` on models that are not ours."""
 
 import math
+import re
 
 import pyomo.environ as pyo
 import pytest
@@ -34,7 +35,7 @@ def test_values_and_duals_are_loaded(solver, capfd):
     assert (result.objective, result.bound) == pytest.approx((22, 22))
     assert [m.a.value, m.b.value] == pytest.approx([3, 1.5]) == result.y
     assert [m.dual[m.wood], m.dual[m.labour]] == pytest.approx([0.75, 0.5])
-    assert result.log
+    assert re.search(r"(?i)\boptimal\b", result.log)
     assert capfd.readouterr() == ("", "")
 
 

@@ -139,7 +139,9 @@ def test_predict_raises_where_there_is_no_point(fitted, houses):
 
     with pytest.raises(SolveError, match=r"row 0: .*limit_reached"):
         fitted.predict(houses[0])
-    assert fitted.solve(houses[0]).price.isna().all()
+    solved = fitted.solve(houses[0])
+    assert solved.price.isna().all()
+    assert solved.status.tolist() == 60 * ["limit_reached"]
 
 
 @needs_solver("ipopt")
