@@ -11,12 +11,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics import f1_score
 from sklearn.utils import _safe_indexing
 
-from optmlm import progress
-from optmlm.arrays import Indices, is_whole
+from optmlm._utils import progress
+from optmlm._utils.arrays import Indices, is_whole
 from optmlm.errors import InputError
-from optmlm.features import with_categories
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.parallel import run_tasks
+from optmlm.preprocessing import with_categories
 
 
 def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:

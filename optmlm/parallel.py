@@ -9,7 +9,7 @@ from functools import cache
 from threading import Lock, local
 from typing import Any, TypeVar
 
-from optmlm.arrays import is_whole
+from optmlm._utils.arrays import is_whole
 from optmlm.errors import InputError, require_extra
 
 Task = TypeVar("Task")

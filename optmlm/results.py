@@ -3,10 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
+
+Model: TypeAlias = Any  # a Pyomo model, whose components appear at run time
+
+FEASIBILITY_TOLERANCE = 1e-6
+TIE_TOLERANCE = 1e-9
+"""Objectives closer than this, relative to the problem's size, are equally optimal."""
+
+
+class ProblemClass(StrEnum):
+    LP = "LP"
+    MILP = "MILP"
+    NLP = "NLP"
+    MINLP = "MINLP"
+
+    @property
+    def linear(self) -> bool:
+        return self in (ProblemClass.LP, ProblemClass.MILP)
 
 
 class Status(StrEnum):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from optmlm.formulations import FORMULATIONS
-from optmlm.solvers import SOLVERS
+from optmlm.problem.locating import SOLVERS
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"

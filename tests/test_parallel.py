@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from optmlm import InputError, MLMRegressor, datasets, evaluate, multilateration
 from optmlm.parallel import run_tasks
-from optmlm.solvers import SOLVERS
-from optmlm.solvers.highs import Highs
+from optmlm.problem.locating import SOLVERS
+from optmlm.problem.locating.outside import Adapted
+from optmlm.solvers import ADAPTERS
 from tests.support import needs
 
 needs_dask = needs(find_spec("distributed"), "the dask extra")
@@ -99,7 +100,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, fitted, tmp_path, mon
     expected = fitted.set_params(solver="highs").predict(queries)
     marker, serial_pid = tmp_path / "died", os.getpid()
 
-    class Mortal(Highs):
+    class Mortal(Adapted):
         def locator(self, *arguments):
             locate, calls = super().locator(*arguments), []
 
@@ -112,7 +113,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, fitted, tmp_path, mon
 
             return mortal
 
-    monkeypatch.setitem(SOLVERS, "highs", Mortal())
+    monkeypatch.setitem(SOLVERS, "highs", Mortal(ADAPTERS["highs"]))
     with joblib.parallel_config(backend="dask"):
         predicted = fitted.predict(queries)
 

@@ -45,11 +45,13 @@ def test_a_model_comes_back_whole(settings, buildings, tmp_path):
 
     assert loaded.solve(queries).equals(model.solve(queries))
     assert vars(loaded).keys() == vars(model).keys()
-    for name, value in vars(model).items():
+    assert vars(loaded.fitted_).keys() == vars(model.fitted_).keys()
+    restored = vars(loaded) | vars(loaded.fitted_)
+    for name, value in (vars(model) | vars(model.fitted_)).items():
         if isinstance(value, np.random.RandomState):
-            assert getattr(loaded, name).random() == value.random()
-        elif name != "distance_map_":
-            assert np.array_equal(getattr(loaded, name), value), name
+            assert restored[name].random() == value.random()
+        elif name not in ("fitted_", "distance_map"):
+            assert np.array_equal(restored[name], value), name
 
 
 def test_an_unfitted_or_foreign_estimator_is_not_saved(tmp_path):
@@ -84,9 +86,9 @@ def test_a_truncated_or_foreign_file_is_refused(saved, fitted):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "version 2.*Upgrade optmlm"),
-        (lambda header, _: header["fitted"].pop("reference_targets_"), "damaged"),
-        (lambda header, _: header["fitted"].update(n_references_=3), "damaged"),
+        (lambda header, _: header.update(version=99), "version 99.*Upgrade optmlm"),
+        (lambda header, _: header["fitted"].pop("reference_targets"), "damaged"),
+        (lambda header, _: header["fitted"].update(reference_indices=[3]), "damaged"),
         (lambda header, _: header["fitted"].update(predict=1), "damaged"),
         (lambda _, members: members.update(padding=bytes(10**8)), "would unpack to"),
     ],

@@ -16,8 +16,8 @@ import typer
 from scipy import sparse
 
 from optmlm import graph
+from optmlm.datasets import labelled_rows
 from optmlm.graph.inputs import edge_matrix
-from optmlm.graph_datasets import labelled_rows
 
 COMMUNITIES = [
     ([500, 500], 0.024, 0.008),

@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from timing import Figures, in_fresh_process, race, ratio, scaling_plot
 
 from optmlm import graph
-from optmlm.graph_datasets import labelled_rows
+from optmlm.datasets import labelled_rows
 
 POINTS_A_LABEL = 1000
 

@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 from timing import Figures, in_fresh_process, race, ratio, scaling_plot
 
 from optmlm import MLMRegressor, multilateration
-from optmlm.mlm.selection import paper_plan
-from optmlm.solvers.highs import DEFAULTS
+from optmlm.mlm.fitting.selection import paper_plan
+from optmlm.solvers.adapters.highs import DEFAULTS
 
 
 class Job(NamedTuple):

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from optmlm.graph_datasets import moons_table
+from optmlm.datasets import moons_table
 
 
 def planted_edges() -> list[tuple[int, int]]:

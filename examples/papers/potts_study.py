@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from rich.console import Console
 from rich.progress import track
 
-from optmlm import graph, graph_datasets
+from optmlm import datasets, graph
+from optmlm._utils.files import replacing
 from optmlm.errors import OptmlmWarning
-from optmlm.files import replacing
 from optmlm.parallel import cluster, run_tasks
 
 GENERATED = ["two_moons", "three_clusters", "five_gaussians"]
@@ -49,7 +49,7 @@ class Cell(NamedTuple):
 
 def points(folder: Path, name: str) -> tuple[Any, Any]:
     if name in GENERATED:
-        return getattr(graph_datasets, name)()
+        return getattr(datasets, name)()
     with np.load(folder / f"{name}.npz") as arrays:
         return arrays["X"], arrays["y"]
 
@@ -60,7 +60,7 @@ def measure(job: tuple[Cell, Any, Any]) -> pd.DataFrame:
     weights, rows = graph.knn_matrix(X, cell.k, cell.similarity, search="exact"), []
     methods = METHODS | ({"anneal": {}} if cell.k == USUAL_K else {})
     for split in range(cell.splits):
-        labelled = graph_datasets.labelled_rows(y, round(cell.fraction * len(y)), split)
+        labelled = datasets.labelled_rows(y, round(cell.fraction * len(y)), split)
         for name, settings in methods.items():
             # What the warnings say is in the columns.
             with warnings.catch_warnings(action="ignore", category=OptmlmWarning):

@@ -6,30 +6,14 @@ its own K distances: one group of S where the formulation is joint, else S group
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import lru_cache
 from itertools import product
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from optmlm.arrays import Floats
-
-Model: TypeAlias = Any  # a Pyomo model, whose components appear at run time
-
-TIE_TOLERANCE = 1e-9
-"""Objectives closer than this, relative to the problem's size, are equally optimal."""
-
-
-class ProblemClass(StrEnum):
-    LP = "LP"
-    MILP = "MILP"
-    NLP = "NLP"
-    MINLP = "MINLP"
-
-    @property
-    def linear(self) -> bool:
-        return self in (ProblemClass.LP, ProblemClass.MILP)
+from optmlm._utils.arrays import Floats
+from optmlm.results import Model, ProblemClass
 
 
 class Optima(NamedTuple):

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from optmlm.arrays import Floats
-from optmlm.formulations.base import (
-    Algebra,
-    ClosedForm,
-    Formulation,
-    Model,
-    Optima,
-    ProblemClass,
-    indexed,
-)
+from optmlm._utils.arrays import Floats
+from optmlm.formulations.base import Algebra, ClosedForm, Formulation, Optima, indexed
+from optmlm.results import Model, ProblemClass
 
 
 def build_lp(anchors: Floats, distances: Floats) -> Model:

@@ -4,17 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from optmlm.arrays import Floats
-from optmlm.formulations.base import (
-    TIE_TOLERANCE,
-    Algebra,
-    ClosedForm,
-    Formulation,
-    Model,
-    Optima,
-    ProblemClass,
-)
+from optmlm._utils.arrays import Floats
+from optmlm.formulations.base import Algebra, ClosedForm, Formulation, Optima
 from optmlm.formulations.lp import ALGEBRA, build_lp, interval_ends, update_lp
+from optmlm.results import TIE_TOLERANCE, Model, ProblemClass
 
 
 def build_milp(anchors: Floats, distances: Floats) -> Model:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 from optmlm.formulations.base import Algebra, Model
 
 

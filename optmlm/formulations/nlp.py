@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from optmlm.arrays import Floats
-from optmlm.formulations.base import Algebra, Formulation, Model, Optima, ProblemClass, indexed
+from optmlm._utils.arrays import Floats
+from optmlm.formulations.base import Algebra, Formulation, Optima, indexed
+from optmlm.results import Model, ProblemClass
 
 ROUNDING = 1e-12
 STATIONARY = 1e-8

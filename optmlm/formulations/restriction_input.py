@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from optmlm.arrays import SOLVER_INFINITY, Floats, as_floats, is_number, require_usable
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, as_floats, is_number, require_usable
 from optmlm.errors import InputError, unknown
 from optmlm.formulations.restrictions import SIDES, Restrictions
 
@@ -84,7 +84,8 @@ def _side(given: Any, open_side: Floats, targets: Sequence[str]) -> Floats:
 
 def _sides(pairs: Floats, name: str) -> Floats:
     """Infinity is allowed only where it means "no limit"."""
-    for row, *_ in np.argwhere(np.isnan(pairs))[:1]:
+    if np.isnan(pairs).any():
+        row = np.argwhere(np.isnan(pairs))[0, 0]
         raise InputError(f"{name}, row {row}: NaN is not usable. For no limit, use infinity.")
     absent = pairs * [-1, 1] >= SOLVER_INFINITY
     require_usable(np.where(absent, 0, pairs).reshape(len(pairs), pairs[:1].size), name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 from optmlm.formulations.base import Formulation, Model
 
 SIDES = ("lower", "upper")

@@ -1,7 +1,7 @@
 """Transduction on graphs by the Potts model."""
 
 from optmlm.graph.classifier import PottsClassifier
-from optmlm.graph.exact import GroundState, ground_state
+from optmlm.graph.ground_state import GroundState, ground_state
 from optmlm.graph.knn import knn_graph, knn_matrix
 from optmlm.graph.results import Diagnostics, GraphWarning, NotConvergedWarning, Transduction
 from optmlm.graph.transduction import transduce

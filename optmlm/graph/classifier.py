@@ -5,21 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from optmlm.arrays import Floats, is_number, require_flag, require_usable
+from optmlm._utils.arrays import Floats, is_number, require_flag, require_usable
 from optmlm.errors import InputError
-from optmlm.features import origins, read_features, standardization
+from optmlm.estimator.face import Estimator, FromFitted
+from optmlm.graph.fitted import FittedPotts
 from optmlm.graph.inputs import is_missing
-from optmlm.graph.knn import SIMILARITIES, build_knn, pnn_weights, rbf_weights
-from optmlm.graph.neighbours import neighbours_of
+from optmlm.graph.knn.neighbours import neighbours_of
+from optmlm.graph.knn.weights import build_knn
 from optmlm.graph.results import GraphWarning, Transduction
 from optmlm.graph.transduction import MAX_SWEEPS, check_settings, transduce
 
 
-class PottsClassifier(ClassifierMixin, BaseEstimator):
+class PottsClassifier(ClassifierMixin, Estimator):
     """Labels the unlabelled rows of X by the Potts model on their kNN graph.
 
     A row is unlabelled where y is `unlabelled`, None or NaN. `beta`, `class_prior`, `method` and
@@ -30,6 +31,13 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
     `unreached_` marks the rows that no label reaches: they take the nearest reached row's class.
     A new point is classified by the weighted vote of its neighbours' labels.
     """
+
+    fitted_type = FittedPotts
+    classes_, codes_, transduction_ = FromFitted(), FromFitted(), FromFitted()
+    label_distributions_, unreached_ = FromFitted(), FromFitted()
+    X_, centre_, scale_ = FromFitted(), FromFitted(), FromFitted()
+    n_neighbors_, sigma_, similarity_ = FromFitted(), FromFitted(), FromFitted()
+    diagnostics_, n_iter_ = FromFitted(), FromFitted()
 
     def __init__(
         self,
@@ -70,30 +78,19 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[chosen]
 
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        queries = (read_features(self, X, reset=False) - self.centre_) / self.scale_
-        k, is_pnn = self.n_neighbors_, self.similarity_ == "pnn"
-        indices, squared, _ = neighbours_of(queries, self.X_, min(k + is_pnn, len(self.X_)))
-        # Only the ratios count, and a far query's own weights would all be 0.
-        squared = squared - squared[:, :1]
-        weights = pnn_weights(squared, k) if is_pnn else rbf_weights(squared, self.sigma_)
-        votes = np.zeros((len(queries), len(self.classes_)))
-        np.add.at(votes, (np.arange(len(queries))[:, None], self.codes_[indices[:, :k]]), weights)
-        return votes / votes.sum(axis=1, keepdims=True)
+        return self._fitted_for(X).probabilities(X)
 
     def fit_transduce(self, X: Any, y: Any) -> tuple[Any, Transduction]:
         """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
         check_settings(self.method, self.beta, self.class_prior, self.max_iter)
         require_flag("standardize", self.standardize)
-        points = read_features(self, X, reset=True)
+        preprocessor, points = self._start_fit(X)
         rows, labels = self._known_labels(y, len(points))
-        self.centre_, self.scale_ = np.zeros(points.shape[1]), np.ones(points.shape[1])
+        centre, scale = np.zeros(points.shape[1]), np.ones(points.shape[1])
         if self.standardize:
-            self.centre_, self.scale_ = standardization(self, points, np.ones(len(points)))
-        self.X_ = (points - self.centre_) / self.scale_
-        weights, self.n_neighbors_, self.sigma_ = build_knn(
-            self.X_, self.n_neighbors, self.similarity, self.search
-        )
+            centre, scale = preprocessor.standardization(points, np.ones(len(points)))
+        points = (points - centre) / scale
+        weights, k, sigma = build_knn(points, self.n_neighbors, self.similarity, self.search)
         known = dict(zip(rows.tolist(), labels, strict=True))
         result = transduce(
             weights, known, self.method, self.beta, self.class_prior, max_iter=self.max_iter
@@ -103,15 +100,14 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
         unreached = result.labels.isna().to_numpy()
         sources = np.arange(len(points))
         if unreached.any():
-            nearest = neighbours_of(self.X_[unreached], self.X_[~unreached], 1).indices[:, 0]
+            nearest = neighbours_of(points[unreached], points[~unreached], 1).indices[:, 0]
             sources[unreached] = sources[~unreached][nearest]
-        self.classes_ = np.fromiter(classes.tolist(), labels.dtype, len(classes))
-        self.codes_, self.label_distributions_ = codes[sources], distributions[sources]
-        self.transduction_ = self.classes_[self.codes_]
-        self.unreached_, self.diagnostics_ = unreached.copy(), result.diagnostics
-        self.similarity_, self.n_iter_ = self.similarity, max(result.diagnostics.iterations, 1)
-        name = y.name if isinstance(y, pd.Series) else None
-        self.target_names_ = ["label" if name is None else str(name)]
+        names = [str(y.name) if isinstance(y, pd.Series) and y.name is not None else "label"]
+        self.fitted_ = FittedPotts(
+            preprocessor, names, centre, scale, points, k, sigma, self.similarity,
+            np.fromiter(classes.tolist(), labels.dtype, len(classes)),
+            codes[sources], distributions[sources], unreached.copy(), result.diagnostics,
+        )  # fmt: skip
         return weights, result
 
     def _known_labels(self, y: Any, n_rows: int) -> tuple[Any, Any]:
@@ -134,20 +130,3 @@ class PottsClassifier(ClassifierMixin, BaseEstimator):
             require_usable(np.abs(labels), "y")
             check_classification_targets(labels)
         return rows, labels
-
-    def _check_state(self) -> None:
-        n_rows, n_columns, n_classes = len(self.X_), len(origins(self)), len(self.classes_)
-        consistent = (
-            self.X_.shape == (n_rows, n_columns)
-            and self.centre_.shape == self.scale_.shape == (n_columns,)
-            and self.codes_.shape == self.transduction_.shape == self.unreached_.shape == (n_rows,)
-            and self.label_distributions_.shape == (n_rows, n_classes)
-            and np.isin(self.codes_, range(n_classes)).all()
-            and np.isfinite(self.X_).all()
-            and (self.scale_ > 0).all()
-            and 1 <= self.n_neighbors_ <= n_rows
-            and self.sigma_ >= 0
-            and self.similarity_ in SIMILARITIES
-        )
-        if not consistent:
-            raise ValueError("its arrays do not fit together")

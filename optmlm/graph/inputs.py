@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from optmlm.arrays import SOLVER_INFINITY, Floats, Indices, is_number
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, is_number
 from optmlm.errors import InputError, unknown
 
 UNLABELLED = -1
@@ -170,7 +170,8 @@ def _matrix_weights(matrix: Any) -> Any:
             f"A weight matrix must be square and real, not {matrix.dtype} of shape {matrix.shape}."
         )
     weights = sparse.csr_array(matrix.astype(float, copy=False))
-    for entry in np.flatnonzero(~((weights.data >= 0) & (weights.data < SOLVER_INFINITY)))[:1]:
+    if not (usable := (weights.data >= 0) & (weights.data < SOLVER_INFINITY)).all():
+        entry = usable.argmin()
         raise _bad_weight(*_edge_at(weights, entry), float(weights.data[entry]))
     weights = _tidied(weights)
     gaps = abs(weights - weights.T)
@@ -178,8 +179,8 @@ def _matrix_weights(matrix: Any) -> Any:
         return weights
     weights_twice = weights + weights.T
     excess = gaps - SYMMETRY_TOLERANCE * weights_twice
-    for entry in np.flatnonzero(excess.data > 0)[:1]:
-        i, j = _edge_at(excess, entry)
+    if (beyond := excess.data > 0).any():
+        i, j = _edge_at(excess, beyond.argmax())
         raise InputError(
             f"The matrix is not symmetric: W[{i}, {j}] is {weights[i, j]:g} and W[{j}, {i}] is "
             f"{weights[j, i]:g}. Pass (W + W.T) / 2."
@@ -237,7 +238,8 @@ def _known_labels(graph: Any, labels: Labels) -> dict[Any, Any]:
 
 def _positions(labelled: list[Any], nodes: pd.Index) -> Indices:
     positions = nodes.get_indexer(index_of(labelled))
-    for stranger in np.flatnonzero(positions < 0)[:1]:
+    if (positions < 0).any():
+        stranger = positions.argmin()
         examples = ", ".join(map(repr, nodes[:3].tolist()))
         raise InputError(
             f"There is a label for node {labelled[stranger]!r}, which is not in the graph. "

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError, OptmlmWarning
 
 

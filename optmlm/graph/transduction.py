@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm.arrays import is_number, is_whole
+from optmlm._utils.arrays import is_number, is_whole
 from optmlm.errors import InputError, alternatives, unknown
-from optmlm.graph.anneal import anneal
-from optmlm.graph.baselines import label_propagation, local_and_global_consistency
-from optmlm.graph.beta_rules import PAPER_RULES, paper_beta, require_representable
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, class_shares, labelled_graph
-from optmlm.graph.mean_field import solve_at
+from optmlm.graph.methods.anneal import anneal
+from optmlm.graph.methods.baselines import label_propagation, local_and_global_consistency
+from optmlm.graph.methods.beta_rules import PAPER_RULES, paper_beta, require_representable
+from optmlm.graph.methods.mean_field import solve_at
 from optmlm.graph.results import Diagnostics, NotConvergedWarning, Solution, Sweep, Transduction
 from optmlm.graph.rowwise import row_maxima, row_sums
 from optmlm.parallel import single_threaded_blas

@@ -1,6 +1,6 @@
 """The Minimal Learning Machine: a linear map between distances, then multilateration."""
 
-from optmlm.mlm.classifier import MLMClassifier
-from optmlm.mlm.regressor import MLMRegressor
+from lazy_loader import attach_stub
 
-__all__ = ["MLMClassifier", "MLMRegressor"]
+# The estimators load on first use, since a fitted model needs no scikit-learn.
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

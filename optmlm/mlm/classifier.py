@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from optmlm.arrays import Floats, Indices, require_memory
+from optmlm._utils.arrays import Floats, require_memory
+from optmlm.estimator.face import FromFitted
+from optmlm.mlm.fitted import FittedClassifier
+from optmlm.mlm.fitting.goals import Classification
 from optmlm.mlm.learner import DistanceLearner
-from optmlm.mlm.least_squares import Sample
-from optmlm.mlm.output_distances import OutputDistances
-from optmlm.mlm.selection import Task
-from optmlm.mlm.validation import read_labels
+from optmlm.mlm.validation import read_classes
 
 
 class MLMClassifier(ClassifierMixin, DistanceLearner):
@@ -28,6 +28,9 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
     n_references_, reference_indices_, smoothing_, feature_weights_
         As for `MLMRegressor`.
     """
+
+    fitted_type = FittedClassifier
+    classes_ = FromFitted()
 
     def __init__(
         self,
@@ -49,54 +52,21 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        features = self._features(X)
-        self.classes_, codes, self.target_names_ = read_labels(self, y, features)
-        n_classes = len(self.classes_)
+        preprocessor, features = self._start_fit(X)
+        classes, codes, names = read_classes(self, y, features)
+        n_classes = len(classes)
         require_memory(2 * len(codes) * n_classes, f"A fit of {n_classes:,} classes", "Use fewer.")
         indicators = (codes[:, None] == np.arange(n_classes)).astype(float)
-        self._learn(features, indicators, sample_weight, Classification())
+        fitted, _ = self._recipe().learn(
+            preprocessor, features, indicators, names, sample_weight, Classification()
+        )
+        self.fitted_ = FittedClassifier(**vars(fitted), classes=classes)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probabilities that are nearest to 1 − d, a column for each of `classes_`."""
-        return nearest_probabilities(1 - self.estimate_distances(X)[:, 0])
+        return self._fitted_for(X).probabilities(X)
 
     def predict(self, X: ArrayLike) -> Any:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        if self.distance_map_.shape != (1, len(self.classes_)) or len(self.target_names_) != 1:
-            raise ValueError("the classes do not match the distance map")
-
-
-class Classification(Task):
-    """The anchors are the classes, and the loss is the Brier score."""
-
-    n_groups = 1
-
-    def outputs(self, targets: Floats, references: Indices) -> OutputDistances:
-        return ClassDistances(targets.shape[1])
-
-    def loss(self, outputs: OutputDistances, mixtures: Floats, count: int, truth: Sample) -> float:
-        errors = nearest_probabilities(1 - mixtures) - truth.targets
-        return float(truth.weights @ (errors**2).sum(axis=1))
-
-
-class ClassDistances(OutputDistances):
-    """Δ has only one distinct column a class."""
-
-    def __init__(self, n_classes: int) -> None:
-        self.anchors, self.joint = np.eye(n_classes), True
-
-    def basis(self, targets: Floats) -> Floats:
-        return 1 - targets
-
-
-def nearest_probabilities(scores: Floats) -> Floats:
-    """Each row's projection onto the simplex: lower all alike, and cut off at zero."""
-    scores = scores - scores.max(axis=1, keepdims=True)
-    falling = -np.sort(-scores, axis=1)
-    shifts = (falling.cumsum(axis=1) - 1) / np.arange(1, scores.shape[1] + 1)
-    return np.maximum(scores - shifts.max(axis=1, keepdims=True), 0)

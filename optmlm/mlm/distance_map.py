@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 from optmlm.mlm.metric import Measure, Metric
 from optmlm.parallel import run_tasks
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 
 Measure = Callable[[Floats], Floats]
 

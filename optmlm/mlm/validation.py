@@ -1,6 +1,5 @@
 """From what users pass to an estimator to arrays of usable floats."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from optmlm.arrays import Floats, Indices, as_floats, require_usable
+from optmlm._utils.arrays import Floats, Indices, as_floats, require_usable
 from optmlm.errors import InputError
-from optmlm.features import feature_names
 
 
 def random_source(seed: Any) -> np.random.RandomState:
@@ -33,7 +31,7 @@ def read_targets(estimator: Any, y: Any, features: Floats) -> tuple[Floats, list
     return targets, names
 
 
-def read_labels(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices, list[str]]:
+def read_classes(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices, list[str]]:
     """The classes, each row's position among them, and the label column's name."""
     _require_given(estimator, y)
     mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
@@ -78,23 +76,3 @@ def _target_names(y: Any, n_targets: int) -> list[str]:
     if isinstance(y, pd.Series) and y.name is not None:
         return [str(y.name)]
     return ["prediction"] if n_targets == 1 else [f"prediction_{s}" for s in range(n_targets)]
-
-
-def one_query(estimator: Any, x: Any) -> Any:
-    """A table of one row, from a vector, a Series, a mapping or such a table."""
-    names = feature_names(estimator)
-    if isinstance(x, pd.Series) and names and not pd.api.types.is_integer_dtype(x.index):
-        x = x.to_dict()
-    if isinstance(x, Mapping):
-        if names is None:
-            raise InputError("This model was fitted without feature names. Pass a vector.")
-        if missing := [name for name in names if name not in x]:
-            raise InputError(f"The query has no value for feature {missing[0]!r}.")
-        x = [x[name] for name in names]
-    row = x if isinstance(x, pd.DataFrame) else np.atleast_2d(np.asarray(x, dtype=object))
-    if row.shape != (1, estimator.n_features_in_):
-        raise InputError(
-            f"A problem is one query of {estimator.n_features_in_} features, not an array of "
-            f"shape {np.shape(x)}."
-        )
-    return pd.DataFrame(row, columns=names) if names and isinstance(row, np.ndarray) else row

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from optmlm._utils.files import replacing
 from optmlm.errors import InputError, require_extra
-from optmlm.files import replacing
 
 
 def require_matplotlib() -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 from pyomo.core.base.label import TextLabeler
 
+from optmlm._utils.files import FilePath, replacing
 from optmlm.errors import InputError
-from optmlm.files import FilePath, replacing
-from optmlm.solvers.pyomo_session import PYOMO_LOCK
-from optmlm.solvers.standard_form import StandardForm
+from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK
+from optmlm.solvers.compile.standard_form import StandardForm
 
 COMMENT_MARKS = {".lp": "\\", ".mps": "*", ".nl": "#"}
 LONGEST_NAME = 60

@@ -8,8 +8,8 @@ import pyomo.environ as pyo
 
 from optmlm.formulations import Model
 from optmlm.formulations.base import Algebra
-from optmlm.solvers.standard_form import StandardForm
-from optmlm.solvers.terms import split
+from optmlm.solvers.compile.pyomo_internals import split
+from optmlm.solvers.compile.standard_form import StandardForm
 
 FEW_ROWS, FEW_TERMS = 6, 12
 

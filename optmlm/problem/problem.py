@@ -6,18 +6,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
+from optmlm._utils.files import FilePath
 from optmlm.errors import InputError
-from optmlm.files import FilePath
 from optmlm.formulations import Model, ProblemClass
 from optmlm.formulations.base import Algebra
 from optmlm.results import Result
 from optmlm.solvers import SolverConfig
+from optmlm.solvers.compile.standard_form import StandardForm
 
 if TYPE_CHECKING:
     from optmlm.problem.printing import Listing
-    from optmlm.solvers.standard_form import StandardForm
 
 
 class Problem(ABC):
@@ -51,19 +52,17 @@ class Problem(ABC):
         return self._build()
 
     @property
-    def _taken(self) -> bool:
+    def taken(self) -> bool:
         """Pyomo cannot tell whether a model was edited, so a model once taken counts as edited."""
         return "model" in vars(self)
 
-    def _form(self) -> "StandardForm":
-        from optmlm.solvers.standard_form import StandardForm
-
-        return StandardForm(self.model if self._taken else self._build())
+    def _form(self) -> StandardForm:
+        return StandardForm(self.model if self.taken else self._build())
 
     def _listing(self, rows: bool) -> "Listing":
         from optmlm.problem.printing import Listing
 
-        original = self._build() if self._taken else None
+        original = self._build() if self.taken else None
         return Listing(self._title(), self._form(), self._algebra(), original, rows)
 
     def text(self, rows: bool = False) -> str:
@@ -90,8 +89,6 @@ class Problem(ABC):
         Rows and columns are in the order of their declaration: p = [w, z, y] for the LPMLM. An
         equality gives two rows, and bounds on variables give rows after all others.
         """
-        from scipy import sparse
-
         form = self._form()
         if form.problem_class is not ProblemClass.LP:
             raise InputError(
@@ -113,5 +110,5 @@ class Problem(ABC):
         from optmlm.problem.export import write_model
 
         write_model(self._form(), path, self._header())
-        if not self._taken:
+        if not self.taken:
             self._warn_of_scaling()

@@ -1,19 +1,25 @@
-"""Solvers behind one protocol: our closed forms, and one adapter for each outside solver."""
+"""Outside solvers behind one protocol, for any Pyomo model."""
 
-from optmlm.solvers.base import Locations, Locator, Request, Solver
-from optmlm.solvers.config import SolverConfig
-from optmlm.solvers.models import solve, solve_model
-from optmlm.solvers.registry import SOLVERS, check_names, choose_for_formulation
+from pkgutil import resolve_name
+from typing import Any
 
-__all__ = [
-    "SOLVERS",
-    "Locations",
-    "Locator",
-    "Request",
-    "Solver",
-    "SolverConfig",
-    "check_names",
-    "choose_for_formulation",
-    "solve",
-    "solve_model",
-]
+from optmlm.solvers.config import SolveOptions, SolverConfig
+from optmlm.solvers.registry import ADAPTERS, check_names
+from optmlm.solvers.solve import solve
+
+_RELEASED_HERE = {
+    "Locations": "protocol:BatchResult",
+    "Locator": "protocol:Locator",
+    "Request": "protocol:LocateOptions",
+    "SOLVERS": "choice:SOLVERS",
+    "Solver": "protocol:Solver",
+    "choose_for_formulation": "choice:choose_for_formulation",
+    "solve_model": "edited:solve_model",
+}
+__all__ = ["ADAPTERS", "SolveOptions", "SolverConfig", "check_names", "solve", *_RELEASED_HERE]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _RELEASED_HERE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(f"optmlm.problem.locating.{_RELEASED_HERE[name]}")

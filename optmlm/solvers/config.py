@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from optmlm.arrays import is_number, is_whole
+from optmlm._utils.arrays import is_number, is_whole
 from optmlm.errors import InputError
 
 
@@ -59,3 +59,11 @@ class SolverConfig:
 
     def options_for(self, solver: str) -> dict[str, Any]:
         return dict(self.options.get(solver, {}))
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    config: SolverConfig
+    break_ties: bool = True
+    details: bool = True
+    """Whether to spend time on the log, and on ends of intervals that no tie-break needs."""

@@ -1,20 +1,19 @@
 """Which constraints make a problem infeasible."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from optmlm.arrays import Floats
-
-if TYPE_CHECKING:
-    from optmlm.solvers.standard_form import Numbers, StandardForm
+from optmlm._utils.arrays import Floats
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.standard_form import StandardForm
 
 SECONDS_A_TRIAL = 5.0
 
 
-def conflict_in_model(form: "StandardForm", numbers: "Numbers") -> tuple[str, ...]:
+def conflict_in_model(form: StandardForm, numbers: LinearData) -> tuple[str, ...]:
     """Among the linear rows and the variables' bounds."""
     linear = [row for row in range(len(form.rows)) if row not in form.nonlinear_rows]
     bounded = np.flatnonzero(np.isfinite(numbers.lower) | np.isfinite(numbers.upper)).tolist()

@@ -3,62 +3,49 @@
 from collections.abc import Iterable
 from typing import Any
 
-from optmlm.errors import (
-    IncompatibleSolverError,
-    SolverUnavailableError,
-    alternatives,
-    unknown,
-)
-from optmlm.formulations import Formulation, ProblemClass
-from optmlm.solvers.base import Request, Solver
-from optmlm.solvers.builtin import Builtin, has_closed_form
-from optmlm.solvers.by_name import ByName, known_to_pyomo
-from optmlm.solvers.cbc import Cbc
+from optmlm.errors import IncompatibleSolverError, SolverUnavailableError, alternatives, unknown
+from optmlm.results import ProblemClass
+from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.adapters.by_name import ByName, known_to_pyomo
+from optmlm.solvers.adapters.cbc import Cbc
+from optmlm.solvers.adapters.glpk import Glpk
+from optmlm.solvers.adapters.gurobi import Gurobi
+from optmlm.solvers.adapters.highs import Highs
+from optmlm.solvers.adapters.ipopt.adapter import Ipopt
+from optmlm.solvers.adapters.scip import Scip
 from optmlm.solvers.config import SolverConfig
-from optmlm.solvers.glpk import Glpk
-from optmlm.solvers.gurobi import Gurobi
-from optmlm.solvers.highs import Highs
-from optmlm.solvers.ipopt import Ipopt
-from optmlm.solvers.outside import OutsideSolver
-from optmlm.solvers.scip import Scip
 
 # In the order in which "auto" tries them.
-OUTSIDE_SOLVERS: dict[str, OutsideSolver] = {
+ADAPTERS: dict[str, Adapter] = {
     each.name: each for each in (Highs(), Ipopt(), Glpk(), Cbc(), Scip(), Gurobi())
 }
-SOLVERS: dict[str, Solver] = {"builtin": Builtin(), **OUTSIDE_SOLVERS}
+OWN_METHOD = "builtin"
+"""The name under which a problem may offer an exact method of its own."""
 
 
 def check_names(config: SolverConfig) -> None:
-    if config.name != "auto" and config.name not in SOLVERS and not known_to_pyomo(config.name):
-        raise unknown("solver", config.name, ["auto", *SOLVERS])
+    known = [OWN_METHOD, *ADAPTERS]
+    if config.name not in ["auto", *known] and not known_to_pyomo(config.name):
+        raise unknown("solver", config.name, ["auto", *known])
     for name in config.options:
-        if name not in SOLVERS and not known_to_pyomo(name):
-            raise unknown("solver", name, SOLVERS, " among the options")
+        if name not in known and not known_to_pyomo(name):
+            raise unknown("solver", name, known, " among the options")
 
 
-def choose_for_formulation(formulation: Formulation, request: Request) -> Solver:
-    subject = f"formulation {formulation.name!r} ({formulation.description})"
-    candidates: Iterable[Solver] = SOLVERS.values()
-    if (limits := request.restrictions) and not has_closed_form(formulation, limits):
-        subject += " with constraints" if limits.couple else " with bounds on several targets"
-        candidates = OUTSIDE_SOLVERS.values()
-    return _choose(request.config, candidates, formulation.problem_class, subject)
-
-
-def choose_for_model(config: SolverConfig, problem_class: ProblemClass) -> OutsideSolver:
+def choose_for_model(config: SolverConfig, problem_class: ProblemClass) -> Adapter:
     subject = f"this model (class {problem_class})"
-    if config.name == "builtin":
+    if config.name not in ["auto", *ADAPTERS]:
         subject = "a Pyomo model, which may have been edited"
-    return _choose(config, OUTSIDE_SOLVERS.values(), problem_class, subject)
+    return choose(config, ADAPTERS.values(), problem_class, subject)
 
 
-def _choose(
-    config: SolverConfig, candidates: Iterable[Solver], problem_class: ProblemClass, subject: str
+def choose(
+    config: SolverConfig, candidates: Iterable[Any], problem_class: ProblemClass, subject: str
 ) -> Any:
+    """The candidate that `config` names, or for "auto" the first that is able and installed."""
     check_names(config)
     able = {each.name: each for each in candidates if problem_class in each.solves}
-    if config.name != "auto" and config.name not in SOLVERS:
+    if config.name not in ["auto", OWN_METHOD, *ADAPTERS]:
         able[config.name] = ByName(config.name)
     if not able:
         raise IncompatibleSolverError(

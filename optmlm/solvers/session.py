@@ -1,19 +1,17 @@
 """What an adapter implements: repeated runs of one outside solver on one compiled model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from optmlm.arrays import Floats
+from optmlm._utils.arrays import Floats
 from optmlm.results import Result, Status
-from optmlm.solvers.base import Request
-
-if TYPE_CHECKING:
-    from optmlm.solvers.standard_form import Numbers, StandardForm
+from optmlm.solvers.compile.linear_data import LinearData, Probe
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions
 
 CLOSED_GAP = 1e-7
 
@@ -57,16 +55,6 @@ def total_effort(answer: Run, runs: Sequence[Run]) -> Run:
     )
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Minimise sign · x[column] over the points whose objective is at most `cap`."""
-
-    column: int
-    sign: int
-    cap: float
-    fixed: Mapping[int, float] = field(default_factory=dict)
-
-
 class Deadline:
     def __init__(self, seconds: float | None) -> None:
         self._end = None if seconds is None else perf_counter() + seconds
@@ -76,15 +64,15 @@ class Deadline:
 
 
 class Session(ABC):
-    numbers: "Numbers"
+    numbers: LinearData
 
-    def __init__(self, form: "StandardForm", request: Request) -> None:
+    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
         self.form = form
         self.request = request
 
     @abstractmethod
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
-        """Solve with `self.numbers`. Without a probe, owe nothing to earlier runs."""
+        """Solve with `self.numbers`. Start cold, unless there is a probe."""
 
     def solve(self, deadline: Deadline) -> Run:
         """Solve the model as its Params now stand."""

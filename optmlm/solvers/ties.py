@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from optmlm.arrays import Floats
-from optmlm.formulations import ProblemClass
-from optmlm.formulations.base import TIE_TOLERANCE
-from optmlm.results import Status
-from optmlm.solvers.session import Deadline, Probe, Run, Session, total_effort
+from optmlm._utils.arrays import Floats
+from optmlm.results import TIE_TOLERANCE, ProblemClass, Status
+from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.session import Deadline, Run, Session, total_effort
 
 SLACKS = [TIE_TOLERANCE * 10**power for power in range(4)]
 

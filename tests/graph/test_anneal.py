@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn.datasets import load_digits, make_blobs
 
 from optmlm import InputError
+from optmlm.datasets import labelled_rows
 from optmlm.graph import knn_matrix, transduce
-from optmlm.graph_datasets import labelled_rows
 from tests.support import DATA, needs_data
 
 

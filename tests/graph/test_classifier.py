@@ -6,8 +6,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from optmlm import InputError, PottsClassifier, load, save
+from optmlm.datasets import moons_table
 from optmlm.graph import GraphWarning
-from optmlm.graph_datasets import moons_table
 
 X = np.array([0, 1, 2, 10, 11, 12])[:, None]
 

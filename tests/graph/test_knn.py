@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from optmlm import InputError
-from optmlm.graph import GraphWarning, knn_graph, knn_matrix, neighbours, transduce
+from optmlm.graph import GraphWarning, knn_graph, knn_matrix, transduce
+from optmlm.graph.knn import neighbours
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -4,11 +4,11 @@ from scipy.spatial.distance import cdist
 
 from optmlm import InputError, MLMRegressor
 from optmlm.formulations import FORMULATIONS
-from optmlm.mlm import distance_regression
-from optmlm.mlm.least_squares import Sample
+from optmlm.mlm.fitting import distance_regression
+from optmlm.mlm.fitting.goals import Regression
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.selection import Fold, Setting, fold_losses
 from optmlm.mlm.metric import Metric
-from optmlm.mlm.regressor import Regression
-from optmlm.mlm.selection import Fold, Setting, fold_losses
 
 
 def table(kind, n_rows, n_targets=1):

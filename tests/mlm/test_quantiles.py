@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from optmlm import InputError, MLMRegressor
-from optmlm.mlm.quantiles import LEVELS, calibrated, quantiles_of
+from optmlm.mlm.prediction.quantiles import LEVELS, calibrated, quantiles_of
 
 
 def test_exact_mean_distances_give_the_samples_own_quantiles():

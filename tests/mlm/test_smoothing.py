@@ -7,12 +7,12 @@ from scipy import linalg
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from optmlm import InputError, MLMRegressor, load, save
-from optmlm.mlm import tuning
 from optmlm.mlm.distance_map import floored
-from optmlm.mlm.least_squares import Sample
+from optmlm.mlm.fitting import tuning
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.output_distances import OutputDistances
+from optmlm.mlm.fitting.smoothed_regression import SmoothedRegression
 from optmlm.mlm.metric import Metric
-from optmlm.mlm.output_distances import OutputDistances
-from optmlm.mlm.smoothed_regression import SmoothedRegression
 
 ACCURATE = {"smoothing": "auto", "metric": "learned"}
 

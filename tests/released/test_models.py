@@ -119,9 +119,7 @@ def test_python_predicts_from_the_command_line_s_old_file(name, garden):
     assert found.tolist() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    "name", ["v1_classifier", "v1_potts", "v1_regressor", "v1_regressor_learned"]
-)
+@pytest.mark.parametrize("name", sorted(path.stem for path in HERE.glob("saved_models/*.optmlm")))
 def test_a_saved_model_predicts_as_it_did(name):
     path = HERE / "saved_models" / f"{name}.optmlm"
     record = json.loads(path.with_suffix(".json").read_text())

@@ -20,7 +20,7 @@ def broken(lines):
     return found
 
 
-@pytest.mark.parametrize(("start", "count"), [("optmlm", 324), ("$", 190)])
+@pytest.mark.parametrize(("start", "count"), [("optmlm", 322), ("$", 190)])
 def test_the_released_surface_holds(start, count):
     lines = [line for line in LINES if line.startswith(start)]
 

@@ -4,7 +4,7 @@ import pytest
 
 from optmlm import InputError, SolverConfig, multilateration
 from optmlm.errors import IncompatibleSolverError, SolverUnavailableError
-from optmlm.solvers import ipopt
+from optmlm.solvers.adapters.ipopt import adapter as ipopt
 from tests.support import needs_solver
 
 

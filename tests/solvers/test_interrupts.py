@@ -7,7 +7,7 @@ import pyomo.environ as pyo
 import pytest
 from pyomo.core.expr.visitor import IdentifyVariableVisitor
 
-from optmlm.solvers.standard_form import StandardForm
+from optmlm.solvers.compile.standard_form import StandardForm
 from tests.support import needs_solver, posix_only
 
 ENDLESS = """

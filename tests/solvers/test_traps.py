@@ -12,8 +12,8 @@ import pytest
 from optmlm import SolveError, SolverConfig, Status, multilateration
 from optmlm.errors import UnprovenWarning
 from optmlm.formulations import FORMULATIONS
-from optmlm.solvers import ipopt
-from optmlm.solvers.highs import HighsSession
+from optmlm.solvers.adapters.highs import HighsSession
+from optmlm.solvers.adapters.ipopt import adapter as ipopt
 from tests.support import awkward_instance, needs_program, needs_solver, solvers_for
 
 

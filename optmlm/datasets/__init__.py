@@ -1,0 +1,15 @@
+"""Generated data, for the demo and the examples. None describes anything real."""
+
+from optmlm.datasets.points import (
+    five_gaussians,
+    labelled_rows,
+    moons_table,
+    three_clusters,
+    two_moons,
+)
+from optmlm.datasets.tables import buildings, houses
+
+__all__ = [
+    "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table", "three_clusters",
+    "two_moons",
+]  # fmt: skip

@@ -1,0 +1,40 @@
+"""Small tables for regression."""
+
+import numpy as np
+import pandas as pd
+
+
+def houses(n_rows: int = 200, seed: int = 0) -> pd.DataFrame:
+    """Four features and one target, `price`, in thousands."""
+    random = np.random.default_rng(seed)
+    area = random.uniform(40, 220, n_rows).round()
+    rooms = np.clip(np.rint(area / 35 + random.normal(0, 0.7, n_rows)), 1, 8)
+    age = random.uniform(0, 80, n_rows).round()
+    distance = random.uniform(0.5, 25, n_rows).round(1)
+    price_per_area = 1.6 + 2.4 * np.exp(-distance / 8) - 0.5 * np.sin(np.pi * age / 90)
+    price = area * price_per_area + 6 * rooms + random.normal(0, 8, n_rows)
+    whole = pd.DataFrame({"area": area, "rooms": rooms, "age": age}).astype(int)
+    return whole.assign(distance=distance, price=price.round(1))
+
+
+def buildings(n_rows: int = 300, seed: int = 0) -> pd.DataFrame:
+    """Four design choices and two targets that pull apart, `heating_load` and `cooling_load`."""
+    random = np.random.default_rng(seed)
+    compactness = random.uniform(0.6, 1.0, n_rows).round(2)
+    glazing = random.uniform(0.05, 0.5, n_rows).round(2)
+    insulation = random.uniform(4, 30, n_rows).round()
+    shading = random.uniform(0, 1, n_rows).round(2)
+    sun = glazing * (1 - 0.7 * shading)
+    heating = 14 + 80 / (compactness * (insulation + 2)) + 8 * glazing - 26 * sun
+    cooling = 9 + 42 * sun + 0.18 * insulation * compactness + 10 * (compactness - 0.75) ** 2
+    noise = random.normal(0, 0.2, (2, n_rows))
+    return pd.DataFrame(
+        {
+            "compactness": compactness,
+            "glazing": glazing,
+            "insulation": insulation,
+            "shading": shading,
+            "heating_load": (heating + noise[0]).round(2),
+            "cooling_load": (cooling + noise[1]).round(2),
+        }
+    )

@@ -1,0 +1,1 @@
+"""What the estimators share: a scikit-learn face on frozen data, and its migrations."""

@@ -1,0 +1,1 @@
+"""The ways to spread labels. Each takes a LabelledGraph and returns a Solution."""

@@ -1,0 +1,2 @@
+from .classifier import MLMClassifier as MLMClassifier
+from .regressor import MLMRegressor as MLMRegressor

@@ -1,0 +1,77 @@
+"""What a fit leaves: plain, frozen data. Its fields are also the schema of a model file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.mlm.distance_map import DistanceMap
+from optmlm.preprocessing import Preprocessor
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMLM:
+    preprocessor: Preprocessor
+    target_names: list[str]
+    distance_map: DistanceMap
+    reference_indices: Indices
+    smoothing: float
+    search_counts: Indices | None
+    search_errors: Floats | None
+
+    def __post_init__(self) -> None:
+        shape = *self.reference_indices.shape, len(self.preprocessor.origins)
+        if self.distance_map.references.shape != shape:
+            raise ValueError("the references do not match their rows or the features")
+
+    @property
+    def n_references(self) -> int:
+        return len(self.reference_indices)
+
+    def distances(self, X: Any) -> Floats:
+        return self.distance_map(self.preprocessor.transform(X))
+
+    def feature_weights(self) -> Floats:
+        source, terms = self.preprocessor.origins, self.distance_map.terms
+        weights = [np.bincount(source, term.metric.weights) / np.bincount(source) for term in terms]
+        return np.asarray(np.mean([each / (each.sum() or 1) for each in weights], axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRegressor(FittedMLM):
+    reference_targets: Floats
+    flat_target: bool
+    coverage: Floats | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        anchors, n_targets = self.reference_targets, len(self.target_names)
+        shapes = [(1, self.n_references), (n_targets, self.n_references)]
+        if anchors.shape[::-1] != shapes[1] or self.distance_map.shape not in shapes:
+            raise ValueError("the reference outputs do not match the distance map")
+        if not np.isfinite(anchors).all() or not isinstance(self.flat_target, bool):
+            raise ValueError("the reference outputs are not usable")
+        if self.coverage is not None and len(self.coverage) != n_targets:
+            raise ValueError("the calibration does not match the targets")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedClassifier(FittedMLM):
+    classes: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.distance_map.shape != (1, len(self.classes)) or len(self.target_names) != 1:
+            raise ValueError("the classes do not match the distance map")
+
+    def probabilities(self, X: Any) -> Floats:
+        return nearest_probabilities(1 - self.distances(X)[:, 0])
+
+
+def nearest_probabilities(scores: Floats) -> Floats:
+    """Each row's projection onto the simplex: lower all alike, and cut off at zero."""
+    scores = scores - scores.max(axis=1, keepdims=True)
+    falling = -np.sort(-scores, axis=1)
+    shifts = (falling.cumsum(axis=1) - 1) / np.arange(1, scores.shape[1] + 1)
+    return np.maximum(scores - shifts.max(axis=1, keepdims=True), 0)

@@ -1,0 +1,87 @@
+"""The least-squares map B from input distances to output distances: ΦB ≈ Δ."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import linalg
+
+from optmlm._utils.arrays import Floats, require_memory
+from optmlm.mlm.fitting.columns import Columns
+from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, LeastSquares, Sample
+from optmlm.mlm.fitting.output_distances import OutputDistances
+from optmlm.mlm.metric import Metric
+
+WELL_CONDITIONED = 2e-13
+"""The least reciprocal condition number of ΦᵀΦ at which the normal equations are trusted."""
+DEPENDENT = 1e-10
+"""A column of Φ that adds less than this, relative to the others, may depend on them."""
+
+
+def require_room(n_references: int, n_groups: int) -> None:
+    rows = n_references + max(BLOCK_ROWS, n_references)
+    require_memory(
+        3 * rows * n_references * (1 + n_groups),
+        f"A fit with {n_references:,} reference points",
+        "Use fewer: n_references='auto' takes at most 1,000.",
+    )
+
+
+class DistanceRegression:
+    """One triangular factor R of Φ, which holds the fit for every prefix of the references."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        references: Floats,
+        metric: Metric,
+        outputs: OutputDistances,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_rows, self.outputs = len(sample), outputs
+        self.columns = Columns(references, metric, len(sample))
+        system = LeastSquares(self.columns, outputs.basis, len(self.columns.kept))
+        factors = _by_cholesky(*system.normal_equations(sample, n_jobs))
+        self.triangle, self.projected = factors or system.orthogonal_factors(sample, n_jobs)
+        diagonal = np.abs(np.diag(self.triangle))
+        self.n_independent = int(np.cumprod(diagonal > DEPENDENT * diagonal.max()).sum())
+
+    def coefficients(self) -> Floats:
+        """B, of shape (K, G, K)."""
+        return self.outputs.expand(self.columns.of_phi(self._solve(len(self.columns.kept))))
+
+    def nested_mixtures(self, queries: Floats, counts: Sequence[int]) -> Iterator[Floats]:
+        """For each of the rising counts, what the first so many references estimate for the
+        queries, before `outputs.expand`. Each count adds to the work of the one before."""
+        phi, sound = self.columns(queries), slice(self.n_independent)
+        whitened = _triangular(self.triangle[sound, sound], phi[:, sound].T, transposed=True).T
+        mixtures, done = np.zeros((len(queries), self.projected.shape[1])), 0
+        for width in np.searchsorted(self.columns.kept, counts).tolist():
+            if width <= self.n_independent:
+                mixtures = mixtures + whitened[:, done:width] @ self.projected[done:width]
+                done = width
+            else:
+                mixtures = phi[:, :width] @ self._solve(width)
+            yield mixtures
+
+    def _solve(self, width: int) -> Floats:
+        triangle, projected = self.triangle[:width, :width], self.projected[:width]
+        if width <= self.n_independent:
+            return _triangular(triangle, projected)
+        cutoff = np.finfo(float).eps * self.n_rows
+        return np.asarray(np.linalg.lstsq(triangle, projected, rcond=cutoff)[0], float)
+
+
+def _by_cholesky(gram: Floats, cross: Floats) -> tuple[Floats, Floats] | None:
+    """R and QᵀH from the normal equations, unless those would lose too many digits."""
+    triangle, failed = linalg.lapack.dpotrf(gram.T)
+    if (
+        failed
+        or linalg.lapack.dpocon(triangle, np.abs(gram).sum(axis=0).max())[0] < WELL_CONDITIONED
+    ):
+        return None
+    return triangle, _triangular(triangle, cross, transposed=True)
+
+
+def _triangular(triangle: Floats, right: Floats, transposed: bool = False) -> Floats:
+    solved = linalg.solve_triangular(triangle, right, trans=int(transposed), check_finite=False)
+    return np.asarray(solved)

@@ -1,0 +1,141 @@
+"""One fit: choosing the metric and the references, then fitting the map."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optmlm._utils import progress
+from optmlm._utils.arrays import Floats, Indices, is_number, require_flag
+from optmlm.errors import InputError, unknown
+from optmlm.mlm.distance_map import DistanceMap, Term, floored
+from optmlm.mlm.fitted import FittedMLM
+from optmlm.mlm.fitting import references, tuning
+from optmlm.mlm.fitting.distance_regression import DistanceRegression, require_room
+from optmlm.mlm.fitting.goals import Goal
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick_plan
+from optmlm.mlm.fitting.smoothed_regression import SmoothedRegression
+from optmlm.mlm.metric import Metric
+from optmlm.mlm.validation import random_source, read_weights
+from optmlm.parallel import run_tasks
+from optmlm.preprocessing import Preprocessor
+
+METRICS = ("euclidean", "cityblock", "learned")
+SMOOTHED_MAX_REFERENCES = 2000
+CALIBRATION_ROWS = 1000
+
+
+class Search(NamedTuple):
+    counts: Indices | None = None
+    errors: Floats | None = None
+
+
+class LeftOut(NamedTuple):
+    """Some training rows, and the distances that each gets from a fit without it."""
+
+    rows: Sample
+    distances: Floats
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The estimators' arguments that concern the fit."""
+
+    n_references: Any
+    references: Any
+    standardize: bool
+    metric: str
+    smoothing: Any
+    n_jobs: int | None
+    random_state: Any
+
+    def learn(
+        self,
+        preprocessor: Preprocessor,
+        features: Floats,
+        targets: Floats,
+        names: list[str],
+        sample_weight: Any,
+        goal: Goal,
+    ) -> tuple[FittedMLM, LeftOut | None]:
+        require_flag("standardize", self.standardize)
+        random, weights = random_source(self.random_state), read_weights(sample_weight, features)
+        counted = slice(None) if weights.all() else np.flatnonzero(weights)
+        centre, scale = preprocessor.standardization(features[counted], weights[counted])
+        scale = scale if self.standardize else np.ones_like(scale)
+        table = Sample((features - centre) / scale, targets, weights)
+        sample, settings = table[counted], self._tune(table[counted], random)
+
+        if isinstance(self.references, str):
+            chosen, search = self._choose(sample, goal, settings, random)
+            indices = np.flatnonzero(weights)[chosen]
+        else:
+            indices, search = (
+                references.given(self.references, self.n_references, len(table)),
+                Search(),
+            )
+        require_room(len(indices), goal.n_groups * len(settings))
+        inputs, outputs = table.inputs[indices], goal.outputs(targets, indices)
+
+        terms, left_out = [], []
+        checked = sample[random.permutation(len(sample))[:CALIBRATION_ROWS]]
+        for metric, smoothing in settings:
+            if smoothing:
+                fit = SmoothedRegression(sample, inputs, metric, smoothing, outputs, self.n_jobs)
+                terms.append(fit.term())
+                left_out.append(fit.left_out_mixtures(checked))
+            else:
+                plain = DistanceRegression(sample, inputs, metric, outputs, self.n_jobs)
+                terms.append(Term(metric, plain.coefficients()))
+        floor = outputs.anchors.T if self.metric == "learned" and not outputs.joint else None
+        distance_map = DistanceMap(centre, scale, inputs, terms, floor)
+        smoothing = float(np.mean([setting.smoothing for setting in settings]))
+        fitted = FittedMLM(preprocessor, names, distance_map, indices, smoothing, *search)
+        if not left_out:
+            return fitted, None
+        distances = outputs.expand(np.mean(left_out, axis=0))
+        return fitted, LeftOut(checked, distances if floor is None else floored(distances, floor))
+
+    def _tune(self, sample: Sample, random: np.random.RandomState) -> list[Setting]:
+        if not isinstance(self.metric, str) or self.metric not in METRICS:
+            raise unknown("metric", self.metric, METRICS)
+        automatic = isinstance(self.smoothing, str) and self.smoothing == "auto"
+        if not automatic and not (is_number(self.smoothing) and 0 <= self.smoothing < np.inf):
+            raise InputError(
+                f"smoothing must be a number, 0 or more, or 'auto', not {self.smoothing!r}."
+            )
+        if self.metric == "learned":
+            # The mean of two fits is better than either: one suits steps, and one smooth trends.
+            learn = partial(tuning.best_metric, tuning.tuning_rows(sample, random))
+            found = progress.track(run_tasks(learn, (1, 2), self.n_jobs), "Learning the metric", 2)
+            return [Setting(m, best if automatic else float(self.smoothing)) for m, best in found]
+        metric = getattr(Metric, self.metric)(sample.inputs.shape[1])
+        if not automatic:
+            return [Setting(metric, float(self.smoothing))]
+        return [Setting(metric, tuning.best_smoothing(tuning.tuning_rows(sample, random), metric))]
+
+    def _choose(
+        self, sample: Sample, goal: Goal, settings: list[Setting], random: np.random.RandomState
+    ) -> tuple[Indices, Search]:
+        if self.references not in references.METHODS:
+            raise unknown("references", self.references, references.METHODS)
+        rule = self.n_references if isinstance(self.n_references, str) else None
+        if rule == "auto" and (distinct := references.all_of_a_tiny_table(sample)) is not None:
+            return distinct, Search()
+        points, search = settings[-1].metric.stretched(sample.inputs), Search()
+        if rule not in references.RULES:
+            count = references.count(self.n_references, len(sample))
+        elif len(sample) == 1 or (rule == "auto" and settings[0].smoothing):
+            count = min(len(sample), SMOOTHED_MAX_REFERENCES)  # smoothing stops them overfitting
+        else:
+            if rule == "cv":  # it tries every row as a reference
+                require_room(len(sample), goal.n_groups)
+            plan = (quick_plan if rule == "auto" else paper_plan)(len(sample), random)
+            if self.references == "maximin":
+                plan = plan.reordered(lambda rows, k: references.maximin(points[rows], k))
+            errors = plan.errors(partial(fold_losses, sample, goal, settings), self.n_jobs)
+            count, search = int(plan.counts[np.argmin(errors)]), Search(plan.counts, errors)
+        require_room(count, goal.n_groups)
+        return references.pick(self.references, points, count, random), search

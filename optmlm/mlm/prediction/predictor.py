@@ -1,0 +1,99 @@
+"""A fitted regressor with the settings that apply at prediction. It needs no scikit-learn."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
+from optmlm.formulations import Formulation
+from optmlm.formulations.restriction_input import read_bounds, read_restrictions
+from optmlm.formulations.restrictions import Restrictions, intersection
+from optmlm.mlm.fitted import FittedRegressor
+from optmlm.mlm.prediction.batches import Batch, SolvedBlock
+from optmlm.mlm.prediction.quantiles import calibrated, quantiles_of, read_levels
+from optmlm.mlm.prediction.solutions import points, solution_table
+from optmlm.parallel import run_tasks
+from optmlm.problem.locating import LocateOptions, Multilateration, choose_for_formulation
+
+
+@dataclass(frozen=True)
+class Predictor:
+    fitted: FittedRegressor
+    formulation: Formulation
+    request: LocateOptions
+    n_jobs: int | None = None
+
+    def predict(self, X: Any, bounds: Any = None) -> Floats:
+        with closing(self._blocks(X, bounds, details=False)) as blocks:
+            predictions = points((found for found, _ in blocks), X)
+        return predictions[:, 0] if self.fitted.flat_target else predictions
+
+    def solve(self, X: Any, bounds: Any = None) -> pd.DataFrame:
+        table = solution_table(self._blocks(X, bounds, details=True), self.fitted.target_names)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def problem(self, row: Any, bounds: Any = None) -> Multilateration:
+        self.require_suitable_distances()
+        fitted, request, names = self.fitted, self.request, self.fitted.target_names
+        if bounds is not None:
+            own = read_bounds(bounds, names)[0]
+            request = replace(request, restrictions=self._limits().within(own))
+        data = fitted.reference_targets.copy(), fitted.distances(row)[0]
+        return Multilateration(self.formulation, *data, request, names, fitted.reference_indices)
+
+    def quantiles(self, X: Any, quantiles: Any, bounds: Any = None) -> Floats:
+        queries, levels = self.fitted.preprocessor.transform(X), read_levels(quantiles)
+        anchors, distance_map = self.fitted.reference_targets.T, self.fitted.distance_map
+        if distance_map.shape[0] < len(anchors):
+            raise InputError(
+                "Distances in the joint space do not give each target's quantiles. Fit the targets "
+                "one at a time, or together with formulation 'lp'."
+            )
+        asked = [levels] * len(anchors)
+        if self.fitted.coverage is not None:
+            asked = [calibrated(levels, covered) for covered in self.fitted.coverage]
+
+        def of_block(block: Floats) -> Floats:
+            by_target = zip(anchors, distance_map(block).swapaxes(0, 1), asked, strict=True)
+            return np.stack([quantiles_of(*each) for each in by_target], axis=2)
+
+        found = np.concatenate(list(run_tasks(of_block, distance_map.blocks(queries), 1)))
+        limits = intersection(self._limits().bounds, self._row_bounds(bounds, X, len(found)))
+        lower, upper = limits[:, None, :, 0], limits[:, None, :, 1]
+        found = np.where(lower <= upper, np.clip(found, lower, upper), np.nan)
+        return found[:, :, 0] if len(anchors) == 1 else found
+
+    def require_suitable_distances(self) -> None:
+        """The formulation may change after the fit, if it needs the same distances."""
+        groups = self.formulation.groups(len(self.fitted.target_names))
+        if len(groups) != self.fitted.distance_map.shape[0]:
+            raise InputError(
+                f"With several targets, formulation {self.formulation.name!r} needs other "
+                "distances than this model has learned. Fit it again with that formulation."
+            )
+
+    def _blocks(self, X: Any, bounds: Any, details: bool) -> Generator[SolvedBlock]:
+        self.require_suitable_distances()
+        fitted, request, by_row = self.fitted, replace(self.request, details=details), None
+        queries = fitted.preprocessor.transform(X)
+        if bounds is not None:
+            request = replace(request, restrictions=self._limits())
+            by_row = self._row_bounds(bounds, X, len(queries))
+        solver, anchors = (
+            choose_for_formulation(self.formulation, request),
+            fitted.reference_targets,
+        )
+        batch = Batch(fitted.distance_map, self.formulation, anchors, solver, request)
+        return batch.solve(queries, by_row, self.n_jobs)
+
+    def _limits(self) -> Restrictions:
+        return self.request.restrictions or read_restrictions(None, None, self.fitted.target_names)
+
+    def _row_bounds(self, bounds: Any, X: Any, n_rows: int) -> Floats:
+        rows = X.index if isinstance(X, pd.DataFrame) else range(n_rows)
+        return read_bounds(bounds, self.fitted.target_names, rows)

@@ -1,0 +1,102 @@
+"""A fitted estimator as one file: a zip of NumPy arrays and a JSON header. No pickle."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optmlm._utils.files import FilePath, replacing
+from optmlm.config import ESTIMATORS
+from optmlm.errors import InputError
+from optmlm.estimator.face import fitted_of, record_of
+from optmlm.estimator.migrations import FORMAT_VERSION, require_readable
+from optmlm.persistence.codec import decode, encode
+from optmlm.version import __version__
+
+HEADER = "header.json"
+MAX_UNPACKED_BYTES = 16 * 2**30
+MAX_EXPANSION = 20
+"""We store arrays uncompressed. An archive that unpacks to far more than its size is a bomb."""
+
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError,
+    MemoryError, OverflowError, LookupError, TypeError, ValueError, AttributeError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Header:
+    """The schema. `kind` names an estimator, `settings` are its arguments, and `fitted` holds the
+    fields of its `fitted_type`, which check that they fit together."""
+
+    format: str
+    version: int
+    written_by: str
+    kind: str
+    settings: dict[str, Any]
+    fitted: dict[str, Any]
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write a fitted estimator. A file that is already there stays until the new one is whole."""
+    kinds = [kind for kind, estimator in ESTIMATORS.items() if type(model) is estimator]
+    if not kinds:
+        raise InputError(f"Cannot save a {type(model).__name__}: it is not an optmlm estimator.")
+    arrays: list[np.ndarray] = []
+    added = {k: v for k, v in vars(model).items() if k.endswith("_") and k[0] != "_"}
+    added.pop("fitted_", None)
+    settings, fitted = (
+        {name: encode(value, arrays) for name, value in part.items()}
+        for part in (model.get_params(deep=False), record_of(fitted_of(model)) | added)
+    )
+    header = Header("optmlm", FORMAT_VERSION, __version__, kinds[0], settings, fitted)
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(vars(header), indent=1))
+        for number, array in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: FilePath) -> Any:
+    """Read an estimator that `save` wrote."""
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                _require_modest(archive, path)
+                return _read(archive, path)
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(
+                f"{path} is not an optmlm model, or it is damaged ({error}). "
+                "Models are written by `optmlm fit` or optmlm.save."
+            ) from error
+
+
+def _require_modest(archive: zipfile.ZipFile, path: FilePath) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    limit = min(MAX_UNPACKED_BYTES, MAX_EXPANSION * Path(path).stat().st_size + 2**20)
+    if unpacked > limit:
+        raise InputError(
+            f"{path} would unpack to {unpacked:,} bytes, past the limit of {limit:,} for a file "
+            "of its size."
+        )
+
+
+def _read(archive: zipfile.ZipFile, path: FilePath) -> Any:
+    content = json.loads(archive.read(HEADER))
+    if content["format"] != "optmlm":
+        raise ValueError("its header names another format")
+    require_readable(content["version"], path)
+    header = Header(**content)
+    settings, fitted = (
+        {name: decode(value, archive) for name, value in part.items()}
+        for part in (header.settings, header.fitted)
+    )
+    model = ESTIMATORS[header.kind](**settings)
+    model.restore(header.version, fitted)
+    return model

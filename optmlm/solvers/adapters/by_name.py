@@ -1,0 +1,75 @@
+"""Any other solver that Pyomo's `SolverFactory` knows."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from io import StringIO
+from typing import Any
+
+import numpy as np
+
+from optmlm.errors import InputError
+from optmlm.results import ProblemClass, Status
+from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, PyomoSession
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.session import Run, Session
+
+
+def known_to_pyomo(name: str) -> bool:
+    """Only its registered names: for any other, Pyomo would run a program of that name."""
+    import pyomo.environ as pyo
+
+    return name in pyo.SolverFactory and not name.startswith("_")
+
+
+class ByName(Adapter):
+    solves = frozenset(ProblemClass)
+    how_to_install = "Pyomo knows the name, but finds no such solver."
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def version(self) -> str | None:
+        import pyomo.environ as pyo
+        from pyomo.common.log import LoggingIntercept
+
+        with PYOMO_LOCK, LoggingIntercept(StringIO(), "pyomo", logging.INFO):
+            available = pyo.SolverFactory(self.name).available(exception_flag=False)
+        return "through Pyomo" if available else None
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        """We cannot know them, so they go to the solver as they are."""
+
+    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+        for limit in ("rel_gap", "abs_gap", "threads"):
+            if getattr(request.config, limit) is not None:
+                raise InputError(
+                    f"optmlm does not know how to pass {limit} to solver {self.name!r}. Use that "
+                    "solver's own option."
+                )
+        return ByNameSession(form, request)
+
+
+class ByNameSession(PyomoSession):
+    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
+        super().__init__(form, request)
+        self.factory_name = request.config.name
+
+    def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
+        return self.request.config.options_for(self.factory_name)
+
+    def keywords(self, seconds: float | None) -> dict[str, Any]:
+        return {} if seconds is None else {"timelimit": seconds}
+
+    def interpret(self, run: Run, results: Any) -> Run:
+        if run.status is Status.optimal and not self.form.problem_class.linear:
+            return replace(run, status=Status.locally_optimal)
+        sides = [results.problem.lower_bound, results.problem.upper_bound]
+        if run.objective is None or not all(isinstance(side, float) for side in sides):
+            return run
+        # Its default gap may have stopped it short.
+        gap = abs(sides[1] - sides[0])
+        known = np.isfinite(gap) and self.form.integers.any()
+        return replace(run, bound=run.objective - gap) if known else run

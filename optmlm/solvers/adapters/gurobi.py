@@ -1,0 +1,147 @@
+"""`gurobi`: LPs and MILPs, by gurobipy."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import sleep
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optmlm.errors import InputError, SolverUnavailableError, unknown
+from optmlm.results import Status
+from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.adapters.programs import package_version
+from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.session import Run, Session
+
+DEFAULTS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9, "IntFeasTol": 1e-9}
+STATUSES = {"OPTIMAL": Status.optimal, "INFEASIBLE": Status.infeasible}
+
+
+class Gurobi(Adapter):
+    name = "gurobi"
+    how_to_install = "Install optmlm's 'gurobi' extra (pip install gurobipy)."
+
+    def version(self) -> str | None:
+        return package_version("gurobipy")
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        if not options:
+            return
+        from gurobipy import GRB, GurobiError
+
+        names = [name for name in dir(GRB.Param) if not name.startswith("_")]
+        with _empty_model() as model:
+            for name, value in options.items():
+                if str(name).lower().replace("_", "") not in map(str.lower, names):
+                    raise unknown("option", name, names, " for solver 'gurobi'")
+                try:
+                    model.setParam(name, value)
+                    # It moves a value that is out of range to the nearest that is not.
+                    accepted = model.getParamInfo(name)[2] == value
+                except (GurobiError, TypeError, ValueError):
+                    accepted = False
+                if not accepted:
+                    raise InputError(f"Solver 'gurobi' refuses {value!r} for option {name!r}.")
+
+    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+        return GurobiSession(form, request)
+
+
+@contextmanager
+def _empty_model() -> Iterator[Any]:
+    """In an environment of its own, since threads may not share one."""
+    import gurobipy
+
+    try:
+        environment = gurobipy.Env(params={"OutputFlag": 0, "LogToConsole": 0})
+    except gurobipy.GurobiError as error:
+        raise SolverUnavailableError(f"Solver 'gurobi' cannot start: {error}") from error
+    with environment, gurobipy.Model(env=environment) as model:
+        yield model
+
+
+def _optimise(model: Any, callback: Any) -> None:
+    """In the background, since `optimize` takes Ctrl-C for itself."""
+    from gurobipy import GRB
+
+    model.optimizeAsync(callback)
+    try:
+        while model.Status == GRB.INPROGRESS:
+            sleep(0.0005)
+    finally:
+        model.terminate()
+        model.sync()
+
+
+class GurobiSession(Session):
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        from gurobipy import GRB, GurobiError
+
+        numbers, lines = self.numbers.posed(probe), []
+        self.form.require_visible(self.numbers, 1e-13, DEFAULTS["OptimalityTol"], "Gurobi")
+        # Gurobi has no two-sided rows, so each finite side is a row of its own.
+        below = np.flatnonzero(np.isfinite(numbers.row_lower))
+        above = np.flatnonzero(np.isfinite(numbers.row_upper))
+
+        def keep_log(model: Any, where: int) -> None:
+            if where == GRB.Callback.MESSAGE:
+                lines.append(model.cbGet(GRB.Callback.MSG_STRING))
+
+        with _empty_model() as model:
+            for name, value in self._parameters(probe is not None, seconds).items():
+                model.setParam(name, value)
+            kinds = np.where(self.form.integers, "I", "C")
+            x = model.addMVar(len(kinds), numbers.lower, numbers.upper, numbers.cost, kinds)
+            model.ObjCon = numbers.offset
+            model.addMConstr(
+                sparse.vstack([numbers.matrix[below], numbers.matrix[above]], format="csr"),
+                x,
+                np.repeat([">", "<"], [len(below), len(above)]),
+                np.r_[numbers.row_lower[below], numbers.row_upper[above]],
+            )
+            try:
+                _optimise(model, keep_log)
+            except GurobiError as error:
+                return Run(Status.failed, message=str(error), log="".join(lines))
+            return self._read(model, np.r_[below, above], len(numbers.row_lower), "".join(lines))
+
+    def _parameters(self, probing: bool, seconds: float | None) -> dict[str, Any]:
+        config = self.request.config
+        return (
+            DEFAULTS
+            | {
+                "OutputFlag": int(self.request.details),
+                "TimeLimit": np.inf if seconds is None else seconds,
+                "Threads": config.threads or 0,
+                "MIPGap": 0 if probing else config.rel_gap or 0,
+                "MIPGapAbs": 0 if probing else config.abs_gap or 0,
+            }
+            | config.options_for("gurobi")
+        )
+
+    def _read(self, model: Any, origins: Any, n_rows: int, log: str) -> Run:
+        from gurobipy import GRB
+
+        names = (name for name in dir(GRB.Status) if getattr(GRB.Status, name) == model.Status)
+        outcome = next(names)
+        fallback = Status.limit_reached if outcome.endswith("LIMIT") else Status.failed
+        status, has_point = STATUSES.get(outcome, fallback), model.SolCount > 0
+        has_duals = status is Status.optimal and not model.IsMIP
+        bound = getattr(model, "ObjBound", np.inf) if model.IsMIP else np.inf
+        return Run(
+            status,
+            x=np.array(model.getAttr("X")) if has_point else None,
+            objective=model.ObjVal if has_point else None,
+            bound=bound if abs(bound) < GRB.INFINITY else None,
+            duals=np.bincount(origins, model.getAttr("Pi"), n_rows).astype(float)
+            if has_duals
+            else None,
+            iterations=int(model.IterCount),
+            message=outcome.lower().replace("_", " "),
+            log=log,
+            undecided=outcome in ("UNBOUNDED", "INF_OR_UNBD"),
+        )

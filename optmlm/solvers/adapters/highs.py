@@ -1,0 +1,199 @@
+"""`highs`: LPs and MILPs, by highspy."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from optmlm.errors import InputError, unknown
+from optmlm.results import Status
+from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.interrupts import kept_interrupts
+from optmlm.solvers.session import Run, Session
+
+DEFAULTS = {
+    "log_to_console": False,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "mip_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,
+    "simplex_strategy": 0,  # let HiGHS choose: a tie-break starts from a feasible basis
+}
+
+STATUSES = {
+    "kOptimal": Status.optimal,
+    "kModelEmpty": Status.optimal,
+    "kInfeasible": Status.infeasible,
+    "kUnbounded": Status.unbounded,
+    "kTimeLimit": Status.limit_reached,
+    "kIterationLimit": Status.limit_reached,
+    "kSolutionLimit": Status.limit_reached,
+    "kMemoryLimit": Status.limit_reached,
+    "kObjectiveBound": Status.limit_reached,
+    "kObjectiveTarget": Status.limit_reached,
+}
+
+
+class Highs(Adapter):
+    name = "highs"
+    how_to_install = "It is installed with optmlm."
+
+    def version(self) -> str:
+        return version("highspy")
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        if options:
+            _configured(options)
+
+    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+        return HighsSession(form, request)
+
+
+def _configured(options: Mapping[str, Any]) -> Any:
+    """A HiGHS instance. It reports a bad option by a return code alone, so read each one."""
+    import highspy
+
+    highs = highspy.Highs()
+    highs.setOptionValue("log_to_console", False)
+    for name, value in options.items():
+        known, default = highs.getOptionValue(str(name))
+        if known != highspy.HighsStatus.kOk:
+            raise unknown("option", name, _option_names(highs), " for solver 'highs'")
+        plain = isinstance(value, str | int | float)
+        if not plain or highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+            raise InputError(
+                f"Solver 'highs' refuses {value!r} for option {name!r}. Its default is {default!r}."
+            )
+    return highs
+
+
+def _option_names(highs: Any) -> list[str]:
+    with TemporaryDirectory() as folder:
+        listing = Path(folder, "options.txt")
+        highs.writeOptions(str(listing))
+        lines = listing.read_text(encoding="utf-8").splitlines()
+    return [line.split("=")[0].strip() for line in lines if "=" in line and line[0] != "#"]
+
+
+class HighsSession(Session):
+    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
+        super().__init__(form, request)
+        config = request.config
+        self.options = DEFAULTS | {
+            "output_flag": request.details,
+            "mip_rel_gap": float(config.rel_gap or 0),
+            "mip_abs_gap": float(config.abs_gap or 0),
+            "threads": int(config.threads or 0),
+        }
+        self.options |= config.options_for("highs")
+        self.highs = _configured(self.options)
+        thresholds = "small_matrix_value", "dual_feasibility_tolerance"
+        self.smallest: tuple[float, float] = tuple(
+            self.highs.getOptionValue(name)[1] for name in thresholds
+        )
+        self.checked: Any = None
+        self.aimed_at = 0
+        self.integral = bool(form.integers.any())
+        lines: list[str] = []
+        self.log_lines = lines
+        if request.details:
+            self.highs.cbLogging.subscribe(lambda event: lines.append(event.message))
+
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        self.log_lines.clear()
+        codes = self._pass_model() if probe is None else self._aim_at(probe)
+        if any(code.value < 0 for code in codes):
+            return Run(Status.failed, message="HiGHS refused the model", log=self._log())
+        return self._read(self._optimise(seconds))
+
+    def _pass_model(self) -> list[Any]:
+        """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
+        numbers, matrix = self.numbers, self.numbers.matrix
+        if matrix is not self.checked:
+            self.form.require_visible(numbers, *self.smallest, "HiGHS")
+            self.checked = matrix
+        row_wise, minimise = 2, 1
+        code = self.highs.passModel(
+            *matrix.shape[::-1], matrix.nnz, row_wise, minimise, numbers.offset, numbers.cost,
+            numbers.lower, numbers.upper, numbers.row_lower, numbers.row_upper,
+            matrix.indptr, matrix.indices, matrix.data, self.form.integers.astype("i4"),
+        )  # fmt: skip
+        return [code]
+
+    def _aim_at(self, probe: Probe) -> list[Any]:
+        numbers, highs = self.numbers, self.highs
+        face_row, cap = len(numbers.row_lower), probe.cap - numbers.offset
+        if highs.getNumRow() == face_row:
+            columns = np.flatnonzero(numbers.cost)
+            codes = [
+                highs.addRow(-np.inf, cap, len(columns), columns, numbers.cost[columns]),
+                highs.changeColsCost(len(columns), columns, np.zeros(len(columns))),
+                highs.changeObjectiveOffset(0.0),
+            ]
+        else:
+            codes = [
+                highs.changeRowBounds(face_row, -np.inf, cap),
+                highs.changeColCost(self.aimed_at, 0),
+            ]
+        for column in self.form.outputs if len(self.form.outputs) > 1 or probe.fixed else []:
+            lower = probe.fixed.get(column, numbers.lower[column])
+            upper = probe.fixed.get(column, numbers.upper[column])
+            codes.append(highs.changeColBounds(column, lower, upper))
+        if self.integral:
+            codes += [highs.setOptionValue(gap, 0.0) for gap in ("mip_rel_gap", "mip_abs_gap")]
+        self.aimed_at = probe.column
+        return [*codes, highs.changeColCost(probe.column, probe.sign)]
+
+    def _optimise(self, seconds: float | None) -> Any:
+        highs = self.highs
+        if seconds is not None:
+            # The LP solvers count from the instance's first run, the MIP solver from this one.
+            spent = 0.0 if self.integral else highs.getRunTime()
+            highs.setOptionValue("time_limit", spent + seconds)
+        if self.options["threads"] not in (0, highs.getThreadSchedulerNumThreads()):
+            highs.resetThreadScheduler(True)  # a running pool refuses another size
+        self._run()
+        if self.integral:
+            for gap in ("mip_rel_gap", "mip_abs_gap"):
+                highs.setOptionValue(gap, self.options[gap])
+        return highs.getModelStatus()
+
+    def _run(self) -> None:
+        if not (self.integral or self.request.details):  # no callback, so nothing to swallow
+            self.highs.run()
+            return
+        with kept_interrupts(at_once=False) as interrupts:
+            self.highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(bool(interrupts)))
+            self.highs.run()
+            self.highs.cbMipInterrupt.clear()
+
+    def _read(self, outcome: Any) -> Run:
+        info, solution = self.highs.getInfo(), self.highs.getSolution()
+        name = outcome.name
+        status = STATUSES.get(name, Status.failed)
+        objective = info.objective_function_value
+        if self.integral:
+            bound = info.mip_dual_bound if np.isfinite(info.mip_dual_bound) else None
+        else:
+            bound = objective if status is Status.optimal else None
+        has_duals = self.request.details and solution.dual_valid and status is Status.optimal
+        return Run(
+            status,
+            x=np.fromiter(solution.col_value, float) if solution.value_valid else None,
+            objective=objective,
+            bound=bound if status in (Status.optimal, Status.limit_reached) else None,
+            duals=np.array(solution.row_dual) if has_duals else None,
+            iterations=max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0),
+            message=self.highs.modelStatusToString(outcome).lower(),
+            log=self._log(),
+            undecided=name == "kUnboundedOrInfeasible",
+        )
+
+    def _log(self) -> str | None:
+        return "".join(self.log_lines) if self.request.details else None

@@ -1,0 +1,1 @@
+"""IPOPT, in this process or as an executable."""

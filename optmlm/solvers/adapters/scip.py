@@ -1,0 +1,116 @@
+"""`scip`: LPs and MILPs, by PySCIPOpt."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from optmlm.errors import InputError, unknown
+from optmlm.results import Status
+from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.adapters.programs import package_version
+from optmlm.solvers.compile.linear_data import LinearData, Probe
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.session import Run, Session
+
+DEFAULTS = {"numerics/feastol": 1e-9, "numerics/epsilon": 1e-11, "numerics/sumepsilon": 1e-9}
+STATUSES = {"optimal": Status.optimal, "infeasible": Status.infeasible}
+
+
+class Scip(Adapter):
+    name = "scip"
+    how_to_install = "Install optmlm's 'scip' extra (pip install pyscipopt)."
+
+    def version(self) -> str | None:
+        return package_version("pyscipopt")
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        if options:
+            _configured(options)
+
+    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+        return ScipSession(form, request)
+
+
+def _configured(options: Mapping[str, Any], scip: Any = None) -> Any:
+    import pyscipopt
+
+    scip = scip or pyscipopt.Model()
+    for name, value in options.items():
+        try:
+            scip.setParam(name, value)
+        except KeyError as error:
+            raise unknown("option", name, scip.getParams(), " for solver 'scip'") from error
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"Solver 'scip' refuses {value!r} for option {name!r}.") from error
+    return scip
+
+
+class ScipSession(Session):
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        numbers, config = self.numbers.posed(probe), self.request.config
+        self.form.require_visible(self.numbers, DEFAULTS["numerics/epsilon"], 1e-9, "SCIP")
+        scip, x, rows = self._model(numbers)
+        limits = {"limits/time": seconds, "lp/threads": config.threads}
+        if probe is None:
+            gap = min(config.rel_gap or 0, 0.999)  # SCIP's is relative to the smaller side
+            limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": config.abs_gap}
+        given = {name: value for name, value in limits.items() if value is not None}
+        _configured(given | config.options_for("scip"), scip)
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "scip.log")
+            scip.setLogfile(str(path))
+            scip.optimize()
+            scip.setLogfile(None)
+            log = path.read_text(encoding="utf-8")
+
+        outcome = scip.getStatus()
+        if outcome == "userinterrupt":
+            raise KeyboardInterrupt
+        fallback = Status.limit_reached if outcome.endswith("limit") else Status.failed
+        status, bound = STATUSES.get(outcome, fallback), scip.getDualbound()
+        has_point = status is not Status.failed and scip.getNSols() > 0
+        has_duals = status is Status.optimal and probe is None and not self.form.integers.any()
+        return Run(
+            status,
+            x=np.array([scip.getVal(variable) for variable in x]) if has_point else None,
+            objective=scip.getObjVal() if has_point else None,
+            bound=None if scip.isInfinity(abs(bound)) else bound,
+            duals=np.array([scip.getDualSolVal(row) for row in rows]) if has_duals else None,
+            iterations=scip.getNLPIterations(),
+            message=outcome.replace("limit", " limit reached"),
+            log=log,
+            undecided=outcome in ("unbounded", "inforunbd"),
+        )
+
+    def _model(self, numbers: LinearData) -> tuple[Any, list[Any], list[Any]]:
+        from pyscipopt import SCIP_PARAMSETTING, ExprCons, quicksum
+
+        scip = _configured(DEFAULTS)
+        scip.hideOutput()
+        # SCIP forgets a Ctrl-C that comes as it finishes, so only a long search may take it.
+        scip.setParam("misc/catchctrlc", bool(self.form.integers.any()))
+        if not self.form.integers.any():  # duals exist only if the LP is solved as it was given
+            scip.setPresolve(SCIP_PARAMSETTING.OFF)
+            scip.setHeuristics(SCIP_PARAMSETTING.OFF)
+            scip.disablePropagation()
+
+        def side(value: float) -> float:
+            return float(np.clip(value, -scip.infinity(), scip.infinity()))
+
+        columns = zip(self.form.integers, numbers.lower, numbers.upper, numbers.cost, strict=True)
+        x = [
+            scip.addVar(vtype="I" if whole else "C", lb=side(lower), ub=side(upper), obj=cost)
+            for whole, lower, upper, cost in columns
+        ]
+        scip.addObjoffset(numbers.offset)
+        matrix, rows = numbers.matrix, []
+        for row, sides in enumerate(zip(numbers.row_lower, numbers.row_upper, strict=True)):
+            entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+            terms = zip(matrix.data[entries].tolist(), matrix.indices[entries], strict=True)
+            body = quicksum(coefficient * x[column] for coefficient, column in terms)
+            rows.append(scip.addCons(ExprCons(body, *map(side, sides))))
+        return scip, x, rows

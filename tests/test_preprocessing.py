@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from optmlm import InputError, MLMRegressor, load, save
+from optmlm.preprocessing import Preprocessor
+
+
+@pytest.fixture
+def table():
+    return pd.DataFrame({"size": [1.0, 2, 3, 1, 2, 3], "colour": ["red"] * 3 + ["NA"] * 3})
+
+
+def test_a_text_column_is_its_indicators_and_is_remembered(table, tmp_path):
+    y = [1, 2, 3, 11, 12, 13]
+    by_hand = np.column_stack([table["size"], table.colour == "NA", table.colour == "red"])
+    expected = MLMRegressor(standardize=False).fit(by_hand, y).predict([[2.5, 1, 0]])
+
+    save(MLMRegressor(standardize=False).fit(table, y), tmp_path / "m")
+    model = load(tmp_path / "m")
+
+    assert model.predict(pd.DataFrame({"size": [2.5], "colour": ["NA"]})) == pytest.approx(expected)
+    assert model.problem({"size": 2.5, "colour": "NA"}).solve().y == pytest.approx(expected)
+    assert model.feature_weights_.index.tolist() == ["size", "colour"]
+
+
+@pytest.mark.parametrize("colour", ["blue", None])
+def test_an_unseen_or_missing_category_is_named(table, colour):
+    model = MLMRegressor().fit(table, range(6))
+
+    with pytest.raises(InputError, match=r"row 1, column 'colour'.*'NA' or 'red'"):
+        model.predict(pd.DataFrame({"size": [1, 1], "colour": ["red", colour]}))
+
+
+def test_numbers_held_as_text_are_not_taken_for_categories(table):
+    with pytest.raises(InputError, match="'size' holds numbers as text"):
+        MLMRegressor().fit(table.astype(str), range(6))
+
+
+@pytest.mark.parametrize(
+    ("known", "values", "codes"),
+    [
+        (["NA", "dark red"], ["Dark_Red ", "NA", "blue", None], [1, 0, -1, -1]),
+        (["A", "a", "b"], ["a", "A", " a", "B"], [1, 0, -1, 2]),
+        ([1, 10], [1.0, "10.0", "01", 1.5], [0, 1, -1, -1]),
+        ([0.5, 2.0], ["0.50", 2, "2"], [0, 1, 1]),
+        ([False, True], ["TRUE", False], [1, 0]),
+    ],
+)
+def test_another_spelling_of_a_category_will_do_if_it_fits_only_one(known, values, codes):
+    preprocessor = Preprocessor.fit(pd.DataFrame({"c": pd.Categorical(known)}))
+
+    assert preprocessor.codes(0, values).tolist() == codes
