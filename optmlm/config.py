@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from optmlm._utils.files import FilePath
 from optmlm.errors import InputError, unknown
-from optmlm.files import FilePath
 from optmlm.graph import PottsClassifier
 from optmlm.mlm import MLMClassifier, MLMRegressor
 from optmlm.solvers import SolverConfig, check_names
@@ -33,6 +33,10 @@ class DataTable(_Table):
     weight: str | None = None
     bounds: dict[str, dict[str, str]] = {}
     """By target and side, the column that holds each query row's own bound."""
+
+    @property
+    def bound_columns(self) -> list[str]:
+        return sorted({name for sides in self.bounds.values() for name in sides.values()})
 
     def overridden(self, **flags: Any) -> "DataTable":
         return self.model_copy(update={name: value for name, value in flags.items() if value})
@@ -76,8 +80,8 @@ class Config(_Table):
         """The unfitted estimator that the config describes."""
         arguments = self.arguments | overrides
         known = ESTIMATORS[self.kind]().get_params()
-        for name in arguments.keys() - known.keys():
-            raise InputError(f"A model of kind {self.kind!r} has no {name}.")
+        if foreign := arguments.keys() - known.keys():
+            raise InputError(f"A model of kind {self.kind!r} has no {min(foreign)}.")
         if "solver" in known and (self.solver.model_fields_set or "solver" in arguments):
             arguments["solver"] = self.solver_config(arguments.get("solver"))
         return ESTIMATORS[self.kind](**arguments)
@@ -98,6 +102,10 @@ def load_config(path: FilePath) -> Config:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return config
+
+
+def config_or_defaults(path: FilePath | None) -> Config:
+    return Config() if path is None else load_config(path)
 
 
 def _check_model(config: Config) -> None:

@@ -58,7 +58,7 @@ def test_a_config_saved_on_windows_is_the_same(read):
         ("[solver]\ntime_limit = -1", "0 or more"),
         ("[solver.options.ipop]\ntol = 1", "Did you mean 'ipopt'"),
         ("solver = 'highs'", "must be a table"),
-        ("[model", "not valid TOML.*"),
+        ("[model", "not valid TOML: Expected ']'"),
     ],
 )
 def test_a_mistake_is_named_with_its_file(read, text, message):

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from optmlm import InputError, datasets, load, load_config, save
-from optmlm.cli import tables
-from tests.support import OPTMLM, ROOT, posix_only, solvers_for
+from optmlm.cli.io import tables
+from tests.support import OPTMLM, ROOT, posix_only, solvers_for, table_in
 
 NOISE = [b",", b";", b'"', b"\n", b"\r", b"\t", b"\0", b"\xff", b"=", b"[", b"]", b"{}", b"-", b"."]
 NOISE += [b"nan", b"1e999", b"true", b"[]", b"null", b"'x'", b"0", b"9" * 30, "é".encode()]
@@ -39,7 +39,9 @@ def test_any_table_gives_a_result_or_a_message(cli):
     for seed in range(120):
         Path("odd.csv").write_bytes(mangled(Path("t.csv").read_bytes(), seed))
         line = "fit odd.csv -t price -o odd" if seed % 2 else "predict m odd.csv"
-        statuses.add(cli(line).exit_code)
+        result = cli(line)
+        statuses.add(result.exit_code)
+        assert ("Error: odd.csv" in result.stderr) == (result.exit_code == 2), result.stderr
 
     assert statuses == {0, 2}
 
@@ -58,8 +60,10 @@ def test_any_config_gives_a_result_or_a_message(cli):
         for key, value in ((key, value) for key in keys.split() for value in values):
             if (key, value) != ("n_jobs", "-1"):  # valid, and starts processes
                 Path("c.toml").write_text(f"[{table}]\n{key} = {value}\n")
-                statuses.add(cli("fit t.csv -t price -c c.toml -o other").exit_code)
-                statuses.add(cli("predict m t.csv -c c.toml").exit_code)
+                for line in ("fit t.csv -t price -o other", "predict m t.csv"):
+                    result = cli(f"{line} -c c.toml")
+                    statuses.add(result.exit_code)
+                    assert result.stderr.count("Error: ") == (result.exit_code != 0)
     for seed in range(200):
         Path("c.toml").write_bytes(
             mangled((ROOT / "examples/configs/houses.toml").read_bytes(), seed)
@@ -67,7 +71,7 @@ def test_any_config_gives_a_result_or_a_message(cli):
         with suppress(InputError):
             load_config("c.toml").estimator()
 
-    assert {0, 2} <= statuses <= {0, 1, 2}
+    assert statuses == {0, 2}
 
 
 def test_a_damaged_model_is_refused_or_predicts_the_same(fitted, houses, tmp_path):
@@ -86,14 +90,17 @@ def test_a_damaged_model_is_refused_or_predicts_the_same(fitted, houses, tmp_pat
 
 
 def test_predict_streams_and_a_late_fault_keeps_the_previous_file(cli, monkeypatch):
-    whole = cli("predict m t.csv").stdout
+    whole = cli("predict m t.csv")
     Path("late.csv").write_text(Path("t.csv").read_text() + "1,2,x,4,5\n")
     Path("out.csv").write_text("previous")
     monkeypatch.setattr(tables, "CHUNK_CELLS", 20)
 
     streamed, failed = cli("predict m late.csv"), cli("predict m late.csv -o out.csv")
 
-    assert (streamed.exit_code, len(streamed.stdout.splitlines())) == (2, len(whole.splitlines()))
+    assert streamed.exit_code == 2
+    assert "line 14, column 'age'" in streamed.stderr
+    written = list(map(float, streamed.stdout.split()[1:]))
+    assert written == pytest.approx(table_in(whole).price.tolist())
     assert (failed.exit_code, Path("out.csv").read_text()) == (2, "previous")
 
 
@@ -134,7 +141,7 @@ def test_an_interrupt_keeps_the_previous_file_and_leaves_no_draft(cli, stop):
         process.send_signal(getattr(signal, stop))
         assert b"Traceback" not in process.stderr.read()
 
-    assert process.returncode != 0
+    assert process.returncode == 130
     assert (set(Path().iterdir()), Path("out.csv").read_text()) == (before, "previous")
 
 

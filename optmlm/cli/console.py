@@ -4,17 +4,16 @@ import json
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
-from typing import Any, NoReturn
+from typing import Any
 
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
-from optmlm import progress
+from optmlm._utils import progress
 from optmlm.errors import OptmlmError, SolveError
 
 FAILED_SOLVE, BAD_INPUT = 1, 2
@@ -26,6 +25,10 @@ def _console(*, stderr: bool) -> Console:
 
 
 _messages = _console(stderr=True)
+_columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+_bars = Progress(
+    *_columns, console=_messages, transient=True, redirect_stdout=False, redirect_stderr=False
+)
 
 
 def printable(text: object) -> str:
@@ -62,58 +65,42 @@ def require_solved(statuses: Iterable[str]) -> None:
         raise SolveError(f"Not everything was solved: {tally}. See the status.")
 
 
-def fail(message: str, status: int) -> NoReturn:
+def _failure(message: str, status: int = BAD_INPUT) -> typer.Exit:
     say(f"Error: {message}")
-    raise typer.Exit(status)
+    return typer.Exit(status)
 
 
-def guarded(verb: Callable[..., None]) -> Callable[..., None]:
-    """The verb with progress bars, and with one plain message for each warning and error."""
-
-    @wraps(verb)
-    def run(*args: Any, **kwargs: Any) -> None:
-        try:
-            with warnings.catch_warnings(), progress.reporting_to(_Bars()):
-                warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-                verb(*args, **kwargs)
-                sys.stdout.flush()
-        except OptmlmError as error:
-            fail(str(error), FAILED_SOLVE if isinstance(error, SolveError) else BAD_INPUT)
-        except BrokenPipeError:
-            raise  # Typer ends quietly
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            fail(f"{place}{error.strerror or error}.", BAD_INPUT)
-        except MemoryError:
-            fail("There is not enough memory. Use fewer rows or reference points.", BAD_INPUT)
-
-    return run
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Progress bars, and one plain message for each warning and error."""
+    try:
+        with warnings.catch_warnings(), progress.reporting_to(_bar):
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            yield
+            sys.stdout.flush()
+    except OptmlmError as error:
+        status = FAILED_SOLVE if isinstance(error, SolveError) else BAD_INPUT
+        raise _failure(str(error), status) from error
+    except BrokenPipeError:
+        raise  # Typer ends quietly
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise _failure(f"{place}{error.strerror or error}.") from error
+    except MemoryError as error:
+        raise _failure("There is not enough memory. Use fewer rows or reference points.") from error
 
 
-class _Bars:
-    """A bar for each running task, on a terminal only."""
-
-    def __init__(self) -> None:
-        self._display = Progress(
-            *Progress.get_default_columns(),
-            MofNCompleteColumn(),
-            console=_messages,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-
-    @contextmanager
-    def __call__(self, description: str, total: int) -> Iterator[progress.Advance]:
-        display = self._display
-        if total < 2 or not _messages.is_terminal:
-            yield lambda steps: None
-            return
-        task = display.add_task(description, total=total)
-        display.start()
-        try:
-            yield lambda steps: display.advance(task, steps)
-        finally:
-            display.remove_task(task)
-            if not display.tasks:
-                display.stop()
+@contextmanager
+def _bar(description: str, total: int) -> Iterator[progress.Advance]:
+    """A bar for a running task, on a terminal only."""
+    if total < 2 or not _messages.is_terminal:
+        yield lambda steps: None
+        return
+    task = _bars.add_task(description, total=total)
+    _bars.start()
+    try:
+        yield lambda steps: _bars.advance(task, steps)
+    finally:
+        _bars.remove_task(task)
+        if not _bars.tasks:
+            _bars.stop()

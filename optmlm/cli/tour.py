@@ -5,10 +5,11 @@ from shlex import quote
 
 import numpy as np
 
-from optmlm import datasets
+from optmlm import datasets, graph
 from optmlm.cli.console import show, show_table
-from optmlm.cli.output import write_table
+from optmlm.cli.io.output import write_table
 from optmlm.formulations import FORMULATIONS
+from optmlm.graph.transduction import BASELINES, BETA_RULES
 from optmlm.mlm import MLMRegressor
 from optmlm.persistence import save
 
@@ -42,4 +43,25 @@ def regression_tour(folder: Path) -> None:
     for path in exports:
         model.problem(query).write(path)
     show(f"\nIts linear program is in {exports[0]} and {exports[1]}. Try:\n")
-    show(f"  optmlm predict {quote(str(saved))} {quote(str(new))} --solver highs --diagnostics")
+    show(f"  optmlm predict {quote(str(saved))} {quote(str(new))} --solver highs --status")
+
+
+def graph_tour(folder: Path) -> None:
+    table, truth = datasets.moons_table()
+    moons = graph.knn_graph(table[["x", "y"]])
+    hidden = table.label.isna()
+    show("\nPotts mean field, on two generated moons\n")
+    show(f"{(~hidden).sum()} of {len(table)} points have a label. Accuracy on the others:\n")
+    rows = []
+    for method, beta in [*(("potts", rule) for rule in BETA_RULES), *((m, "") for m in BASELINES)]:
+        result = graph.transduce(moons, table.label, method, beta or "anneal")
+        accuracy, diagnostics = (result.labels == truth)[hidden].mean(), result.diagnostics
+        rows.append(
+            [method, beta, f"{accuracy:.1%}", diagnostics.iterations, diagnostics.converged]
+        )
+    show_table(["method", "beta", "accuracy", "sweeps", "converged"], rows)
+    path = folder / "moons.csv"
+    write_table([table], path)
+    show(
+        f"\nThe points are in {path}. Try:\n\n  optmlm transduce {quote(str(path))} --target label"
+    )

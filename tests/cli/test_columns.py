@@ -6,7 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from optmlm import load
+from optmlm import MLMRegressor, load, save
+from optmlm.cli.io import tables
 from tests.support import table_in
 
 TRAINING = """code,size,colour,price
@@ -84,6 +85,7 @@ def test_a_doubtful_column_is_not_taken_for_categories_unless_asked(cli, cells, 
 
     assert message in cli("fit d.csv -t y -o d").stderr
     assert cli("fit d.csv -t y --text a -o d").exit_code == 0
+    assert list(load("d").fitted_.preprocessor.categories[0]) == sorted(set(cells))
 
 
 def test_a_text_target_points_to_the_classifier(cli):
@@ -120,13 +122,17 @@ def test_a_workbook_may_have_a_title_and_several_sheets(cli):
     )
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "xls"])
-def test_a_file_that_is_not_what_its_name_says_is_refused(cli, suffix):
+@pytest.mark.parametrize(
+    ("suffix", "message"),
+    [("parquet", "not a Parquet file"), ("xlsx", "not an .xlsx workbook"), ("xls", "Cannot read")],
+)
+def test_a_file_that_is_not_what_its_name_says_is_refused(cli, suffix, message):
     Path(f"t.{suffix}").write_text(TRAINING)
 
     result = cli(f"predict m t.{suffix}")
 
     assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
+    assert message in result.stderr
 
 
 def test_a_missing_extra_says_what_to_install(cli, monkeypatch):
@@ -181,3 +187,36 @@ def test_csv_is_never_written_under_another_formats_name(cli, name):
 
     assert (result.exit_code, Path(name).exists()) == (2, False)
     assert "Use .csv" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.parquet", "b.xlsx", "shouted.csv"])
+def test_python_and_the_command_line_agree_on_a_boolean_column(cli, name):
+    table = pd.DataFrame({"x": [1, 2, 3, 4, 5, 7], "pool": [True, False, False] * 2, "y": PRICES})
+    table.to_csv("b.csv", index=False)
+    table.to_parquet("b.parquet")
+    table.to_excel("b.xlsx", index=False)
+    table.assign(pool=["TRUE", "false", " False"] * 2).to_csv("shouted.csv", index=False)
+    X = table[["x", "pool"]]
+    in_python = MLMRegressor(3, random_state=0).fit(X, table.y)
+    save(in_python, "python")
+
+    cli(f"fit {name} -t y -k 3 -o shell")
+
+    expected = in_python.predict(X)
+    assert load("shell").predict(X) == pytest.approx(expected, rel=1e-12)
+    assert table_in(cli(f"predict python {name}")).y.tolist() == pytest.approx(expected, rel=1e-12)
+
+
+def test_true_among_numbers_is_refused(cli):
+    Path("new.csv").write_text("size,colour\n2,red\ntrue,red\n")
+
+    assert "line 3, column 'size': 'true' is not a number" in cli("predict m new.csv").stderr
+
+
+def test_a_category_stays_as_typed_in_a_chunk_that_holds_only_digits(cli, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 4)
+    Path("late.csv").write_text("c,y\na,1\nb,2\n007,3\n08,4\n")
+
+    cli("fit late.csv -t y -o late")
+
+    assert list(load("late").fitted_.preprocessor.categories[0]) == ["007", "08", "a", "b"]

@@ -1,19 +1,23 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from optmlm import InputError
-from optmlm.cli import tables
-from optmlm.cli.dialect import Dialect
-from optmlm.cli.tables import Table
+from optmlm.cli.io import tables
+from optmlm.cli.io.tables import Table
+from optmlm.cli.settings import Dialect
 
 CLEAN = [[1200.5, 2.0], [-0.25, 30.0], [7.0, 1e-3]]
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["typed by pandas", "as text"])
+def read(tmp_path, request):
     def read(content, **dialect):
         path = tmp_path / "t.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         table = Table(path, Dialect(**dialect))
+        if request.param == "typed by pandas":
+            table.expect_numbers([table.column("floor area"), table.column("y")])
         chunks = (table.numbers(chunk, ["floor area", "y"]) for chunk in table.chunks())
         return [row for chunk in chunks for row in chunk.to_numpy().tolist()]
 
@@ -49,6 +53,10 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, text):
         ("floor area,y\n1,2\n\n3,n/a\n", "line 4, column 'y': 'n/a' is not a number"),
         ('floor area,y,z\n1,2,"a\nb"\n3,,c\n', "line 4, column 'y': the cell is empty"),
         ("floor area,y\n1,nan\n", "'nan' is not a number"),
+        ("floor area,y\n1,inf\n", "'inf' is too large"),
+        ("floor area,y\n1,True\n2,False\n", "line 2, column 'y': 'True' is not a number"),
+        ("floor area,y\n1,2\n3\n", "line 3, column 'y': the cell is empty"),
+        ("floor area,y\n0,1,2\n1,3,4\n", "line 2 has 3 cells"),
         ("floor area,y\n1,1_0\n", "'1_0' is not a number"),
         ("floor area,y\n1,1e20\n", "line 2, column 'y': '1e20' is too large"),
         ("floor area,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
@@ -88,3 +96,43 @@ def test_the_decimal_mark_holds_from_chunk_to_chunk(read, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 2)
 
     assert read("floor area\ty\n1,5\t2\n1.234\t3\n") == [[1.5, 2], [1234, 3]]
+
+
+def test_a_mark_that_one_column_shows_holds_for_the_others(read):
+    rows = read("floor area\ty\n" + "1\t2\n" * 300 + "1.234\t1,5\n")
+
+    assert rows[-1] == [1234, 1.5]
+
+
+@pytest.mark.parametrize("chunk_cells", [3, 6, 9, 1000])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_past_blanks_and_long_cells(read, monkeypatch, chunk_cells, end):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", chunk_cells)
+    text = 'floor area,y,z\n1,2,a\n3,4,"b\n\nc"\n\n5,6,d\n7,8,"e\nf"\n9,x,g\n'
+
+    with pytest.raises(InputError, match="line 10, column 'y': 'x' is not a number"):
+        read(text.replace("\n", end))
+
+
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}])
+def test_floats_are_read_to_the_last_digit(read, form):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2000, 2)) * 10.0 ** random.integers(-300, 18, (2000, 2))
+    text = pd.DataFrame(values, columns=["floor area", "y"]).to_csv(index=False, **form)
+
+    assert read(text) == values.tolist()
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_expected_numbers_come_typed_and_the_rest_as_written(tmp_path, kind):
+    written = pd.DataFrame({"id": [2**60 + 1, 7], "code": ["007", "NA"], "x": [0.1, None]})
+    getattr(written, f"to_{kind}")(tmp_path / f"t.{kind}", index=False)
+    table = Table(tmp_path / f"t.{kind}", Dialect())
+    table.expect_numbers(["x"])
+
+    [chunk] = table.chunks()
+
+    assert chunk.loc[2].tolist() == [str(2**60 + 1), "007", 0.1]
+    assert chunk.loc[3, "code"] == "NA"
+    with pytest.raises(InputError, match="line 3, column 'x': the cell is empty"):
+        table.numbers(chunk, ["x"])

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optmlm import graph_datasets
+from optmlm import datasets
 from tests.support import OPTMLM, ROOT, table_in
 
 POINTS = "id,x,label\n01,0,007\n02,1,\n03,2,\n04,10,NA\n05,11,\n06,12,\n"
@@ -96,7 +97,7 @@ def test_a_config_a_plot_and_a_saved_model_that_predicts(cli):
 
     predicted = table_in(cli("predict m.optmlm examples/moons.csv"))
 
-    truth = graph_datasets.moons_table()[1]
+    truth = datasets.moons_table()[1]
     assert (found.label == truth).mean() > 0.98
     assert (predicted.label == truth).mean() > 0.98
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
@@ -205,4 +206,12 @@ def test_any_damage_to_a_file_gives_a_result_or_our_own_error(cli, seed):
 
     result = cli(command)
 
-    assert result.exit_code == 0 or (result.exit_code == 2 and "Error: " in result.stderr)
+    if result.exit_code == 0:
+        found = cells_in(result)
+        given = found[found.status == "given"]
+        assert len(given)
+        typed = LABELS + content.decode()
+        assert [label for label in given.iloc[:, 1] if label not in typed] == []
+    else:
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert re.search(r"^Error: .*\.(csv|graphml)", result.stderr, re.MULTILINE)

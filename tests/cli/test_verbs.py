@@ -94,7 +94,9 @@ def test_export_writes_one_row_or_a_folder(cli):
     cli("export m.optmlm t.csv -o quartics --formulation nlp")
 
     assert Path("row.mps").read_text() == Path("rows/row3.mps").read_text()
-    assert len(list(Path("rows").iterdir())) == len(list(Path("quartics").glob("*.nl"))) == 40
+    for folder, suffix in {"rows": "mps", "quartics": "nl"}.items():
+        written = {path.name for path in Path(folder).iterdir()}
+        assert written == {f"row{row}.{suffix}" for row in range(40)}
 
 
 def test_init_writes_a_config_of_the_defaults(cli):
@@ -124,7 +126,7 @@ def test_the_demo_writes_its_files_and_its_advice_works(cli):
 
     assert {"house.lp", "house.mps"} < {path.name for path in Path("optmlm-demo").iterdir()}
     advice = [line for line in result.stdout.splitlines() if line.startswith("  optmlm ")]
-    assert advice
+    assert [line.split()[1] for line in advice] == ["predict", "transduce"]
     for line in advice:
         assert cli(line.removeprefix("  optmlm ")).exit_code == 0
 

@@ -1,6 +1,7 @@
 """The verbs show, explain and compare, restrictions by config, and the accurate setting."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from optmlm import datasets, load, load_config
-from tests.support import table_in
+from tests.support import SOLVERS, names_for, table_in
 
 
 @pytest.fixture
@@ -47,8 +48,10 @@ def test_compare_lists_each_solver_for_each_row(cli):
     assert table.solver.tolist() == ["builtin", "highs"] * 3
     assert (table.seconds > 0).all()
     assert table.heating_load[::2].tolist() == pytest.approx(table.heating_load[1::2].tolist())
-    assert {"builtin", "highs"} <= set(every.solver) - {"ipopt"} == set(every.solver)
-    assert cli("compare m new.csv --solver ipopt --formulation milp").exit_code == 2
+    assert sorted(every.solver) == sorted(n for n in names_for("milp") if SOLVERS[n].version())
+    refused = cli("compare m new.csv --solver ipopt --formulation milp")
+    assert refused.exit_code == 2
+    assert "'ipopt' cannot solve" in refused.stderr
 
 
 def test_a_config_restricts_targets_by_name_and_by_row(cli):
@@ -99,19 +102,22 @@ def test_a_classifier_keeps_its_labels_as_typed(cli):
     assert lines[0] == "kind,probability_007,probability_NA"
     assert [line.split(",")[0] for line in lines[1:]] == ["007"] * 15 + ["NA"] * 15
     assert json.loads(report.stdout)["summary"][0]["accuracy"] >= 0.9
-    assert Path("c.png").exists()
-    for line in (
-        "show c k.csv",
-        "predict c k.csv --solver highs",
-        "predict c k.csv --quantiles 0.5",
-    ):
-        assert cli(line).exit_code == 2
+    assert Path("c.png").read_bytes().startswith(b"\x89PNG")
+    for line, message in {
+        "show c k.csv": "this verb needs a regressor",
+        "predict c k.csv --solver highs": "has no solver",
+        "predict c k.csv --quantiles 0.5": "--quantiles needs a regressor",
+    }.items():
+        refused = cli(line)
+        assert (refused.exit_code, message in refused.stderr) == (2, True)
 
 
 def test_evaluate_draws_predicted_against_actual(cli):
     cli("evaluate t.csv -t heating_load -t cooling_load --splits 2 --plot fit.svg")
 
-    assert Path("fit.svg").read_text().count("<!-- predicted -->") == 2
+    drawing = Path("fit.svg").read_text()
+    assert drawing.count("<!-- predicted -->") == 2
+    assert re.findall(r"<!-- .*?(\w+_load)", drawing) == ["heating_load", "cooling_load"]
 
 
 def test_a_rows_bound_may_be_endless_or_missing(cli):

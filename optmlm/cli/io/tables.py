@@ -1,23 +1,24 @@
-"""The one way in for tables. Cells stay text until a verb asks for numbers."""
+"""The one way in for tables. Cells stay as typed, unless a verb expects numbers."""
 
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from optmlm.arrays import SOLVER_INFINITY, Floats
-from optmlm.cli import numerals
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats
 from optmlm.cli.console import say
-from optmlm.cli.delimited import SAMPLE_LINES, Row, delimited_rows
-from optmlm.cli.dialect import Dialect
-from optmlm.cli.stored import parquet_rows, workbook_rows
+from optmlm.cli.io import numerals
+from optmlm.cli.io.delimited import SAMPLE_LINES, Block, Layout, Row, delimited_blocks
+from optmlm.cli.io.parquet_xlsx import parquet_blocks, workbook_blocks
+from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
+from optmlm.preprocessing import folded
 
 CHUNK_CELLS = 500_000
 
@@ -30,51 +31,21 @@ class Table:
             raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
-        self._decimal, self._mark_is_settled = dialect.decimal, dialect.decimal is not None
-        self._rows = self._read(path, dialect)
-        self._header_line, self._header = next(self._rows)
+        self._layout = layout = Layout(decimal=dialect.decimal)
+        self._mark_is_settled, first = dialect.decimal is not None, dialect.header_line or 1
+        self._blocks = _blocks(path, self.source, dialect, layout)
+        rows = (row for row in next(self._blocks) if row[0] >= first and "".join(row[1]).strip())
+        if not (sample := list(islice(rows, SAMPLE_LINES))):
+            raise InputError(f"{self.source} is empty.")
+        position = 0 if dialect.header_line else _header_position(sample)
+        self._header_line: int = sample[position][0]
+        names, self._sample = sample[position][1], sample[position + 1 :]
+        if position:
+            say(f"{self.source}: the header is taken from line {self._header_line}.")
+        self._header = [name.strip() for name in names]
         self.columns = [name for name in self._header if name]
-
-    def _read(self, path: Path, dialect: Dialect) -> Iterator[Row]:
-        """The header, then the rows that are not empty."""
-        with self._opened(path, dialect) as (self._separator, rows):
-            first = dialect.header_line or 1
-            rows = self._not_empty(row for row in rows if row[0] >= first)
-            sample = list(islice(rows, SAMPLE_LINES))
-            if not sample:
-                raise InputError(f"{self.source} is empty.")
-            stated = dialect.header_line or path.suffix.lower() == ".parquet"
-            position = 0 if stated else _header_position(sample)
-            line, names = sample[position]
-            if position:
-                say(f"{self.source}: the header is taken from line {line}.")
-            yield line, [name.strip() for name in names]
-            yield from chain(sample[position + 1 :], rows)
-
-    def _opened(
-        self, path: Path, dialect: Dialect
-    ) -> AbstractContextManager[tuple[str, Iterator[Row]]]:
-        suffix = path.suffix.lower()
-        if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
-            raise InputError(f"Cannot read a {suffix} file. Save {path} as CSV, Parquet or .xlsx.")
-        if suffix == ".parquet":
-            return nullcontext(("", parquet_rows(path)))
-        if suffix in (".xlsx", ".xlsm"):
-            return nullcontext(("", workbook_rows(path, dialect.sheet)))
-        return delimited_rows(path, self.source, dialect.separator, dialect.encoding)
-
-    def _not_empty(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """A gap between rows shifts the output against the input, so the first is mentioned."""
-        n_kept, gap, mentioned = 0, None, False
-        for line, cells in rows:
-            if not "".join(cells).strip():
-                gap = gap or (line if n_kept > 1 else None)
-                continue
-            if gap and not mentioned:
-                say(f"{self.source}: empty rows are left out, the first at line {gap}.")
-                mentioned = True
-            n_kept += 1
-            yield line, cells
+        layout.first_line = self._sample[0][0] if self._sample else sys.maxsize
+        layout.width, layout.n_rows = len(names), max(CHUNK_CELLS // len(names), 1)
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.columns)
@@ -101,31 +72,43 @@ class Table:
             "--header-line."
         )
 
+    def expect_numbers(self, columns: Collection[str]) -> None:
+        """From the next chunk on, these come as numbers wherever they plainly are."""
+        self._layout.numeric = at = {j for j, name in enumerate(self._header) if name in columns}
+        cells = (cell for _, row in self._sample for j, cell in enumerate(row) if j in at)
+        self._layout.decimal = self._layout.decimal or numerals.evident_mark(cells)
+
     def chunks(self) -> Iterator[pd.DataFrame]:
-        width, empty = len(self._header), True
-        named = [position for position, name in enumerate(self._header) if name]
-        unnamed = {position for position in range(width) if position not in named}
-        while rows := list(islice(self._rows, max(CHUNK_CELLS // width, 1))):
-            cells = np.array(
-                [row if len(row) == width else self._fitted(line, row) for line, row in rows],
-                dtype=object,
-            )
-            for position in sorted(unnamed):
-                if "".join(cells[:, position]).strip():
+        unnamed = [position for position, name in enumerate(self._header) if not name]
+        unmentioned, first_gap, last_line = set(unnamed), np.inf, 0
+        for cells in map(self._framed, self._blocks):
+            empty = _empty_rows(cells)
+            first_gap = min([first_gap, *empty[:1]])
+            if (cells := cells.drop(empty)).empty:
+                continue
+            if last_line < first_gap < cells.index[-1]:  # it shifts the output against the input
+                say(f"{self.source}: empty rows are left out, the first at line {first_gap}.")
+            for position in sorted(unmentioned):
+                if "".join(cells[position]).strip():
                     say(f"{self.source}: column {position + 1} has no name, and is left out.")
-                    unnamed.remove(position)
-            lines = pd.Index([line for line, _ in rows], name="line")
-            yield pd.DataFrame(cells[:, named], lines, self.columns, dtype=object)
-            empty = False
-        if empty:
+                    unmentioned.remove(position)
+            last_line = cells.index[-1]
+            yield cells.drop(columns=unnamed).set_axis(self.columns, axis=1).rename_axis("line")
+        if not last_line:
             raise InputError(f"{self.source} has a header and no rows.")
 
+    def _framed(self, block: Block) -> pd.DataFrame:
+        if isinstance(block, pd.DataFrame):
+            return block
+        rows = {line: self._fitted(line, cells) for line, cells in block}
+        return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
-        width = len(self._header)
+        width, separator = self._layout.width, self._layout.separator
         if "".join(cells[width:]).strip():
             raise InputError(
                 f"{self.source}, line {line} has {len(cells)} cells, and the header has {width}. "
-                f"Put quotes round a cell that holds {self._separator!r}, or pass --separator."
+                f"Put quotes round a cell that holds {separator!r}, or pass --separator."
             )
         return cells[:width] + [""] * (width - len(cells))
 
@@ -141,14 +124,15 @@ class Table:
         cells = chunk[columns]
         values = self._parsed(cells)
         unusable = ~(np.abs(values) < SOLVER_INFINITY)
-        for row, column in np.argwhere(unusable)[: not lenient]:
-            cell = cells.iat[row, column].strip()
+        if unusable.any() and not lenient:
+            row, column = np.argwhere(unusable)[0]
+            cell = "" if pd.isna(cells.iat[row, column]) else cells.iat[row, column].strip()
             if not cell:
                 problem = "the cell is empty"
             elif np.isnan(values[row, column]):
                 problem = f"{cell!r} is not a number"
                 if numerals.evident_mark([cell]):
-                    problem += f" with {self._decimal!r} as the decimal mark (see --decimal)"
+                    problem += f" with {self._layout.decimal!r} as the decimal mark (see --decimal)"
             else:
                 problem = f"{cell!r} is too large (the limit is {SOLVER_INFINITY:g})"
             raise self.refusal(cells.index[row], columns[column], problem)
@@ -158,38 +142,59 @@ class Table:
         return InputError(f"{self.place(line, column)}: {problem}. {self.remedy}")
 
     def _parsed(self, cells: pd.DataFrame) -> Floats:
-        text = cells.to_numpy()
-        if self._decimal == "." or (self._decimal is None and self._separator != ";"):
+        layout, is_text = self._layout, (cells.dtypes == np.dtype(object)).to_numpy()
+        text = cells.loc[:, is_text].to_numpy()
+        if layout.usual_mark == "." and "_" not in "".join(text.flat):  # Python reads 1_0 as ten
             with suppress(ValueError):
-                if "_" not in "".join(text.flat):  # Python would read 1_0 as ten
-                    values: Floats = text.astype(float)
-                    self._decimal = "." if (values != np.floor(values)).any() else self._decimal
-                    return values
-        self._decimal = self._decimal or numerals.evident_mark(text.flat)
+                values: Floats = cells.to_numpy(float)
+                layout.decimal = "." if (values > np.floor(values)).any() else layout.decimal
+                return values
+        layout.decimal = layout.decimal or numerals.evident_mark(text.flat)
         if not self._mark_is_settled:
-            self._check_mark(cells)
-        parsed = [numerals.parse(cell, self._decimal or ".") for cell in text.flat]
-        return np.reshape(parsed, text.shape)
+            self._check_mark(cells.loc[:, is_text])
+        values = np.empty(cells.shape)
+        parsed = [numerals.parse(cell, layout.decimal or ".") for cell in text.flat]
+        values[:, is_text] = np.reshape(parsed, text.shape)
+        values[:, ~is_text] = cells.loc[:, ~is_text]
+        return values
 
     def _check_mark(self, cells: pd.DataFrame) -> None:
         """Never read 1,234 or 1.234 as thousands in silence, nor on slight evidence."""
-        usual = self._decimal or (None if self._separator == ";" else ".")
+        usual, decimal = self._layout.usual_mark, self._layout.decimal
         for (row, column), cell in np.ndenumerate(cells.to_numpy()):
             if (usual and usual in cell) or not numerals.is_ambiguous(cell):
                 continue
             place = self.place(cells.index[row], cells.columns[column])
-            if self._decimal is None or self._decimal == self._separator:
+            if decimal is None or decimal == self._layout.separator:
                 raise InputError(
                     f"{place}: in {cell.strip()!r} the mark may be decimal or may group thousands. "
                     "Pass --decimal . or --decimal ,"
                 )
-            value = numerals.parse(cell, self._decimal)
+            value = numerals.parse(cell, decimal)
             say(f"{place}: {cell.strip()!r} is read as {value:.0f}. If it is not, pass --decimal.")
             self._mark_is_settled = True
             return
 
     def place(self, line: int, column: str) -> str:
         return f"{self.source}, line {line}, column {column!r}"
+
+
+def _blocks(path: Path, source: str, dialect: Dialect, layout: Layout) -> Iterator[Block]:
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+        raise InputError(f"Cannot read a {suffix} file. Save {path} as CSV, Parquet or .xlsx.")
+    if suffix == ".parquet":
+        return parquet_blocks(path, layout)
+    if suffix in (".xlsx", ".xlsm"):
+        return workbook_blocks(path, dialect.sheet, layout)
+    return delimited_blocks(path, source, dialect, layout)
+
+
+def _empty_rows(cells: pd.DataFrame) -> pd.Index:
+    rows = cells.loc[cells.select_dtypes("number").isna().all(axis=1)]
+    for position in rows.select_dtypes(exclude="number"):
+        rows = rows.loc[[not cell.strip() for cell in rows[position].tolist()]]
+    return rows.index
 
 
 def _header_position(sample: list[Row]) -> int:
@@ -209,7 +214,3 @@ def _header_position(sample: list[Row]) -> int:
     # Numbers are no header: the row above is one, and the rows are too wide for it.
     numbers = sum(map(numerals.is_numeral, sample[position][1]))
     return position - 1 if position and numbers > usual and widths[position - 1] else position
-
-
-def folded(name: str) -> str:
-    return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split())

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from math import nan
 
+import pandas as pd
+
+from optmlm._utils.arrays import SOLVER_INFINITY
+
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -34,6 +38,11 @@ def parse(cell: str, mark: str) -> float:
 
 def is_numeral(cell: str) -> bool:
     return any(numeral.fullmatch(cell.strip()) for numeral in _NUMERALS.values())
+
+
+def are_usable(column: pd.Series) -> bool:
+    """Whether a library's reading will do: numbers or gaps, and none that a message must quote."""
+    return column.dtype.kind in "iuf" and not (abs(column.to_numpy()) >= SOLVER_INFINITY).any()
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

@@ -1,16 +1,20 @@
-"""Edge lists and label tables. Ids and labels stay as typed."""
+"""Graphs and their labels, from tables or GraphML. Ids and labels stay as typed."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
-from optmlm.cli.columns import warn_of_twins
 from optmlm.cli.console import say
-from optmlm.cli.tables import Table, folded
-from optmlm.errors import InputError
+from optmlm.cli.io.columns import warn_of_twins
+from optmlm.cli.io.tables import Table
+from optmlm.errors import InputError, unknown
 from optmlm.graph.inputs import edge_matrix
+from optmlm.preprocessing import folded
 
 EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v")]
 LIKELY_BLANKS = {"-1", "-1.0", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -32,20 +36,22 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
         )
     if unused := [name for name in others if name not in ends and not weight]:
         say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
+    table.expect_numbers({weight} - {*ends} if weight else ())
     pairs, values = [], []
     for chunk in table.chunks():
         pairs.append(pd.concat([_ids(table, chunk, name) for name in ends], axis=1))
         values.append(table.numbers(chunk, [weight])[weight] if weight else np.ones(len(chunk)))
-    cells, weights = pd.concat(pairs), np.concatenate(values)
-    for row in np.flatnonzero(weights < 0)[:1]:
-        raise table.refusal(cells.index[row], str(weight), f"{weights[row]:g} is negative")
+    cells = pd.concat(pairs)
+    weights = pd.Series(np.concatenate(values), cells.index)
+    if line := _first_line(weights < 0):
+        raise table.refusal(line, str(weight), f"{weights[line]:g} is negative")
     codes, nodes = pd.factorize(cells.to_numpy().ravel())
     _require_header(table, ends, nodes)
     edges = pd.DataFrame(np.sort(codes.reshape(-1, 2)), cells.index, ["low", "high"])
-    for line in cells.index[cells.duplicated()][:1]:
+    if line := _first_line(cells.duplicated()):
         say(f"{table.source}: an edge that is listed again counts once. The first is line {line}.")
     edges = edges.assign(weight=weights).drop_duplicates()
-    for line in edges.index[edges.duplicated(["low", "high"])][:1]:
+    if line := _first_line(edges.duplicated(["low", "high"])):
         raise InputError(
             f"{table.source}, line {line}: the edge {tuple(cells.loc[line])} is listed before "
             "with another weight. Edges have no direction: give each one weight."
@@ -54,7 +60,9 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
     return matrix, pd.Index(nodes, dtype=object)
 
 
-def read_labels(table: Table, node: str | None, target: str | None, nodes: pd.Index) -> pd.Series:
+def read_label_table(
+    table: Table, node: str | None, target: str | None, nodes: pd.Index
+) -> pd.Series:
     """The label cells, indexed by node."""
     target = table.column(target) if target else _column_among(table, ["label", "class"])
     node = table.column(node) if node else _column_among(table, ["node", "id"])
@@ -71,9 +79,9 @@ def read_labels(table: Table, node: str | None, target: str | None, nodes: pd.In
     _require_header(table, [target], rows[target].to_numpy())
     _require_header(table, [node], nodes)
     known = rows[rows[target] != ""].drop_duplicates()
-    for line in known.index[known.duplicated(node)][:1]:
+    if line := _first_line(known.duplicated(node)):
         raise table.refusal(line, target, f"node {known[node][line]!r} already has another label")
-    for line in known.index[~known[node].isin(nodes)][:1]:
+    if line := _first_line(~known[node].isin(nodes)):
         raise InputError(
             f"{table.place(line, node)}: {known[node][line]!r} is not in the graph. Ids must match "
             f"as typed, like {nodes[0]!r}. To keep a node without edges, join it to itself."
@@ -94,13 +102,17 @@ def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
     return labels
 
 
+def _first_line(holds: pd.Series) -> int | None:
+    return holds.idxmax() if holds.any() else None
+
+
 def _column_among(table: Table, names: Sequence[str]) -> str | None:
     return next(map(table.column, filter(table.has, names)), None)
 
 
 def _ids(table: Table, chunk: pd.DataFrame, name: str) -> pd.Series:
     cells = chunk[table.column(name)].str.strip()
-    for line in cells.index[cells == ""][:1]:
+    if line := _first_line(cells == ""):
         raise table.refusal(line, name, "the cell is empty")
     return cells
 
@@ -114,3 +126,50 @@ def _require_header(table: Table, names: Sequence[str], values: Any) -> None:
                 f"{table.source} seems to have no header: {name!r} looks like data. Add a first "
                 "line, such as source,target or node,label."
             )
+
+
+def read_graphml(path: Path) -> Any:
+    try:
+        graph = nx.read_graphml(path)
+    except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not valid GraphML: {error}.") from error
+    if graph.is_directed():
+        raise InputError(
+            f"{path} is a directed graph. If direction does not matter, set its edgedefault to "
+            '"undirected".'
+        )
+    if not graph:
+        raise InputError(f"{path} has no nodes.")
+    for kind, members in {"node": graph.nodes, "edge": graph.edges}.items():
+        for *_, attributes in members(data=True):
+            attributes.update(graph.graph.get(f"{kind}_default", {}) | attributes)
+    return graph
+
+
+def label_attribute(graph: Any, path: Path, target: str) -> pd.Series:
+    names = sorted({name for _, values in graph.nodes(data=True) for name in values})
+    if not (found := _attribute(target, names)):
+        raise unknown("node attribute", target, names, f" in {path} (see --target)")
+    text = {
+        node: str(value).removesuffix(".0" if isinstance(value, float) else "").strip()
+        for node, value in nx.get_node_attributes(graph, found).items()
+        if pd.notna(value)
+    }
+    return pd.Series(text, name=found, dtype=object).rename_axis("node")
+
+
+def weight_attribute(graph: Any, path: Path, weight: str | None) -> str | None:
+    """The edge attribute that holds the weights, if there is one."""
+    names = sorted({name for *_, values in graph.edges(data=True) for name in values} - {"id"})
+    if found := _attribute(weight or "weight", names):
+        return found
+    if weight:
+        raise unknown("edge attribute", weight, names, f" in {path} (see --weight)")
+    if names:
+        say(f"{path}: every edge has weight 1. To use {names[0]!r}, pass --weight.")
+    return None
+
+
+def _attribute(wanted: str, names: Sequence[str]) -> str | None:
+    alike = (name for name in names if folded(name) == folded(wanted))
+    return wanted if wanted in names else next(alike, None)

@@ -8,73 +8,72 @@ from typing import Any
 
 import pandas as pd
 
-from optmlm.cli.columns import Reader
 from optmlm.cli.console import say
-from optmlm.cli.saved import SavedModel
+from optmlm.cli.loaded_model import LoadedModel
 from optmlm.errors import InputError, LimitWarning, LocalOptimumWarning, SolveError
-from optmlm.mlm.solutions import SEE_STATUS
+from optmlm.mlm.prediction.solutions import SEE_STATUS
 
 REMEDY = "Pass --diagnostics to write every row with its status."
 
 
 @dataclass
-class Answers:
-    saved: SavedModel
-    reader: Reader
-    diagnostics: bool
+class PredictedChunks:
+    loaded: LoadedModel
+    with_status: bool
     probabilities: bool
     quantiles: str | None
     statuses: Counter[str] = field(default_factory=Counter)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """An incomplete row keeps its place, empty, so that the output lines up with the input."""
-        table, model, unanswered = self.reader.table, self.saved.estimator, []
-        classifies = hasattr(model, "classes_")
+        table, model, unanswered = self.loaded.table, self.loaded.estimator, []
+        classifies = hasattr(model.fitted_, "classes")
         if self.quantiles is not None if classifies else self.probabilities:
             raise InputError("--quantiles needs a regressor, and --probabilities a classifier.")
         columns = None
-        ids = [table.column(name) for name in self.saved.data.id]
+        ids = [table.column(name) for name in self.loaded.data.id]
         for chunk in table.chunks():
             unanswered.append(chunk[ids])
-            queries, bounds = self.saved.read(self.reader, chunk)
+            queries, bounds = self.loaded.read(chunk)
             if len(queries):
                 found = self._classes(queries) if classifies else self._numbers(queries, bounds)
                 answered = pd.concat([pd.concat(unanswered), found], axis=1)
-                for name in answered.columns[answered.columns.duplicated()]:
+                if answered.columns.has_duplicates:
+                    name = answered.columns[answered.columns.duplicated()][0]
                     raise InputError(f"Two output columns would be named {name!r}. Drop an --id.")
                 unanswered, columns = [], answered.columns
                 yield answered
-        self.reader.report("left empty")
+        self.loaded.reader.report("left empty")
         if columns is None:
             raise InputError(f"{table.source} has no complete row.")
         yield from (rows.reindex(columns=columns) for rows in unanswered)
 
     def _classes(self, queries: pd.DataFrame) -> pd.DataFrame:
-        model = self.saved.estimator
-        labels = pd.Series(model.predict(queries), queries.index, object, model.target_names_[0])
-        if not (self.probabilities or self.diagnostics):
+        model, target = self.loaded.estimator, self.loaded.fitted.target_names[0]
+        labels = pd.Series(model.predict(queries), queries.index, object, target)
+        if not (self.probabilities or self.with_status):
             return labels.to_frame()
-        names = [f"probability_{label}" for label in model.classes_]
+        names = [f"probability_{label}" for label in model.fitted_.classes]
         shares = pd.DataFrame(model.predict_proba(queries), queries.index, names)
         return pd.concat([labels, shares], axis=1)
 
     def _numbers(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
-        model = self.saved.estimator
-        if self.diagnostics:
+        model, targets = self.loaded.estimator, self.loaded.fitted.target_names
+        if self.with_status:
             found = model.solve(queries, bounds)
-            self.statuses.update(found.iloc[:, len(model.target_names_)])
+            self.statuses.update(found.iloc[:, len(targets)])
         else:
             found = self._predictions(queries, bounds)
         if self.quantiles is None:
             return found
         levels = list(dict.fromkeys(level.strip() for level in self.quantiles.split(",")))
-        names = [f"{target}_q{level}" for level in levels for target in model.target_names_]
+        names = [f"{target}_q{level}" for level in levels for target in targets]
         values = model.predict_quantiles(queries, levels, bounds).reshape(len(queries), -1)
         return pd.concat([found, pd.DataFrame(values, queries.index, names)], axis=1)
 
     def _predictions(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
         """A file keeps no warning, so without a status column a row cut short is not written."""
-        model = self.saved.estimator
+        model = self.loaded.estimator
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("error", LimitWarning)
@@ -84,4 +83,4 @@ class Answers:
             raise SolveError(str(error).replace(SEE_STATUS, REMEDY)) from error
         for warning in caught:
             say(f"Warning: {str(warning.message).replace(SEE_STATUS, REMEDY)}")
-        return pd.DataFrame(predictions, queries.index, model.target_names_)
+        return pd.DataFrame(predictions, queries.index, list(model.fitted_.target_names))

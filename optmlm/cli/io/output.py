@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from optmlm._utils.files import replacing
 from optmlm.cli.console import printable, say
 from optmlm.errors import InputError, require_extra
-from optmlm.files import replacing
 
 SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767
 
@@ -36,9 +36,8 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
     """CSV to standard output, or by its extension to a file that appears only when it is whole."""
     if path is None or str(path) == "-":
-        _write_delimited(
-            map(_spelt_out, chunks) if sys.stdout.isatty() else chunks, sys.stdout, ","
-        )
+        shown = map(_spelt_out, chunks) if sys.stdout.isatty() else chunks
+        _write_delimited(shown, sys.stdout, ",")
         return
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".json", ".graphml", ".gz", ".zip"):

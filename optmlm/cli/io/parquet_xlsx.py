@@ -1,4 +1,4 @@
-"""Parquet files and workbooks, as the same rows of text cells that a CSV file gives."""
+"""Parquet files and workbooks, as the same cells that a CSV file gives."""
 
 import warnings
 import zipfile
@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from optmlm.cli.delimited import Row
-from optmlm.cli.numerals import Stored
+from optmlm.cli.io.delimited import Block, Layout
+from optmlm.cli.io.numerals import Stored, are_usable
 from optmlm.errors import InputError, alternatives, require_extra, unknown
 
 MAX_WORKBOOK_BYTES = 2**30
@@ -29,23 +29,30 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is not {kind}, or it is damaged ({error}).") from error
 
 
-def parquet_rows(path: Path) -> Iterator[Row]:
+def parquet_blocks(path: Path, layout: Layout) -> Iterator[Block]:
     """The header counts as line 1."""
     require_extra("pyarrow", "tables", "A Parquet file")
     from pyarrow import parquet
 
     with _reading(path, "a Parquet file"), path.open("rb") as file:
-        stored = parquet.ParquetFile(file)
+        stored, line = parquet.ParquetFile(file), 2
         names = stored.schema_arrow.names
-        yield 1, ["" if name.startswith("__index_level_") else name for name in names]
-        line = 2
-        for batch in stored.iter_batches():
-            columns = [map(_text, column.to_pylist()) for column in batch.columns]
-            yield from enumerate(map(list, zip(*columns, strict=True)), line)
+        yield [(1, ["" if name.startswith("__index_level_") else name for name in names])]
+        for batch in stored.iter_batches(layout.n_rows):
+            columns = {j: _cells(each, j in layout.numeric) for j, each in enumerate(batch.columns)}
+            yield pd.DataFrame(columns).set_axis(range(line, line + len(batch)))
             line += len(batch)
 
 
-def workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
+def _cells(column: Any, numeric: bool) -> pd.Series:
+    if numeric and are_usable(values := column.to_pandas()):
+        return values
+    if str(column.type).startswith(("string", "large_string", "int")):
+        return pd.Series(column.cast("string").fill_null("").to_numpy(False), dtype=object)
+    return pd.Series(map(_text, column.to_pylist()), dtype=object)
+
+
+def workbook_blocks(path: Path, sheet: str | None, layout: Layout) -> Iterator[Block]:
     require_extra("openpyxl", "tables", "An .xlsx file")
     with _reading(path, "an .xlsx workbook"):
         with zipfile.ZipFile(path) as archive:
@@ -59,9 +66,10 @@ def workbook_rows(path: Path, sheet: str | None) -> Iterator[Row]:
         raise InputError(f"{path} has several sheets. Pass --sheet {alternatives(filled)}.")
     if sheet is not None and sheet not in sheets:
         raise unknown("sheet", sheet, sheets, f" in {path}")
-    for name in filled if sheet is None else [sheet]:
-        for line, cells in enumerate(sheets[name].itertuples(index=False), 1):
-            yield line, list(map(_text, cells))
+    rows = sheets[sheet or next(iter(filled or sheets))].itertuples(index=False)
+    cells = [list(map(_text, row)) for row in rows]
+    yield enumerate(cells, 1)
+    yield enumerate(cells[layout.first_line - 1 :], layout.first_line)
 
 
 def _text(value: Any) -> str:

@@ -1,25 +1,23 @@
-"""From a table's text cells to an estimator's features and targets."""
+"""From a table's cells to an estimator's features and targets."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from optmlm.cli import numerals
 from optmlm.cli.console import say
-from optmlm.cli.tables import Table, folded
+from optmlm.cli.io import numerals
+from optmlm.cli.io.tables import Table
+from optmlm.config import DataTable
 from optmlm.errors import InputError, alternatives
+from optmlm.preprocessing import Preprocessor, folded
 
 DRESSED_NUMBER = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} |R\$ ?)?\d[\d.,:/T '-]*[^\d]{0,6}")
 """Such as $5, 12%, 3 kg or a date: a quantity, which categories would misread."""
 
 NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
-
-Categories = Mapping[str, Collection[str] | None]
-"""The text columns, each with the values that it may hold, or None for any."""
+BOOLEANS = {"true": "1", "false": "0"}
 
 
 class Reader:
@@ -32,11 +30,19 @@ class Reader:
             table.remedy = "Fix the cell, or pass --drop-incomplete."
         self._dropped: list[int] = []
 
-    def read(self, chunk: pd.DataFrame, names: Sequence[str], text: Categories) -> pd.DataFrame:
+    def read(
+        self,
+        chunk: pd.DataFrame,
+        names: Sequence[str],
+        text: Sequence[str] = (),
+        fitted: Preprocessor | None = None,
+    ) -> pd.DataFrame:
+        """The complete rows. With `fitted`, text must be a category that it knows."""
         numeric = [name for name in names if name not in text]
         values = self.table.numbers(chunk, numeric, lenient=self.lenient)
-        for name, known in text.items():
-            values[name] = self._categories(chunk[self.table.column(name)], known)
+        for name in text:
+            cells = chunk[self.table.column(name)]
+            values[name] = self._categories(cells, fitted, names.index(name))
         incomplete = values.isna().any(axis=1)
         self._dropped += values.index[incomplete].tolist()
         return values.loc[~incomplete, list(names)]
@@ -45,19 +51,24 @@ class Reader:
         """Numbers, where inf and -inf stand for no limit."""
         cells = chunk[[self.table.column(name) for name in names]]
         endless = cells.map(lambda cell: NO_LIMIT.get(cell.strip().lower(), 0.0))
-        values = self.read(cells.where(endless == 0, "0"), names, {})
+        values = self.read(cells.where(endless == 0, "0"), names)
         return values + endless.loc[values.index].to_numpy()
 
-    def _categories(self, cells: pd.Series, known: Collection[str] | None) -> pd.Series:
-        meanings = {cell: _meaning(cell.strip(), known) for cell in cells.unique()}
-        values = cells.map(meanings).astype(object)
-        for line in [] if self.lenient else values.index[values.isna()][:1]:
+    def _categories(self, cells: pd.Series, fitted: Preprocessor | None, j: int) -> pd.Series:
+        places, distinct = pd.factorize(cells)
+        meanings, known = distinct.str.strip().to_numpy(object), []
+        unusable = meanings == ""
+        if fitted is not None:
+            known, codes = list(fitted.categories[j]), fitted.codes(j, meanings)
+            meanings, unusable = np.array(known, object)[codes], unusable | (codes < 0)
+        if unusable.any() and not self.lenient:
+            line = cells.index[unusable[places]][0]
             cell = cells[line].strip()
             problem = f"{cell!r} was not in the training data" if cell else "the cell is empty"
-            if cell and known and len(known) <= 12:
+            if cell and len(known) <= 12:
                 problem += f", which has {alternatives(known)}"
             raise self.table.refusal(line, str(cells.name), problem)
-        return values
+        return pd.Series(np.where(unusable, None, meanings)[places], cells.index, object)
 
     def report(self, fate: str) -> None:
         if lines := self._dropped:
@@ -65,76 +76,67 @@ class Reader:
             say(f"{self.table.source}: {len(lines):,} incomplete row(s) {fate}: line {shown}.")
 
 
-def _meaning(cell: str, known: Collection[str] | None) -> str | None:
-    if known is None or cell in known:
-        return cell or None
-    alike = [value for value in known if folded(value) == folded(cell)]
-    return alike[0] if len(alike) == 1 else None
+def with_booleans(chunk: pd.DataFrame, features: Sequence[str]) -> pd.DataFrame:
+    """True and false as 1 and 0, as in Python. Among numbers they stay words, and are refused."""
+    chunk = chunk.copy(deep=False)
+    for name in (name for name in features if chunk[name].dtype == object):
+        cells = chunk[name].unique()
+        if not any(map(numerals.is_numeral, cells)):
+            digits = {cell: BOOLEANS.get(cell.strip().lower(), cell) for cell in cells}
+            chunk[name] = chunk[name].map(digits).astype(object)
+    return chunk
 
 
-@dataclass(frozen=True)
-class Roles:
-    """Column names, as the user typed them."""
-
-    targets: Sequence[str]
-    left_out: Sequence[str]
-    text: Sequence[str]
-    weight: str | None = None
-    carried: Sequence[str] = ()
-
-
-class TrainingData(NamedTuple):
-    """Indexed by line. `carried` holds cells as typed, for incomplete rows too."""
-
-    X: pd.DataFrame
-    y: pd.DataFrame
-    weights: pd.Series | None
-    carried: pd.DataFrame
-
-
-def training_data(reader: Reader, roles: Roles, labels: bool = False) -> TrainingData:
-    """With `labels`, the targets are classes, which stay as typed."""
+def training_data(
+    reader: Reader, data: DataTable, labels: bool = False, carried: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None, pd.DataFrame]:
+    """X, y, the weights, and the `carried` cells of every row, all indexed by line. With `labels`,
+    the targets are classes, which stay as typed."""
     table = reader.table
-    targets, carried = (list(map(table.column, names)) for names in (roles.targets, roles.carried))
+    targets, carried = (list(map(table.column, names)) for names in (data.target, carried))
     if len(set(targets)) < len(targets) or (labels and len(targets) > 1):
         raise InputError(f"Give {'a classifier one target' if labels else 'each target once'}.")
-    weight = [table.column(roles.weight)] if roles.weight else []
-    taken = [*targets, *weight, *carried, *map(table.column, roles.left_out)]
+    weight = [table.column(data.weight)] if data.weight else []
+    # A column of bounds belongs to the queries, and need not be in the training table.
+    left_out = [*data.ignore, *data.id, *filter(table.has, data.bound_columns)]
+    taken = [*targets, *weight, *carried, *map(table.column, left_out)]
     features = [table.column(name) for name in table.columns if name not in taken]
     if not features:
         raise InputError(f"{table.source} has no column left to predict from.")
     for name in (name for name in features if folded(name) in ("id", "index", "unnamed: 0")):
         say(f"Warning: {name!r} counts as a feature. If it is none, pass --id or --ignore for it.")
 
+    names, classes = features + targets + weight, targets * labels
+    text = sorted(set(map(table.column, data.text)) & set(features))
+    table.expect_numbers(set(names) - {*text, *classes})
     parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for chunk in table.chunks():
         if not parts:
-            text = _text_columns(table, chunk, features, roles.text)
+            text += _text_columns(table, chunk, [name for name in features if name not in text])
+            table.expect_numbers(set(names) - {*text, *classes})
             for name in [] if labels else targets:
                 _require_numbers(table, chunk[name])
-        kinds = dict.fromkeys(text + targets * labels)
-        parts.append((reader.read(chunk, features + targets + weight, kinds), chunk[carried]))
+        typed = with_booleans(chunk, [name for name in features if name not in text])
+        parts.append((reader.read(typed, names, text + classes), chunk[carried]))
     values, cells = (pd.concat(each) for each in zip(*parts, strict=True))
     reader.report("left out")
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
-    for name in text + targets * labels:
+    for name in text + classes:
         warn_of_twins(values[name])
     X = values[features].astype(dict.fromkeys(text, "category"))
-    return TrainingData(X, values[targets], values[weight[0]] if weight else None, cells)
+    return X, values[targets], values[weight[0]] if weight else None, cells
 
 
-def _text_columns(
-    table: Table, chunk: pd.DataFrame, features: Sequence[str], declared: Sequence[str]
-) -> list[str]:
-    """The features that the user declares to be text, and those with no number in them."""
-    wanted, found = [table.column(name) for name in declared], []
-    for name in (name for name in features if name not in wanted):
+def _text_columns(table: Table, chunk: pd.DataFrame, features: Sequence[str]) -> list[str]:
+    """Those with no number in them, unless they hold only true and false."""
+    found = []
+    for name in features:
         cells = _filled(chunk[name])
         if cells.empty:
             raise InputError(f"{table.source}: column {name!r} is empty. Pass --ignore for it.")
         words = _words(cells)
-        if 2 * len(words) <= len(cells):
+        if 2 * len(words) <= len(cells) or all(c.lower() in BOOLEANS for c in cells.unique()):
             continue
         _refuse_units(table, words, "pass --text or --ignore for that column")
         if len(words) < len(cells):
@@ -150,7 +152,7 @@ def _text_columns(
         found.append(name)
     if found:
         say(f"{table.source}: read as categories: {', '.join(map(repr, found))}.")
-    return [name for name in features if name in wanted or name in found]
+    return found
 
 
 def _require_numbers(table: Table, column: pd.Series) -> None:
@@ -172,14 +174,15 @@ def _refuse_units(table: Table, words: pd.Series, otherwise: str) -> None:
 
 
 def _filled(column: pd.Series) -> pd.Series:
-    cells = column.str.strip()
+    cells = column.str.strip() if column.dtype == object else column.dropna()
     return cells[cells != ""]
 
 
 def _words(cells: pd.Series) -> pd.Series:
     """The cells that are not numbers."""
-    doubtful = cells[pd.to_numeric(cells, errors="coerce").isna()]
-    return doubtful[~doubtful.map(numerals.is_numeral).astype(bool)]
+    distinct = cells.unique() if cells.dtype == object else np.array([])
+    doubtful = distinct[pd.isna(pd.to_numeric(distinct, errors="coerce"))]
+    return cells[cells.isin([cell for cell in doubtful if not numerals.is_numeral(cell)])]
 
 
 def _first(table: Table, cells: pd.Series) -> str:

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from typer import Option
+
+from optmlm._utils import progress
+from optmlm.cli import settings
+from optmlm.cli.console import require_solved, show_json
+
+
+def compare(
+    queries: settings.Queries,
+    solver: Annotated[
+        list[str] | None, Option(help="Repeat for each.  [default: all that are able]")
+    ] = None,
+    row: Annotated[int | None, Option(min=0, help="Only this row, counted from 0.")] = None,
+    as_json: settings.AsJson = False,
+) -> None:
+    """Solve the same rows with several solvers: prediction, objective, status and time."""
+    from optmlm.cli.io.output import records, write_table
+    from optmlm.cli.loaded_model import LoadedModel
+    from optmlm.mlm.prediction.solutions import comparison
+
+    loaded = LoadedModel(queries)
+    problems = loaded.problems(row)
+    solvers = next(iter(problems.values())).able_solvers(solver)
+    pairs = [(number, name) for number in problems for name in solvers]
+    results = [
+        (number, problems[number].solve(name))
+        for number, name in progress.track(pairs, "Solving", len(pairs))
+    ]
+    report = comparison(results, loaded.fitted.target_names)
+    if as_json:
+        show_json(records(report))
+    else:
+        write_table([report], None)
+    require_solved(result.status for _, result in results)

@@ -1,0 +1,17 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+FOLDER = Path("optmlm-demo")
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The folder for its files.")] = FOLDER,
+) -> None:
+    """See both methods at work, on generated data."""
+    from optmlm.cli.tour import graph_tour, regression_tour
+
+    output.mkdir(parents=True, exist_ok=True)
+    regression_tour(output)
+    graph_tour(output)

@@ -1,0 +1,56 @@
+from typing import Annotated
+
+from typer import Option
+
+from optmlm.cli import settings
+from optmlm.cli.console import say, show_json, show_table
+from optmlm.parallel import cluster
+
+
+def evaluate(
+    training: settings.Training,
+    splits: Annotated[int, Option(min=1, help="How many random splits.")] = 10,
+    plot: settings.Plot = None,
+    as_json: settings.AsJson = False,
+) -> None:
+    """Measure test errors by the LPMLM paper's protocol.
+
+    Each random split trains on two thirds of the rows. Without smoothing, K comes from ten-fold
+    cross-validation; on a table of many thousand rows, pass `--n-references auto`.
+    """
+    from sklearn.base import is_classifier
+
+    from optmlm import evaluation
+    from optmlm.cli.io.output import records, require_writable
+    from optmlm.cli.training import data_for, new_estimator
+    from optmlm.plotting.axes import picture, require_picture
+    from optmlm.plotting.predictions import plot_confusion, plot_predictions
+
+    require_writable(plot, training.table, training.config)
+    require_picture(plot)
+    model, config = new_estimator(training)
+    chosen = training.model.n_references is not None or "n_references" in config.arguments
+    if not chosen and not model.smoothing and isinstance(model.references, str):
+        model.set_params(n_references="cv")
+    seed = model.random_state or 0
+    model.set_params(random_state=None)
+
+    X, y, weights = data_for(model, training, config)
+    with cluster(training.scheduler):
+        held_out = evaluation.held_out_predictions(
+            model, X, y, sample_weight=weights, n_splits=splits, seed=seed, n_jobs=model.n_jobs
+        )
+    scores = evaluation.score(held_out, classes=is_classifier(model))
+    summary = evaluation.summarize(scores).reset_index()
+    if plot is not None:
+        draw = plot_confusion if is_classifier(model) else plot_predictions
+        with picture(plot) as figure:
+            figure.set_figwidth(5 * len(summary))
+            axes = figure.subplots(1, len(summary), squeeze=False)[0]
+            for ax, (name, rows) in zip(axes, held_out.groupby("target", sort=False), strict=True):
+                draw(rows.actual, rows.predicted, name=name, ax=ax)
+    if as_json:
+        show_json({"summary": records(summary), "splits": records(scores)})
+    else:
+        say(f"Means over {splits} splits of {len(X):,} rows:")
+        show_table(summary.columns, summary.to_numpy().tolist())

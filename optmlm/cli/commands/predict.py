@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from optmlm.cli import settings
+from optmlm.cli.console import require_solved
+from optmlm.parallel import cluster
+
+
+def predict(
+    queries: settings.Queries,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file.")
+    ] = None,
+    status: Annotated[
+        bool,
+        Option("--status", "--diagnostics", help="Add each row's status, objective and interval."),
+    ] = False,
+    quantiles: Annotated[str | None, Option(help="Add these quantiles, such as 0.1,0.9.")] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a classifier's probabilities.")
+    ] = False,
+    ids: settings.Identifiers = None,
+    drop_incomplete: settings.DropIncomplete = False,
+    solver: settings.SolverName = None,
+    jobs: settings.Jobs = None,
+    scheduler: settings.Scheduler = None,
+) -> None:
+    """Predict a table's rows. Columns are matched by name."""
+    from optmlm.cli.io.output import require_writable, write_table
+    from optmlm.cli.loaded_model import LoadedModel
+    from optmlm.cli.predictions import PredictedChunks
+
+    require_writable(output, queries.model, queries.table, queries.config)
+    loaded = LoadedModel(queries, solver, jobs, ids, drop_incomplete)
+    chunks = PredictedChunks(loaded, status, probabilities, quantiles)
+    with cluster(scheduler):
+        write_table(chunks, output)
+    require_solved(chunks.statuses.elements())

@@ -1,0 +1,18 @@
+from typing import Annotated
+
+from typer import Option
+
+from optmlm.cli import console, settings
+
+
+def show(
+    queries: settings.Queries,
+    row: settings.Row = 0,
+    latex: Annotated[bool, Option("--latex", help="Write LaTeX.")] = False,
+    rows: Annotated[bool, Option("--rows", help="List every constraint with its numbers.")] = False,
+) -> None:
+    """Print a row's optimization problem."""
+    from optmlm.cli.loaded_model import LoadedModel
+
+    problem = LoadedModel(queries).problems(row)[row]
+    console.show(problem.latex(rows) if latex else problem.text(rows))

@@ -1,0 +1,126 @@
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from optmlm.cli import settings
+from optmlm.errors import InputError
+
+KIND = "potts-classifier"
+
+
+def transduce(
+    *,
+    table: Annotated[
+        Path | None, Argument(metavar="[TABLE]", help="A table of features, or a .graphml file.")
+    ] = None,
+    target: Annotated[str | None, Option("--target", "-t", help="The column of labels.")] = None,
+    edges: Annotated[
+        Path | None, Option(help="A table source,target[,weight], or GraphML.")
+    ] = None,
+    labels: Annotated[Path | None, Option(help="A table node,label.")] = None,
+    weight: Annotated[
+        str | None,
+        Option("--edge-weight", "--weight", help="The edges' weight column or attribute."),
+    ] = None,
+    columns: settings.ColumnFlags,
+    drop_incomplete: settings.DropIncomplete = False,
+    potts: settings.PottsFlags,
+    output: Annotated[Path | None, Option("--output", "-o", help="A file for the labels.")] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
+    diagnostics: Annotated[
+        Path | None,
+        Option("--diagnostics-file", "--diagnostics", help="A JSON file for the diagnostics."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Diagnostics to standard output.")] = False,
+    save: Annotated[Path | None, Option(help="A model file, for `optmlm predict`.")] = None,
+    plot: settings.Plot = None,
+    export: Annotated[
+        Path | None, Option(help="An .lp, .mps or .nl file for the ground state's MILP.")
+    ] = None,
+    relax: Annotated[bool, Option("--relax", help="Export its LP relaxation.")] = False,
+    class_size: Annotated[
+        list[str] | None, Option(metavar="LABEL=LEAST:MOST", help="Bound a class in the export.")
+    ] = None,
+    config_file: settings.ConfigFile = None,
+    dialect: settings.Dialect,
+) -> None:
+    """Spread a few labels to the other rows of a table, or the other nodes of a graph.
+
+    An empty cell is unlabelled. The output has a label, a confidence and a status for each row.
+    """
+    from optmlm import persistence
+    from optmlm.cli import transductions
+    from optmlm.cli.io.output import require_writable, write_table
+    from optmlm.config import config_or_defaults
+    from optmlm.graph import NotConvergedWarning, ground_state
+    from optmlm.plotting.axes import require_picture
+
+    source = table or edges
+    if source is None or (table and edges):
+        raise InputError("Give either a table with --target, or --edges with --labels.")
+    outputs = [path for path in (output, diagnostics, save, plot, export) if path]
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("Two outputs have the same name. Give each its own file.")
+    for path in outputs:
+        require_writable(path, source, labels, config_file)
+    require_picture(plot)
+    sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
+    if not export:
+        _refuse("a run without --export", relax=relax, class_size=class_size)
+
+    config = config_or_defaults(config_file)
+    if config.model.get("kind", KIND) != KIND:
+        raise InputError(f"{config_file} is for a {config.kind}. transduce needs kind = {KIND!r}.")
+    data = config.data.overridden(target=target and [target], **vars(columns))
+    if len(data.target) > 1 or data.weight or data.bounds:
+        raise InputError(f"{config_file}: transduce takes one target, and no weight or bounds.")
+    prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
+    flags = settings.given(**vars(potts) | {"class_prior": prior})
+    model = config.of_kind(KIND).estimator(**({"unlabelled": None} | config.arguments | flags))
+    if model.method != "potts":
+        _refuse(f"method {model.method!r}", beta=potts.beta is not None)
+
+    with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):  # an error below
+        if table and not transductions.is_graphml(table):
+            _refuse("a table of features", labels=labels, weight=weight)
+            job = transductions.table_job(model, table, data, drop_incomplete, dialect)
+        else:
+            _refuse("a graph", n_neighbors=potts.n_neighbors, similarity=potts.similarity)
+            _refuse("a graph", save=save, text=columns.text, standardize=potts.standardize)
+            _refuse("a graph", ignore=columns.ignore, drop_incomplete=drop_incomplete)
+            job = transductions.graph_job(model, source, labels, data, weight, dialect)
+
+    if export:
+        given = job.result.labels[job.result.given]
+        ground_state(job.weights, given, relax=relax, class_sizes=sizes).write(export)
+    job.write_diagnostics(diagnostics, as_json, plot)
+    if output or not as_json:
+        write_table([job.table(probabilities)], output)
+    if save:
+        persistence.save(model, save)
+    job.summarise()
+
+
+def _by_label(pairs: list[str] | None, read: Callable[[str], Any], usage: str) -> Any:
+    values = {}
+    for pair in pairs or []:
+        try:
+            label, value = pair.rsplit("=", 1)
+            values[label.strip()] = read(value)
+        except ValueError:
+            raise InputError(f"{usage}. Found {pair!r}.") from None
+    return values or None
+
+
+def _size_bounds(text: str) -> tuple[int | None, int | None]:
+    least, most = (int(side) if side else None for side in text.split(":"))
+    return least, most
+
+
+def _refuse(subject: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if value:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}.")

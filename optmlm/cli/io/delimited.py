@@ -1,0 +1,149 @@
+"""Delimited text. pandas reads it, and a block that gives it trouble is read row by row."""
+
+import csv
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import chain, islice, tee
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from packaging.version import Version
+
+from optmlm.cli.io import numerals
+from optmlm.cli.settings import Dialect
+from optmlm.errors import InputError
+
+Row = tuple[int, list[str]]
+Block: TypeAlias = Iterable[Row] | pd.DataFrame
+
+SEPARATORS = "\t;|,"  # where two fit equally well, the comma is more likely part of the cells
+SAMPLE_LINES = 200
+# Before 3.1, pandas' default may miss a float's last digit.
+EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
+
+
+@dataclass
+class Layout:
+    """What is known of a table so far. A format's reader yields the rows from the top, in which
+    to find the header, and then blocks as this describes them: by position, indexed by line."""
+
+    separator: str = ""
+    decimal: str | None = None
+    first_line: int = 0
+    width: int = 0
+    n_rows: int = 0
+    numeric: Set[int] = frozenset()
+    """The columns that may come as numbers. The others are text."""
+
+    @property
+    def usual_mark(self) -> str | None:
+        return self.decimal or (None if self.separator == ";" else ".")
+
+
+def delimited_blocks(path: Path, source: str, dialect: Dialect, layout: Layout) -> Iterator[Block]:
+    lines = chain.from_iterable(_decoded(path, source, dialect.encoding))
+    sample, named = list(islice(lines, SAMPLE_LINES)), dialect.separator
+    chosen = _best_separator(sample) if named is None else _named_separator(named)
+    # Only a file that pads its quoted cells loses its leading spaces.
+    padded = chosen == " " or any(f'{chosen} "' in line for line in sample)
+    layout.separator, form = chosen, {"delimiter": chosen, "skipinitialspace": padded}
+    top, rest = tee(chain(sample, lines))
+    yield _rows(top, 1, form, source)
+    del top  # it would keep every line that is read
+    line, remaining = layout.first_line, islice(rest, layout.first_line - 1, None)
+    while block := list(islice(remaining, layout.n_rows)):
+        try:
+            cells = _typed(block, form, layout, layout.numeric if layout.usual_mark else set())
+        except (ValueError, OverflowError):
+            rows = list(islice(_rows(chain(block, remaining), line, form, source), len(block)))
+            yield rows
+            line = rows[-1][0] + 1 + len(re.findall(r"\r\n?|\n", " ".join(rows[-1][1])))
+        else:
+            yield cells.set_axis(cells.index + line)
+            line += len(block)
+
+
+def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd.DataFrame:
+    # pandas takes a space after a lone carriage return for a separator.
+    cells = pd.read_csv(
+        BytesIO("".join(lines).replace("\r\n", "\n").replace("\r", "\n").encode()),
+        header=None,
+        decimal=layout.decimal or ".",
+        dtype={j: object for j in range(layout.width) if j not in numeric},
+        na_values={j: [""] for j in numeric},
+        keep_default_na=False,
+        skip_blank_lines=False,
+        low_memory=False,
+        **form | EXACT_FLOATS,
+    )
+    if cells.shape != (len(lines), layout.width):
+        raise ValueError("A row has another width, or several lines.")
+    if words := {j for j in numeric if not numerals.are_usable(cells[j])}:
+        cells = _typed(lines, form, layout, numeric - words)
+        if any(numerals.is_numeral(cell) for j in words for cell in cells[j].unique()):
+            raise ValueError("These numbers may show another decimal mark, for every column.")
+    return cells
+
+
+def _rows(lines: Iterable[str], line: int, form: Any, source: str) -> Iterator[Row]:
+    record: list[str] = []
+
+    def recorded() -> Iterator[str]:
+        for text in lines:
+            record.append(text)
+            yield text
+        record.append("")
+
+    try:
+        for cells in csv.reader(recorded(), **form):
+            if len(record) > 1:  # a stray quote would swallow the next lines, or all the rest
+                list(csv.reader(record, strict=True, **form))
+            yield line, cells
+            line += len(record)
+            record.clear()
+    except csv.Error as error:
+        problem = str(error).replace("unexpected end of data", "a quote is never closed")
+        raise InputError(f"{source}, line {line}: {problem}. Check the quotes there.") from error
+
+
+def _decoded(path: Path, source: str, encoding: str | None) -> Iterator[list[str]]:
+    piped, encoding = str(path) == "-", encoding or "UTF-8"
+    target = sys.stdin.fileno() if piped else path
+    try:
+        with open(target, encoding=encoding, newline="", closefd=not piped) as file:
+            while lines := file.readlines(2**16):
+                if "\0" in "".join(lines):
+                    raise UnicodeError
+                yield [line.removeprefix("\ufeff") for line in lines]
+    except LookupError as error:
+        raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
+    except UnicodeError as error:
+        advice = "Save it as UTF-8, or pass its --encoding, such as cp1252 or utf-16."
+        raise InputError(f"{source} is not {encoding} text. {advice}") from error
+
+
+def _named_separator(name: str) -> str:
+    separator = "\t" if name in ("tab", r"\t") else name
+    if len(separator) != 1 or separator in '"\r\n':
+        raise InputError(f"--separator must be one character, or 'tab', not {name!r}.")
+    return separator
+
+
+def _best_separator(sample: list[str]) -> str:
+    """The one that splits the most lines into the same number of cells."""
+
+    def agreeing_lines(separator: str) -> int:
+        try:
+            widths = Counter(len(row) for row in csv.reader(sample, delimiter=separator) if row)
+        except csv.Error:
+            return 0
+        split = [count for width, count in widths.items() if width > 1]
+        return max(split) if 2 * sum(split) >= widths[1] and split else 0
+
+    best = max(SEPARATORS, key=agreeing_lines)
+    return best if agreeing_lines(best) else ","

@@ -1,0 +1,100 @@
+"""A saved model, as a config and flags adjust it, put to the rows of a table."""
+
+from typing import Any
+
+import pandas as pd
+
+from optmlm.cli.console import say
+from optmlm.cli.io.columns import Reader, with_booleans
+from optmlm.cli.io.tables import Table
+from optmlm.cli.settings import Queries, given
+from optmlm.config import Config, config_or_defaults
+from optmlm.errors import InputError
+from optmlm.persistence import load
+from optmlm.solvers import SolverConfig
+
+SET_AT_PREDICTION = ("formulation", "break_ties", "bounds", "constraints", "n_jobs")
+
+
+class LoadedModel:
+    def __init__(
+        self,
+        queries: Queries,
+        solver: str | None = None,
+        jobs: int | None = None,
+        ids: list[str] | None = None,
+        drop_incomplete: bool | None = None,
+    ) -> None:
+        self.path, self.estimator = queries.model, load(queries.model)
+        config = config_or_defaults(queries.config)
+        self._adjust(config, solver, given(formulation=queries.formulation, n_jobs=jobs))
+        self.data, self.fitted = config.data.overridden(id=ids), self.estimator.fitted_
+        self.table = table = Table(queries.table, queries.dialect)
+        self.reader = Reader(table, drop_incomplete)
+        self._features = self._feature_names()
+        self._text = [self._features[j] for j in self.fitted.preprocessor.categories]
+        self._numeric = [table.column(name) for name in self._features if name not in self._text]
+        as_typed = filter(table.has, [*self.data.id, *self.data.bound_columns])
+        if set(self._numeric).isdisjoint(map(table.column, as_typed)):
+            table.expect_numbers(self._numeric)
+
+    def _adjust(self, config: Config, solver: str | None, flags: dict[str, Any]) -> None:
+        path, saved, changes = self.path, self.estimator.get_params(), {}
+        for name, value in config.arguments.items():
+            if name in SET_AT_PREDICTION:
+                changes[name] = value
+                if name != "n_jobs" and saved.get(name) and str(value) != str(saved[name]):
+                    say(f"{name} = {value!r} replaces {saved[name]!r}, which {path} has.")
+            elif str(value) != str(saved.get(name)):
+                say(f"{name} = {value!r} is not applied: {path} has {saved.get(name)!r}.")
+        if config.solver.model_fields_set:
+            changes["solver"] = config.solver_config()
+        if solver is not None:
+            before = changes.get("solver", saved.get("solver", "auto"))
+            changes["solver"] = SolverConfig.of(before).named(solver)
+        if foreign := (changes | flags).keys() - saved.keys():
+            kind = type(self.estimator).__name__
+            raise InputError(f"{path} holds a {kind}, which has no {foreign.pop()}.")
+        self.estimator.set_params(**changes | flags)
+
+    def _feature_names(self) -> list[str]:
+        preprocessor, table = self.fitted.preprocessor, self.table
+        if preprocessor.names is not None:
+            return list(preprocessor.names)
+        ids = [table.column(name) for name in self.data.id]
+        names = [name for name in table.columns if name not in ids]
+        if len(names) != preprocessor.n_features:
+            raise InputError(
+                f"The model was fitted without column names, so {table.source} must have just "
+                f"its {preprocessor.n_features} features, in order. It has {len(names)}."
+            )
+        return names
+
+    def read(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
+        """The queries, and each one's own bounds from the columns that [data.bounds] names."""
+        preprocessor, cells = self.fitted.preprocessor, with_booleans(chunk, self._numeric)
+        queries = self.reader.read(cells, self._features, self._text, preprocessor)
+        if preprocessor.names is None:
+            queries.columns = range(preprocessor.n_features)
+        if not self.data.bound_columns or queries.empty:
+            return queries, None
+        limits = self.reader.limits(chunk.loc[queries.index], self.data.bound_columns)
+        return queries.loc[limits.index], {
+            target: {side: limits[name].to_numpy() for side, name in sides.items()}
+            for target, sides in self.data.bounds.items()
+        }
+
+    def problems(self, only: int | None = None) -> dict[int, Any]:
+        """By row, counted from 0: every row's problem, or only that row's."""
+        if not hasattr(self.estimator, "problem"):
+            raise InputError(f"{self.path} holds a classifier, and this verb needs a regressor.")
+        problems, table = {}, self.table
+        rows = ((chunk, place) for chunk in table.chunks() for place in range(len(chunk)))
+        for row, (chunk, place) in enumerate(rows):
+            if only in (None, row):
+                problems[row] = self.estimator.problem(*self.read(chunk.iloc[[place]]))
+            if only == row:
+                break
+        if not problems:
+            raise InputError(f"There is no --row {only}: {table.source} has rows 0 to {row}.")
+        return problems

@@ -1,0 +1,168 @@
+"""The arguments and flags that verbs share. A verb takes a group of them as one parameter."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
+from functools import partial, wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+TableFile = Annotated[Path, Argument(metavar="TABLE", help="A table, or - for standard input.")]
+ConfigFile = Annotated[
+    Path | None, Option("--config", "-c", help="A TOML config. Flags override it.")
+]
+FormulationName = Annotated[str | None, Option(help="lp, milp or nlp.")]
+SolverName = Annotated[str | None, Option(help="See `optmlm solvers`.")]
+Identifiers = Annotated[
+    list[str] | None, Option("--id", help="A column to carry through as typed. May be repeated.")
+]
+DropIncomplete = Annotated[
+    bool,
+    Option("--drop-incomplete", help="Go on without rows that have an empty or unusable cell."),
+]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Worker processes; -1 is one a core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+Row = Annotated[int, Option(min=0, help="The table's row, counted from 0.")]
+Plot = Annotated[Path | None, Option(help="Draw to a .png, .svg or .pdf file.")]
+AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
+
+
+def _number_or_word(text: str) -> int | float | str:
+    """A flag as the estimator takes it: 100, 0.5 or a rule's name."""
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+_number_or_rule = partial(Option, parser=_number_or_word, metavar="TEXT")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user says about a table's format. None leaves it to the file's contents."""
+
+    separator: Annotated[str | None, Option(help="The character between cells, or 'tab'.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, Option(help="The table's encoding, if not UTF-8.")] = None
+    header_line: Annotated[int | None, Option(min=1, help="The line of the column names.")] = None
+    sheet: Annotated[str | None, Option(help="The sheet of an .xlsx file.")] = None
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    """Each field is a key of [data]."""
+
+    ignore: Annotated[
+        list[str] | None, Option(help="A column that is not a feature. May be repeated.")
+    ] = None
+    id: Identifiers = None
+    text: Annotated[
+        list[str] | None, Option(help="A column to read as categories. May be repeated.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class DataFlags(ColumnFlags):
+    target: Annotated[
+        list[str] | None,
+        Option("--target", "-t", help="The column to predict. Repeat for several."),
+    ] = None
+    weight: Annotated[
+        str | None, Option("--sample-weight", "--weight", help="A column of sample weights.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class MLMFlags:
+    """Each field is an argument of MLMRegressor, and so a key of [model]."""
+
+    formulation: FormulationName = None
+    n_references: Annotated[
+        Any, _number_or_rule("--n-references", "-k", help="K: a count, a fraction, auto or cv.")
+    ] = None
+    references: Annotated[str | None, Option(help="Choose by random, maximin or kmeans.")] = None
+    smoothing: Annotated[Any, _number_or_rule(help="A number, or auto.")] = None
+    metric: Annotated[str | None, Option(help="euclidean, cityblock or learned.")] = None
+    solver: SolverName = None
+    random_state: Annotated[
+        int | None, Option("--seed", min=0, max=2**32 - 1, help="The random seed.  [default: 0]")
+    ] = None
+    n_jobs: Jobs = None
+
+
+@dataclass(frozen=True)
+class PottsFlags:
+    """Each field is an argument of PottsClassifier, and so a key of [model]."""
+
+    unlabelled: Annotated[str | None, Option(help="A label that means none, such as -1.")] = None
+    method: Annotated[str | None, Option(help="potts, label_propagation or lgc.")] = None
+    beta: Annotated[Any, _number_or_rule(help="anneal, node, max, mean or a number.")] = None
+    class_prior: Annotated[
+        list[str] | None, Option(metavar="LABEL=SHARE", help="A known share. One for each class.")
+    ] = None
+    n_neighbors: Annotated[int | None, Option("--n-neighbors", "-k", help="[default: 10]")] = None
+    similarity: Annotated[str | None, Option(help="pnn or rbf.")] = None
+    standardize: Annotated[bool | None, Option(help="Z-score the features first.")] = None
+    max_iter: Annotated[int | None, Option(help="The most sweeps.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """A table, and the model to fit to it."""
+
+    table: TableFile
+    data: DataFlags
+    drop_incomplete: DropIncomplete = False
+    config: ConfigFile = None
+    kind: Annotated[str | None, Option(help="mlm-regressor or mlm-classifier.")] = None
+    model: MLMFlags
+    scheduler: Scheduler = None
+    dialect: Dialect
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queries:
+    """A saved model, and the table to put it to."""
+
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model that `optmlm fit` wrote.")]
+    table: TableFile
+    config: ConfigFile = None
+    formulation: FormulationName = None
+    dialect: Dialect
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def with_flags(verb: Callable[..., None]) -> Callable[..., None]:
+    """The verb as Typer takes it, with each group spread into its flags."""
+
+    @wraps(verb)
+    def run(**values: Any) -> None:
+        _call(verb, values)
+
+    flags = list(_flags(verb))
+    vars(run)["__signature__"] = Signature(flags)
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run
+
+
+def _flags(taker: Any) -> Iterator[Parameter]:
+    for each in signature(taker).parameters.values():
+        if is_dataclass(each.annotation):
+            yield from _flags(each.annotation)
+        else:
+            yield each.replace(kind=Parameter.KEYWORD_ONLY)
+
+
+def _call(taker: Any, values: dict[str, Any]) -> Any:
+    arguments = {
+        name: _call(each.annotation, values) if is_dataclass(each.annotation) else values[name]
+        for name, each in signature(taker).parameters.items()
+    }
+    return taker(**arguments)
