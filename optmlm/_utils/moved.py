@@ -19,6 +19,7 @@ HOMES = {
     "optmlm.graph.exact": "optmlm.graph.ground_state",
     "optmlm.graph.neighbours": "optmlm.graph.knn.neighbours",
     "optmlm.graph_datasets": "optmlm.datasets.points",
+    "optmlm.solvers.base": "optmlm.solvers",  # a pickled problem names its Request
     "optmlm.solvers.ipopt": "optmlm.solvers.adapters.ipopt.adapter",
 } | {
     f"optmlm.{old}{name}": f"optmlm.{new}{name}"

@@ -13,16 +13,53 @@ from optmlm.preprocessing import Preprocessor
 
 
 class FromFitted:
-    """The attribute `name_`, which is the field `name` of `fitted_`."""
+    """The attribute `name_`, which is the field `name` of `fitted_`. A subclass may set it before
+    the fit, whose own value then takes over."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.field = name.removesuffix("_")
+        self.name, self.field = name, name.removesuffix("_")
 
     def __get__(self, estimator: Any, owner: type) -> Any:
-        return self if estimator is None else getattr(fitted_of(estimator), self.field)
+        if estimator is None:
+            return self
+        if self.name in vars(estimator) and "fitted_" not in vars(estimator):
+            return vars(estimator)[self.name]
+        return self.read(fitted_of(estimator))
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        estimator.fitted_ = replace(estimator.fitted_, **{self.field: value})
+        if "fitted_" in vars(estimator):
+            estimator.fitted_ = self.changed(estimator.fitted_, value)
+        else:
+            vars(estimator)[self.name] = value
+
+    def read(self, fitted: Any) -> Any:
+        return getattr(fitted, self.field)
+
+    def changed(self, fitted: Any, value: Any) -> Any:
+        return replace(fitted, **{self.field: value})
+
+
+class FeatureCount(FromFitted):
+    def read(self, fitted: Any) -> int:
+        return int(fitted.preprocessor.n_features)
+
+    def changed(self, fitted: Any, value: Any) -> Any:
+        return fitted  # scikit-learn's validation sets it ahead of a new fit
+
+
+class FeatureNames(FromFitted):
+    def read(self, fitted: Any) -> Any:
+        if (names := fitted.preprocessor.names) is None:
+            raise AttributeError("This model was fitted without feature names.")
+        return np.array(names, dtype=object)
+
+    def changed(self, fitted: Any, value: Any) -> Any:
+        names = None if value is None else tuple(value)
+        return replace(fitted, preprocessor=replace(fitted.preprocessor, names=names))
+
+    def __delete__(self, estimator: Any) -> None:
+        self.__set__(estimator, None)
+        vars(estimator).pop(self.name, None)
 
 
 def fitted_of(estimator: "Estimator") -> Any:
@@ -34,19 +71,10 @@ class Estimator(BaseEstimator):
     fitted_type: ClassVar[type]
     fitted_: Any
     target_names_ = FromFitted()
+    n_features_in_, feature_names_in_ = FeatureCount(), FeatureNames()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in vars(self)
-
-    @property
-    def n_features_in_(self) -> int:
-        return int(fitted_of(self).preprocessor.n_features)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        if (names := fitted_of(self).preprocessor.names) is None:
-            raise AttributeError("This model was fitted without feature names.")
-        return np.array(names, dtype=object)
 
     @property
     def categories_(self) -> dict[int, list[str]]:
@@ -55,8 +83,10 @@ class Estimator(BaseEstimator):
     def _start_fit(self, X: Any) -> tuple[Preprocessor, Floats]:
         """A fit that fails must not leave the earlier model in place."""
         self.__dict__.pop("fitted_", None)
-        validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses names of mixed types
-        preprocessor = Preprocessor.fit(X)
+        # scikit-learn will compare the names at prediction, so it must be the one to read them.
+        validate_data(reader := BaseEstimator(), X, skip_check_array=True)
+        names = tuple(getattr(reader, "feature_names_in_", ())) or None
+        preprocessor = replace(Preprocessor.fit(X), names=names)
         return preprocessor, preprocessor.transform(X)
 
     def _fitted_for(self, X: Any) -> Any:
@@ -73,10 +103,11 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version, values = state.pop("fitted_", (1, {}))
-        # Version 1 kept each fitted value as an attribute of its own.
-        values |= {name: state.pop(name) for name in list(state) if name.endswith("_")}
+        if version == 1 and ("distance_map_" in state or "transduction_" in state):
+            # Version 1 kept each fitted value as an attribute of its own.
+            values = {name: state.pop(name) for name in list(state) if name.endswith("_")}
         super().__setstate__(state)
-        if version > 1 or "distance_map_" in values or "n_iter_" in values:
+        if values or version > 1:
             self.restore(version, values)
 
     def restore(self, version: int, values: dict[str, Any]) -> None:

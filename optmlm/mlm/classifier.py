@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from optmlm._utils.arrays import Floats, require_memory
 from optmlm.estimator.face import FromFitted
-from optmlm.mlm.fitted import FittedClassifier
+from optmlm.mlm.fitted import FittedClassifier, nearest_probabilities
 from optmlm.mlm.fitting.goals import Classification
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.validation import read_classes
@@ -65,7 +65,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probabilities that are nearest to 1 − d, a column for each of `classes_`."""
-        return self._fitted_for(X).probabilities(X)
+        return nearest_probabilities(1 - self.estimate_distances(X)[:, 0])
 
     def predict(self, X: ArrayLike) -> Any:
         best = self.predict_proba(X).argmax(axis=1)

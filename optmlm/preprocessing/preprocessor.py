@@ -23,11 +23,10 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, X: Any) -> Self:
-        names = tuple(getattr(X, "columns", ()))
-        named = names and all(isinstance(name, str) for name in names)
-        if isinstance(X, pd.DataFrame):
-            return cls(len(names), names if named else None, find_categories(X))
-        return cls(_floats(X).shape[1], names if named else None, {})
+        if not isinstance(X, pd.DataFrame):
+            return cls(_floats(X).shape[1], None, {})
+        named = all(isinstance(name, str) for name in X.columns)
+        return cls(X.shape[1], tuple(X.columns) if named else None, find_categories(X))
 
     def transform(self, X: Any) -> Floats:
         """The columns must be in the order of the fit."""
