@@ -132,7 +132,7 @@ def _start_inputs(terms: list[Any], learned: DistanceMap, within: str | None) ->
         value = references[:, j].mean() if variable.value is None else variable.value
         if within:
             value = np.clip(value, references[:, j].min(), references[:, j].max())
-        variable.set_value(_held(value, variable), skip_validation=True)
+        _start_at(variable, value)
     values = [pyo.value(term, exception=False) for term in terms]
     if None in values:
         raise InputError(f"Input {values.index(None)} has no value to start from. Give it one.")
@@ -152,15 +152,12 @@ def _start_inputs(terms: list[Any], learned: DistanceMap, within: str | None) ->
     shares = nnls(system, np.append(point, 1) * firmness)[0]
     shares /= shares.sum()
     for j, variable in free.items():
-        variable.set_value(_held(shares @ references[:, j], variable), skip_validation=True)
+        _start_at(variable, shares @ references[:, j])
     return np.asarray(shares)
 
 
-def _held(value: float, variable: Any) -> float:
-    lower, upper = variable.bounds
-    return float(
-        min(max(value, -np.inf if lower is None else lower), np.inf if upper is None else upper)
-    )
+def _start_at(variable: Any, value: float) -> None:
+    variable.set_value(float(np.clip(float(value), *variable.bounds)), skip_validation=True)
 
 
 def _define(block: Model, name: str, formulas: list[Any]) -> list[Any]:

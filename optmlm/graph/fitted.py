@@ -30,11 +30,8 @@ class FittedPotts:
     diagnostics: Diagnostics
 
     def __post_init__(self) -> None:
-        n_rows, n_columns, n_classes = (
-            len(self.X),
-            len(self.preprocessor.origins),
-            len(self.classes),
-        )
+        n_rows, n_classes = len(self.X), len(self.classes)
+        n_columns = len(self.preprocessor.origins)
         consistent = (
             self.X.shape == (n_rows, n_columns)
             and self.centre.shape == self.scale.shape == (n_columns,)

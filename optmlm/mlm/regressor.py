@@ -109,10 +109,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the references and fit the distance map. `y` has one column or several."""
-        formulation, (preprocessor, features) = (
-            formulation_named(self.formulation),
-            self._start_fit(X),
-        )
+        formulation = formulation_named(self.formulation)
+        preprocessor, features = self._start_fit(X)
         targets, names = read_targets(self, y, features)
         choose_for_formulation(formulation, self._options(names))
         flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1)

@@ -102,16 +102,10 @@ class Preprocessor:
 
 def _floats(X: Any) -> Floats:
     """A table of real numbers needs no scikit-learn, which is slow to load."""
-    types = (
-        set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype} if type(X) is np.ndarray else ()
-    )
-    if (
-        types
-        and X.ndim == 2
-        and X.size
-        and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
-    ):
-        return np.asarray(X, dtype=float)
+    if (isinstance(X, pd.DataFrame) or type(X) is np.ndarray) and X.ndim == 2 and X.size:
+        types = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
+        if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
+            return np.asarray(X, dtype=float)
     from sklearn.utils import check_array
 
     return np.asarray(check_array(X, dtype=float, ensure_all_finite=False, input_name="X"))

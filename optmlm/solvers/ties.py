@@ -80,9 +80,8 @@ class _OptimalFace:
             cap = self.optimum + slack * (1 + abs(self.optimum) / 100)
             run = self.session.probe(Probe(column, sign, cap, fixed), self.deadline)
             self.runs.append(run)
-            if run.status is Status.optimal or (
-                run.status is Status.unbounded and not self.bounded
-            ):
+            endless = run.status is Status.unbounded and not self.bounded
+            if run.status is Status.optimal or endless:
                 return run.x
             if run.status is Status.limit_reached:
                 break

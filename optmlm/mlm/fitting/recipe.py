@@ -72,10 +72,8 @@ class Recipe:
             chosen, search = self._choose(sample, goal, settings, random)
             indices = np.flatnonzero(weights)[chosen]
         else:
-            indices, search = (
-                references.given(self.references, self.n_references, len(table)),
-                Search(),
-            )
+            indices = references.given(self.references, self.n_references, len(table))
+            search = Search()
         require_room(len(indices), goal.n_groups * len(settings))
         inputs, outputs = table.inputs[indices], goal.outputs(targets, indices)
 

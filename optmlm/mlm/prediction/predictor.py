@@ -84,10 +84,8 @@ class Predictor:
         if bounds is not None:
             request = replace(request, restrictions=self._limits())
             by_row = self._row_bounds(bounds, X, len(queries))
-        solver, anchors = (
-            choose_for_formulation(self.formulation, request),
-            fitted.reference_targets,
-        )
+        solver = choose_for_formulation(self.formulation, request)
+        anchors = fitted.reference_targets
         batch = Batch(fitted.distance_map, self.formulation, anchors, solver, request)
         return batch.solve(queries, by_row, self.n_jobs)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -115,14 +115,11 @@ class Multilateration(Problem):
     def able_solvers(self, names: Sequence[str] | None = None) -> list[str]:
         """The installed solvers that can solve the problem as built. Given `names`, those, or an
         error for the first that cannot."""
+        passed_over = () if names else (IncompatibleSolverError, SolverUnavailableError)
         able = []
         for name in names or SOLVERS:
             request = replace(self._request, config=self._request.config.named(name))
-            with (
-                nullcontext()
-                if names
-                else suppress(IncompatibleSolverError, SolverUnavailableError)
-            ):
+            with suppress(*passed_over):
                 choose_for_formulation(self._formulation, request)
                 able.append(name)
         return able

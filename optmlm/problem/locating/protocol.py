@@ -31,9 +31,8 @@ class BatchResult:
         """Without the logs and duals, for which a table of many rows has no use."""
         if self.reports[0].log is None:
             return self
-        return replace(
-            self, reports=[replace(report, log=None, duals=None) for report in self.reports]
-        )
+        reports = [replace(report, log=None, duals=None) for report in self.reports]
+        return replace(self, reports=reports)
 
     def result(self, query: int, objective: float) -> Result:
         report, y, interval = self.reports[query], self.y[query], self.intervals[query]

@@ -111,17 +111,14 @@ class GurobiSession(Session):
 
     def _parameters(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         config = self.request.config
-        return (
-            DEFAULTS
-            | {
-                "OutputFlag": int(self.request.details),
-                "TimeLimit": np.inf if seconds is None else seconds,
-                "Threads": config.threads or 0,
-                "MIPGap": 0 if probing else config.rel_gap or 0,
-                "MIPGapAbs": 0 if probing else config.abs_gap or 0,
-            }
-            | config.options_for("gurobi")
-        )
+        limits = {
+            "OutputFlag": int(self.request.details),
+            "TimeLimit": np.inf if seconds is None else seconds,
+            "Threads": config.threads or 0,
+            "MIPGap": 0 if probing else config.rel_gap or 0,
+            "MIPGapAbs": 0 if probing else config.abs_gap or 0,
+        }
+        return DEFAULTS | limits | config.options_for("gurobi")
 
     def _read(self, model: Any, origins: Any, n_rows: int, log: str) -> Run:
         from gurobipy import GRB
@@ -130,16 +127,14 @@ class GurobiSession(Session):
         outcome = next(names)
         fallback = Status.limit_reached if outcome.endswith("LIMIT") else Status.failed
         status, has_point = STATUSES.get(outcome, fallback), model.SolCount > 0
-        has_duals = status is Status.optimal and not model.IsMIP
+        prices = model.getAttr("Pi") if status is Status.optimal and not model.IsMIP else None
         bound = getattr(model, "ObjBound", np.inf) if model.IsMIP else np.inf
         return Run(
             status,
             x=np.array(model.getAttr("X")) if has_point else None,
             objective=model.ObjVal if has_point else None,
             bound=bound if abs(bound) < GRB.INFINITY else None,
-            duals=np.bincount(origins, model.getAttr("Pi"), n_rows).astype(float)
-            if has_duals
-            else None,
+            duals=None if prices is None else np.bincount(origins, prices, n_rows).astype(float),
             iterations=int(model.IterCount),
             message=outcome.lower().replace("_", " "),
             log=log,

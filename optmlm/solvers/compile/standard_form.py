@@ -31,9 +31,8 @@ class StandardForm:
             lowers.append(-np.inf if lower is None else lower)
             bodies.append(split(body, keep_params=True))
             uppers.append(np.inf if upper is None else upper)
-        goal = split(
-            0 if self.objective is None else self.sign * self.objective.expr, keep_params=True
-        )
+        minimised = 0 if self.objective is None else self.sign * self.objective.expr
+        goal = split(minimised, keep_params=True)
 
         self.nonlinear_objective = goal.nonlinear_expr
         self.nonlinear_rows = {
@@ -161,9 +160,8 @@ class StandardForm:
             rows += curved
         outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper)
         if not outside_rows.max(initial=0) <= FEASIBILITY_TOLERANCE:
-            sizes = (
-                1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
-            )  # large terms may be off more
+            # Large terms may be off by more.
+            sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
             if name := _first_beyond(outside_rows / sizes, self.rows):
                 return name
         if self._all_free and np.isfinite(x).all():
