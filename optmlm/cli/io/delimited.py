@@ -69,9 +69,11 @@ def delimited_blocks(path: Path, source: str, dialect: Dialect, layout: Layout) 
 
 
 def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd.DataFrame:
-    # pandas takes a space after a lone carriage return for a separator.
+    text = "".join(lines)
+    if form["skipinitialspace"]:  # pandas would not skip it after a lone carriage return
+        text = text.replace("\r ", "\n ")
     cells = pd.read_csv(
-        BytesIO("".join(lines).replace("\r\n", "\n").replace("\r", "\n").encode()),
+        BytesIO(text.encode()),
         header=None,
         decimal=layout.decimal or ".",
         dtype={j: object for j in range(layout.width) if j not in numeric},
@@ -117,9 +119,9 @@ def _decoded(path: Path, source: str, encoding: str | None) -> Iterator[list[str
     try:
         with open(target, encoding=encoding, newline="", closefd=not piped) as file:
             while lines := file.readlines(2**16):
-                if "\0" in "".join(lines):
+                if "\0" in (text := "".join(lines)):
                     raise UnicodeError
-                yield [line.removeprefix("\ufeff") for line in lines]
+                yield [line.removeprefix("\ufeff") for line in lines] if "\ufeff" in text else lines
     except LookupError as error:
         raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
     except UnicodeError as error:
