@@ -82,11 +82,14 @@ def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
     monkeypatch.setattr("timing.sleep", lambda seconds: None)
     figures = runpy.run_path(BENCHMARKS / "speed.py")["figures"]
 
-    found = dict(each for part in ("mlm", "graph") for each in figures(tmp_path, part, None, 0.01))
+    parts = "mlm", "tables", "graph"
+    found = dict(each for part in parts for each in figures(tmp_path, part, None, 0.01))
 
     fits = [
         f"cdist and lstsq / fit, {kind}" for kind in ("standard", "singular", "ill-conditioned")
     ]
+    csvs = "of numbers", "with a text column", "with decimal commas"
+    tables = [*(f"a CSV {kind}" for kind in csvs), "a Parquet file"]
     ratios = [
         *(f"predict, {name} / the bare matrix product" for name in ("lp", "nlp", "milp")),
         "a query: Pyomo model rebuilt for HiGHS / lp",
@@ -95,6 +98,7 @@ def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
         'our own refit for every K and fold / "cv", 40 rows',
         *(f'solver="highs" / a highspy loop, K = {count}' for count in (4, 40)),
         *(f"{name}, ten times the rows / the standard job" for name in ("fit", "predict")),
+        *(f"reading {name}, 2,000 rows, against pandas" for name in tables),
         *(f"{name}, 10,000 nodes / 1,000" for name in ("kNN graph", "anneal")),
     ]
     mlm_memory = "peak memory above the data, fit and predict on 10,000 rows"

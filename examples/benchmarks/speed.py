@@ -13,10 +13,11 @@ from typing import Annotated
 
 import graph_speed
 import mlm_speed
+import table_speed
 import typer
 from timing import Figures
 
-Part = StrEnum("Part", "mlm peers graph")
+Part = StrEnum("Part", "mlm tables peers graph")
 
 
 def figures(output: Path, only: str | None, mnist: Path | None, scale: float) -> Figures:
@@ -25,6 +26,8 @@ def figures(output: Path, only: str | None, mnist: Path | None, scale: float) ->
         rows = round(20_000 * scale)
         job = mlm_speed.Job(rows, min(rows // 5, 1000))
         yield from mlm_speed.every_figure(job, output)
+    if only in (None, "tables"):
+        yield from table_speed.every_figure(round(200_000 * scale), output)
     if only in (None, "peers"):
         if find_spec("graphlearning"):
             yield from graph_speed.against_graphlearning(n_points, mnist)
