@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from optmlm._utils.arrays import Floats
+from optmlm._utils.records import saved_as
 from optmlm.errors import InputError, OptmlmWarning
 
 
@@ -43,6 +44,7 @@ class Solution:
     beta: float | Floats | None = None
 
 
+@saved_as("diagnostics")
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
     """How a solve went.

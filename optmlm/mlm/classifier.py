@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from optmlm._utils.arrays import Floats, require_memory
 from optmlm.estimator.face import FromFitted
-from optmlm.mlm.fitted import FittedClassifier, nearest_probabilities
+from optmlm.mlm.fitted_classifier import FittedClassifier, nearest_probabilities
 from optmlm.mlm.fitting.goals import Classification
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.validation import read_classes

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from optmlm._utils.arrays import Floats
+from optmlm._utils.records import saved_as
 from optmlm.mlm.metric import Measure, Metric
 from optmlm.parallel import run_tasks
 
 BLOCK_ENTRIES = 500_000
 
 
+@saved_as("term")
 @dataclass(frozen=True, eq=False)
 class Term:
     """φ(x) B + b for one metric. B is (K, G, anchors), and b is (G, anchors) or absent."""
@@ -22,6 +24,7 @@ class Term:
     intercept: Floats | None = None
 
 
+@saved_as("distance_map")
 @dataclass(frozen=True, eq=False)
 class DistanceMap:
     """d is the mean of the terms, where φ(x) is measured from the standardized x."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from optmlm._utils.arrays import Floats
+from optmlm._utils.records import saved_as
 
 Measure = Callable[[Floats], Floats]
 
@@ -14,6 +15,7 @@ CLOSE = 1e-4
 """Below this share of a point's squared norm, a squared distance by dot products loses digits."""
 
 
+@saved_as("metric")
 @dataclass(frozen=True, eq=False)
 class Metric:
     """φ(a, b) = S ** exponent, where S = Σ_j weights_j |a_j − b_j| ** power, and power is 1 or 2.

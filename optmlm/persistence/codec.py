@@ -9,23 +9,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint
 
+from optmlm._utils.records import RECORDS
 from optmlm.errors import InputError
 from optmlm.estimator.face import record_of
-from optmlm.graph import Diagnostics
-from optmlm.mlm.distance_map import DistanceMap, Term
-from optmlm.mlm.metric import Metric
-from optmlm.preprocessing import Preprocessor
-from optmlm.solvers import SolverConfig
-
-RECORDS: dict[str, Any] = {
-    "diagnostics": Diagnostics,
-    "distance_map": DistanceMap,
-    "metric": Metric,
-    "preprocessor": Preprocessor,
-    "solver": SolverConfig,
-    "term": Term,
-}
-"""The only classes that a file can name. Each is rebuilt from its fields."""
 
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:

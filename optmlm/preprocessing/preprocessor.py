@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats, Indices, require_usable
+from optmlm._utils.records import saved_as
 from optmlm.errors import InputError, alternatives
 from optmlm.preprocessing.categories import codes_among, find_categories
 
 
+@saved_as("preprocessor")
 @dataclass(frozen=True)
 class Preprocessor:
     """Numbers stay as they are, booleans become 0 and 1, and text becomes indicators."""

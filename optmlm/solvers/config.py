@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from optmlm._utils.arrays import is_number, is_whole
+from optmlm._utils.records import saved_as
 from optmlm.errors import InputError
 
 
+@saved_as("solver")
 @dataclass(frozen=True)
 class SolverConfig:
     """A solver's name, the limits that mean the same on every solver, and native options.

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from optmlm import InputError, MLMClassifier, evaluate, load, save
-from optmlm.mlm.fitted import nearest_probabilities
+from optmlm.mlm.fitted_classifier import nearest_probabilities
 
 X_LINE = np.array([[0.0], [1], [2], [10], [11], [12]])
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations import Formulation
-from optmlm.mlm.fitted import nearest_probabilities
+from optmlm.mlm.fitted_classifier import nearest_probabilities
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.problem.locating.builtin import exact_points
