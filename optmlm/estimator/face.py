@@ -80,8 +80,11 @@ class Estimator(BaseEstimator):
     def categories_(self) -> dict[int, list[str]]:
         return dict(fitted_of(self).preprocessor.categories)
 
-    def _start_fit(self, X: Any) -> tuple[Preprocessor, Floats]:
-        """A fit that fails must not leave the earlier model in place."""
+    def _start_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> tuple[Preprocessor, Floats]:
+        """The target and the weights are as the user gave them. A fit that fails must not leave
+        the earlier model in place."""
         self.__dict__.pop("fitted_", None)
         # scikit-learn will compare the names at prediction, so it must be the one to read them.
         validate_data(reader := BaseEstimator(), X, skip_check_array=True)
