@@ -60,6 +60,22 @@ class Result:
     conflict: tuple[str, ...] = ()
     """For an infeasible problem: constraints that cannot all hold, none of them superfluous."""
     log: str | None = None
+    nodes: int | None = None
+    """Branch-and-bound nodes, for a model with integer variables."""
+    rounds: int | None = None
+    """How many times `optimize` solved the model."""
+    values: dict[str, float] | None = None
+    """By variable name, such as "x[3]"."""
+
+    @property
+    def gap(self) -> float | None:
+        """The distance from the objective to the bound, as a share of the objective."""
+        if self.objective is None or self.bound is None:
+            return None
+        distance = abs(self.objective - self.bound)
+        if self.status is Status.optimal and distance <= FEASIBILITY_TOLERANCE:
+            return distance / max(abs(self.objective), 1.0)  # rounding, at an optimum near 0
+        return distance / abs(self.objective) if self.objective else np.inf if distance else 0.0
 
     def __repr__(self) -> str:
         timing = "" if self.seconds is None else f" in {self.seconds:.2g} s"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from optmlm._utils.arrays import is_number, is_whole
@@ -69,3 +69,7 @@ class SolveOptions:
     break_ties: bool = True
     details: bool = True
     """Whether to spend time on the log, and on ends of intervals that no tie-break needs."""
+    _: KW_ONLY
+    warm_start: bool = False
+    stop_on_interrupt: bool = False
+    find_conflict: bool = True

@@ -14,6 +14,7 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 
 CLOSED_GAP = 1e-7
+INTERRUPTED = "interrupted"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Run:
     log: str | None = None
     undecided: bool = False
     """The model is infeasible or unbounded, and the solver has not shown which."""
+    nodes: int | None = None
 
 
 def report(solver: str, run: Run, seconds: float) -> Result:
@@ -43,15 +45,20 @@ def report(solver: str, run: Run, seconds: float) -> Result:
         seconds=seconds,
         message="" if run.status is Status.optimal else run.message,
         log=run.log,
+        nodes=run.nodes,
     )
 
 
 def total_effort(answer: Run, runs: Sequence[Run]) -> Run:
     """`answer`, with the iterations and the logs of all the runs that led to it."""
     counts = [run.iterations for run in runs if run.iterations is not None]
+    nodes = [run.nodes for run in runs if run.nodes is not None]
     logs = [run.log for run in runs if run.log is not None]
     return replace(
-        answer, iterations=sum(counts) if counts else None, log="".join(logs) if logs else None
+        answer,
+        iterations=sum(counts) if counts else None,
+        nodes=sum(nodes) if nodes else None,
+        log="".join(logs) if logs else None,
     )
 
 
@@ -65,6 +72,8 @@ class Deadline:
 
 class Session(ABC):
     numbers: LinearData
+    salvaged: Run | None = None
+    """What a run had found when Ctrl-C ended it. An adapter sets it, and lets the interrupt go."""
 
     def __init__(self, form: StandardForm, request: SolveOptions) -> None:
         self.form = form
@@ -73,6 +82,13 @@ class Session(ABC):
     @abstractmethod
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         """Solve with `self.numbers`. Start cold, unless there is a probe."""
+
+    def mip_start(self) -> dict[int, float]:
+        """By column, the values from which the user wants the search to start."""
+        if not (self.request.warm_start and self.form.integers.any()):
+            return {}
+        values = (variable.value for variable in self.form.variables)
+        return {column: float(value) for column, value in enumerate(values) if value is not None}
 
     def solve(self, deadline: Deadline) -> Run:
         """Solve the model as its Params now stand."""
@@ -85,7 +101,13 @@ class Session(ABC):
         seconds = deadline.seconds_left()
         if seconds == 0:
             return Run(Status.limit_reached, message="time limit reached")
-        run = self.run(probe, seconds)
+        try:
+            run = self.run(probe, seconds)
+        except KeyboardInterrupt:
+            if not self.request.stop_on_interrupt:
+                raise
+            run = self.salvaged or Run(Status.limit_reached)
+            run = replace(run, status=Status.limit_reached, message=INTERRUPTED, undecided=False)
         if run.undecided:
             # With no objective the model cannot be unbounded, which tells the two apart.
             aimless = Probe(0, 0, np.inf) if probe is None else replace(probe, sign=0)

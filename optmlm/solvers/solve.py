@@ -1,33 +1,62 @@
 """Solving a Pyomo model as it stands, in its own units."""
 
 from dataclasses import replace
+from itertools import chain
 from time import perf_counter
+from typing import Any, Literal
 
 import numpy as np
 
+from optmlm.errors import unknown
 from optmlm.results import Model, Result, Status, conflict_message
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
-from optmlm.solvers.session import Deadline, Run, report
+from optmlm.solvers.session import Deadline, Run, Session, report
 from optmlm.solvers.ties import solve_and_break_ties
 
 
-def solve(model: Model, solver: str | SolverConfig = "auto") -> Result:
+def solve(
+    model: Model,
+    solver: str | SolverConfig = "auto",
+    *,
+    outputs: Any = None,
+    warm_start: bool = False,
+    on_interrupt: Literal["raise", "stop"] = "raise",
+    conflict: bool = True,
+) -> Result:
     """Solve any Pyomo model, and load the values into it if there is a point.
 
-    `result.y` holds the model's variable `y`, or all its variables if it has none of that name.
-    Duals are loaded into a Suffix named `dual`, if the model has one.
+    Args:
+        model: A ConcreteModel. Its Suffixes `dual`, `rc` and `slack` are filled, if it has them.
+        solver: A solver's name, or a `SolverConfig` with limits and options.
+        outputs: The variables that `result.y` holds: one, indexed or not, its name, or a list of
+            those. Without it, the variable named `y`, or all variables if none has that name.
+        warm_start: Whether a search over integers starts from the variables' present values.
+        on_interrupt: With "stop", Ctrl-C gives `limit_reached`, the message "interrupted" and,
+            where the solver hands it over, the best point so far.
+        conflict: Whether to search an infeasible model for the constraints that clash.
+
+    Returns:
+        The status, and the values by name if there is a point.
     """
-    return solve_form(form_of(model), SolveOptions(SolverConfig.of(solver), break_ties=False))[0]
+    if on_interrupt not in ("raise", "stop"):
+        raise unknown("value", on_interrupt, ["raise", "stop"], " for on_interrupt")
+    request = SolveOptions(
+        SolverConfig.of(solver),
+        break_ties=False,
+        warm_start=warm_start,
+        stop_on_interrupt=on_interrupt == "stop",
+        find_conflict=conflict,
+    )
+    return solve_form(form_of(model, outputs), request)[0]
 
 
-def form_of(model: Model) -> StandardForm:
-    import pyomo.environ as pyo
+def form_of(model: Model, outputs: Any = None) -> StandardForm:
+    from optmlm.solvers.compile.components import output_variables
 
-    y = getattr(model, "y", None)
-    return StandardForm(model, y.values() if isinstance(y, pyo.Var) else ())
+    return StandardForm(model, output_variables(model, outputs))
 
 
 def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
@@ -36,17 +65,17 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
 
     solver = choose_for_model(request.config, form.problem_class)
     session = solver.open(form, request)
-    started = perf_counter()
+    started, deadline = perf_counter(), Deadline(request.config.time_limit)
     if form.variables:
-        deadline = Deadline(request.config.time_limit)
         run, intervals = solve_and_break_ties(session, deadline, bounded=False)
     else:
         run, intervals = _without_variables(form), None
 
     result = report(solver.name, run, perf_counter() - started)
-    if run.status is Status.infeasible and form.variables:
-        conflict = conflict_in_model(form, session.numbers)
-        result = replace(result, conflict=conflict, message=conflict_message(conflict))
+    if run.status is Status.infeasible and form.variables and request.find_conflict:
+        result = replace(
+            _with_conflict(result, session, deadline), seconds=perf_counter() - started
+        )
     if run.bound is not None:
         result = replace(result, bound=form.sign * run.bound)
     if isinstance(duals := getattr(form.model, "dual", None), pyo.Suffix):
@@ -61,7 +90,23 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     if result.bound is None and run.status is Status.optimal:
         result = replace(result, bound=objective)
     y = x[form.outputs] if form.outputs else x
-    return replace(result, y=y, interval=intervals, objective=objective), run
+    every = chain(form.model.component_data_objects(pyo.Var), form.variables)
+    used = {id(variable) for variable in form.variables}
+    values = {v.name: v.value for v in every if v.fixed or id(v) in used}
+    return replace(result, y=y, interval=intervals, objective=objective, values=values), run
+
+
+def _with_conflict(result: Result, session: Session, deadline: Deadline) -> Result:
+    try:
+        conflict = conflict_in_model(session.form, session.numbers, deadline)
+    except KeyboardInterrupt:
+        if not session.request.stop_on_interrupt:
+            raise
+        return replace(result, message="infeasible; the search for a conflict was interrupted")
+    message = conflict_message(conflict)
+    if deadline.seconds_left() == 0:
+        message += " (the time limit ended the search for a smallest conflict)"
+    return replace(result, conflict=conflict, message=message)
 
 
 def _without_variables(form: StandardForm) -> Run:

@@ -8,7 +8,7 @@ import pytest
 from pyomo.core.expr.visitor import IdentifyVariableVisitor
 
 from optmlm.solvers.compile.standard_form import StandardForm
-from tests.support import needs_solver, posix_only
+from tests.support import ROOT, needs_solver, posix_only
 
 ENDLESS = """
 import os, signal, subprocess, sys
@@ -45,6 +45,30 @@ def test_an_interrupt_reaches_the_caller(solver):
     finished = subprocess.run(command, capture_output=True, text=True, timeout=90)
 
     assert finished.stdout.endswith("interrupted\n"), finished.stderr
+
+
+STOPPED = """
+import os, signal, subprocess, sys
+from optmlm import solve
+from tests.solvers.test_controls import market_split
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+m = market_split(8, 70)
+solve(market_split(1, 4), sys.argv[1])
+subprocess.Popen(f"sleep 1.5; kill -INT {os.getpid()}", shell=True)
+result = solve(m, sys.argv[1], warm_start=True, on_interrupt="stop")
+print(result.status, result.message, result.bound < result.objective == m.count())
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("solver", [pytest.param(n, marks=needs_solver(n)) for n in SOLVERS[:3]])
+def test_an_interrupt_may_keep_the_best_point(solver):
+    command = [sys.executable, "-c", STOPPED, solver]
+
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=90, cwd=ROOT)
+
+    assert finished.stdout.endswith("limit_reached interrupted True\n"), finished.stderr
 
 
 def test_an_interrupted_compilation_does_not_spoil_the_next(monkeypatch):

@@ -92,6 +92,8 @@ class CbcSession(PyomoSession):
 
     def interpret(self, run: Run, results: Any) -> Run:
         log = run.log or ""
+        if nodes := re.search(r"Enumerated nodes: +(\d+)", log):
+            run = replace(run, nodes=int(nodes[1]))
         if run.status is Status.unbounded or "infeasible or unbounded" in log:
             return replace(run, status=Status.failed, undecided=True)
         if stop := re.search(r"Result - (Stopped on .*|.*within gap tolerance.*)", log):

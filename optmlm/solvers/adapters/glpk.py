@@ -61,6 +61,8 @@ class GlpkSession(PyomoSession):
 
     def interpret(self, run: Run, results: Any) -> Run:
         log = run.log or ""
+        if counts := re.findall(r"^\+.*\((\d+); (\d+)\)$", log, re.MULTILINE):
+            run = replace(run, nodes=sum(map(int, counts[-1])))  # open and closed
         for verdict, status in VERDICTS.items():
             if verdict in log:
                 bounds = re.findall(r"mip = .* [<>]= +(-?\d\S*)", log)

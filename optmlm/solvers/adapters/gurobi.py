@@ -103,8 +103,13 @@ class GurobiSession(Session):
                 np.repeat([">", "<"], [len(below), len(above)]),
                 np.r_[numbers.row_lower[below], numbers.row_upper[above]],
             )
+            if probe is None and (start := self.mip_start()):
+                x.Start = [start.get(column, GRB.UNDEFINED) for column in range(len(kinds))]
             try:
                 _optimise(model, keep_log)
+            except KeyboardInterrupt:
+                self.salvaged = self._read(model, None, 0, "".join(lines))
+                raise
             except GurobiError as error:
                 return Run(Status.failed, message=str(error), log="".join(lines))
             return self._read(model, np.r_[below, above], len(numbers.row_lower), "".join(lines))
@@ -127,7 +132,8 @@ class GurobiSession(Session):
         outcome = next(names)
         fallback = Status.limit_reached if outcome.endswith("LIMIT") else Status.failed
         status, has_point = STATUSES.get(outcome, fallback), model.SolCount > 0
-        prices = model.getAttr("Pi") if status is Status.optimal and not model.IsMIP else None
+        priced = status is Status.optimal and not model.IsMIP and n_rows
+        prices = model.getAttr("Pi") if priced else None
         bound = getattr(model, "ObjBound", np.inf) if model.IsMIP else np.inf
         return Run(
             status,
@@ -139,4 +145,5 @@ class GurobiSession(Session):
             message=outcome.lower().replace("_", " "),
             log=log,
             undecided=outcome in ("UNBOUNDED", "INF_OR_UNBD"),
+            nodes=int(model.NodeCount) if model.IsMIP else None,
         )

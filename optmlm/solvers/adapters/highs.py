@@ -34,6 +34,7 @@ STATUSES = {
     "kTimeLimit": Status.limit_reached,
     "kIterationLimit": Status.limit_reached,
     "kSolutionLimit": Status.limit_reached,
+    "kInterrupt": Status.limit_reached,
     "kMemoryLimit": Status.limit_reached,
     "kObjectiveBound": Status.limit_reached,
     "kObjectiveTarget": Status.limit_reached,
@@ -110,7 +111,13 @@ class HighsSession(Session):
         codes = self._pass_model() if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
-        return self._read(self._optimise(seconds))
+        if probe is None and (start := self.mip_start()):
+            self.highs.setSolution(len(start), np.array([*start], "i4"), [*start.values()])
+        try:
+            return self._read(self._optimise(seconds))
+        except KeyboardInterrupt:
+            self.salvaged = self._read(self.highs.getModelStatus())
+            raise
 
     def _pass_model(self) -> list[Any]:
         """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
@@ -193,6 +200,7 @@ class HighsSession(Session):
             message=self.highs.modelStatusToString(outcome).lower(),
             log=self._log(),
             undecided=name == "kUnboundedOrInfeasible",
+            nodes=max(info.mip_node_count, 0) if self.integral else None,
         )
 
     def _log(self) -> str | None:

@@ -61,12 +61,15 @@ class PyomoSession(Session):
         quiet = LoggingIntercept(StringIO(), "pyomo", logging.INFO)
         with PYOMO_LOCK, self._posed(probe), quiet, TempfileManager:  # a crash leaves no files
             solver = pyo.SolverFactory(self.factory_name)
+            keywords = self.keywords(seconds)
+            if probe is None and self.mip_start() and solver.warm_start_capable():
+                keywords["warmstart"] = True
             try:
                 results = self.call(
                     solver,
                     load_solutions=False,
                     options=self.options(probe is not None, seconds),
-                    **self.keywords(seconds),
+                    **keywords,
                 )
             except (ApplicationError, PyomoException, RuntimeError, ValueError) as error:
                 log = log_of(solver)

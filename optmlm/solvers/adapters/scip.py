@@ -60,6 +60,11 @@ class ScipSession(Session):
             limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": config.abs_gap}
         given = {name: value for name, value in limits.items() if value is not None}
         _configured(given | config.options_for("scip"), scip)
+        if probe is None and (start := self.mip_start()):
+            point = scip.createSol() if len(start) == len(x) else scip.createPartialSol()
+            for column, value in start.items():
+                scip.setSolVal(point, x[column], value)
+            scip.addSol(point)
         with TemporaryDirectory() as folder:
             path = Path(folder, "scip.log")
             scip.setLogfile(str(path))
@@ -68,13 +73,12 @@ class ScipSession(Session):
             log = path.read_text(encoding="utf-8")
 
         outcome = scip.getStatus()
-        if outcome == "userinterrupt":
-            raise KeyboardInterrupt
-        fallback = Status.limit_reached if outcome.endswith("limit") else Status.failed
+        stopped = outcome.endswith(("limit", "interrupt"))
+        fallback = Status.limit_reached if stopped else Status.failed
         status, bound = STATUSES.get(outcome, fallback), scip.getDualbound()
         has_point = status is not Status.failed and scip.getNSols() > 0
         has_duals = status is Status.optimal and probe is None and not self.form.integers.any()
-        return Run(
+        run = Run(
             status,
             x=np.array([scip.getVal(variable) for variable in x]) if has_point else None,
             objective=scip.getObjVal() if has_point else None,
@@ -84,7 +88,12 @@ class ScipSession(Session):
             message=outcome.replace("limit", " limit reached"),
             log=log,
             undecided=outcome in ("unbounded", "inforunbd"),
+            nodes=scip.getNTotalNodes() if self.form.integers.any() else None,
         )
+        if outcome == "userinterrupt":
+            self.salvaged = run
+            raise KeyboardInterrupt
+        return run
 
     def _model(self, numbers: LinearData) -> tuple[Any, list[Any], list[Any]]:
         from pyscipopt import SCIP_PARAMSETTING, ExprCons, quicksum

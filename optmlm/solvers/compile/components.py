@@ -1,11 +1,12 @@
 """The parts of a Pyomo model that go to a solver, and the refusal of those that cannot."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 
-from optmlm.errors import InputError
+from optmlm.errors import InputError, unknown
 from optmlm.results import FEASIBILITY_TOLERANCE, Model
 
 _UNDERSTOOD = {
@@ -13,6 +14,22 @@ _UNDERSTOOD = {
     pyo.ExternalFunction, pyo.Objective, pyo.Param, pyo.RangeSet, pyo.Set, pyo.SetOf, pyo.Suffix,
     pyo.Var,
 }  # fmt: skip
+
+
+def output_variables(model: Model, outputs: Any) -> list[Any]:
+    """The single variables that the `outputs` of `solve` stands for."""
+    if outputs is None:
+        y = getattr(model, "y", None)
+        return list(y.values()) if isinstance(y, pyo.Var) else []
+    if isinstance(outputs, str):
+        if (found := model.find_component(outputs)) is None:
+            raise unknown("variable", outputs, (v.name for v in model.component_objects(pyo.Var)))
+        outputs = found
+    if getattr(outputs, "ctype", None) is pyo.Var:
+        return list(outputs.values()) if outputs.is_indexed() else [outputs]
+    if hasattr(outputs, "ctype") or not isinstance(outputs, Iterable):
+        raise InputError(f"outputs must be variables or their names, and {outputs} is neither.")
+    return [variable for each in outputs for variable in output_variables(model, each)]
 
 
 def columns(model: Model, bodies: list[Any], outputs: list[Any]) -> list[Any]:
