@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from optmlm._utils import progress
 from optmlm._utils.arrays import Indices, is_whole
 from optmlm.errors import InputError
+from optmlm.graph import PottsClassifier
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import with_categories
@@ -49,18 +50,32 @@ def held_out_predictions(
 
     An estimator without a `random_state` of its own gets one from `seed` for each split.
     `sample_weight` goes to the fits, and `n_jobs` spreads the splits over joblib workers.
+    Rows that a PottsClassifier takes as unlabelled are in every fit, and are never scored.
     """
-    if len(X) < 3:
-        raise InputError(f"An evaluation needs at least 3 rows, and there are {len(X)}.")
+    scored = _rows_to_score(estimator, y, len(X))
+    if len(scored) < 3:
+        kind = "rows" if len(scored) == len(X) else "labelled rows"
+        raise InputError(f"An evaluation needs at least 3 {kind}, and there are {len(scored)}.")
     if not is_whole(n_splits) or n_splits < 1:
         raise InputError(f"n_splits must be a whole number, 1 or more, not {n_splits!r}.")
     if not is_whole(seed) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    splits = enumerate(paper_splits(len(X), n_splits, seed))
+    unlabelled = np.setdiff1d(np.arange(len(X)), scored)
+    splits = enumerate(
+        (np.concatenate([scored[training], unlabelled]), scored[test])
+        for training, test in paper_splits(len(scored), n_splits, seed)
+    )
     X = with_categories(X) if isinstance(estimator, DistanceLearner) else X
     data = (X, y) if sample_weight is None else (X, y, sample_weight)
     parts = run_tasks(partial(_predict_split, estimator, data, seed), splits, n_jobs, threads=False)
     return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)
+
+
+def _rows_to_score(estimator: Any, y: Any, n_rows: int) -> Indices:
+    for part in (estimator, *estimator.get_params().values()):  # a Pipeline lists its steps
+        if isinstance(part, PottsClassifier):
+            return part.labelled_rows(y)
+    return np.arange(n_rows)
 
 
 def _predict_split(

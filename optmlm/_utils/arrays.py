@@ -15,8 +15,21 @@ Indices = NDArray[np.intp]
 SOLVER_INFINITY = 1e20
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array, or a list of them, with NaN in its masked cells. Anything else as it is."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        return [unmasked(each) for each in values]
+    if not np.ma.isMaskedArray(values):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    cells = values.data if values.dtype.kind in "biufc" else values.data.astype(object)
+    return np.where(values.mask, np.nan, cells)
+
+
 def as_floats(values: ArrayLike, name: str) -> Floats:
-    """A float64 copy: small integer types would wrap round when subtracted."""
+    """A float64 copy: small integer types would wrap round when subtracted. Masked is NaN."""
+    values = unmasked(values)
     try:
         if np.iscomplexobj(np.asarray(values)):
             raise TypeError("found complex ones")
@@ -42,9 +55,9 @@ def require_usable(values: Floats, name: str, columns: Sequence[str] | None = No
 
 def require_memory(n_floats: float, job: str, remedy: str) -> None:
     """Refuse a job at once, before the operating system has to."""
-    import psutil
+    from optmlm._utils.memory import available_bytes
 
-    needed, available = 8 * n_floats / 1e9, psutil.virtual_memory().available / 1e9
+    needed, available = 8 * n_floats / 1e9, available_bytes() / 1e9
     if needed > available:
         raise InputError(
             f"{job} needs about {needed:,.1f} GB of memory, and {available:,.1f} GB are "

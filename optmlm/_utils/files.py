@@ -1,15 +1,26 @@
 """Writing a file whole or not at all."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
-from shutil import copymode
-from tempfile import TemporaryDirectory
+from secrets import token_hex
+from shutil import copymode, rmtree
 
 from optmlm.errors import InputError
 
-FilePath = str | PathLike[str]
+FilePath = str | os.PathLike[str]
+
+
+@contextmanager
+def draft_folder(home: Path) -> Iterator[Path]:
+    """On Windows, a file from a TemporaryDirectory would stay private to its owner once moved."""
+    folder = home / f".optmlm-{token_hex(6)}"
+    folder.mkdir(mode=0o777 if os.name == "nt" else 0o700)
+    try:
+        yield folder
+    finally:
+        rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -25,8 +36,8 @@ def replacing(path: FilePath) -> Iterator[Path]:
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {given.parent} does not exist.")
     try:
-        with TemporaryDirectory(dir=target.parent, prefix=".optmlm-") as folder:
-            draft = Path(folder, given.name)
+        with draft_folder(target.parent) as folder:
+            draft = folder / given.name
             yield draft
             if target.exists():
                 copymode(target, draft)

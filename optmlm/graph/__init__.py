@@ -2,6 +2,7 @@
 
 from optmlm.graph.classifier import PottsClassifier
 from optmlm.graph.ground_state import GroundState, ground_state
+from optmlm.graph.inputs import undirected
 from optmlm.graph.knn import knn_graph, knn_matrix
 from optmlm.graph.results import Diagnostics, GraphWarning, NotConvergedWarning, Transduction
 from optmlm.graph.transduction import transduce
@@ -17,4 +18,5 @@ __all__ = [
     "knn_graph",
     "knn_matrix",
     "transduce",
+    "undirected",
 ]

@@ -9,21 +9,30 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from optmlm._utils.arrays import Floats, is_number, require_flag, require_usable
+from optmlm._utils.arrays import (
+    Floats,
+    Indices,
+    as_floats,
+    is_number,
+    require_flag,
+    require_usable,
+    unmasked,
+)
 from optmlm.errors import InputError
 from optmlm.estimator.face import Estimator, FromFitted
 from optmlm.graph.fitted import FittedPotts
-from optmlm.graph.inputs import is_missing
+from optmlm.graph.inputs import is_missing, labelled_graph
 from optmlm.graph.knn.neighbours import neighbours_of
 from optmlm.graph.knn.weights import build_knn
 from optmlm.graph.results import GraphWarning, Transduction
-from optmlm.graph.transduction import MAX_SWEEPS, check_settings, transduce
+from optmlm.graph.transduction import MAX_SWEEPS, check_settings, spread, warn_of_blanks
 
 
 class PottsClassifier(ClassifierMixin, Estimator):
     """Labels the unlabelled rows of X by the Potts model on their kNN graph.
 
-    A row is unlabelled where y is `unlabelled`, None or NaN. `beta`, `class_prior`, `method` and
+    A row is unlabelled where y is `unlabelled`, None, NaN or masked.
+    `beta`, `class_prior`, `method` and
     `max_iter` are those of `transduce`; `n_neighbors`, `similarity` and `search` are those of
     `knn_matrix`. `standardize` z-scores the features first.
 
@@ -78,13 +87,25 @@ class PottsClassifier(ClassifierMixin, Estimator):
         return self.classes_[chosen]
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._fitted_for(X).probabilities(X)
+        return self._fitted_for(X).probabilities(unmasked(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that y labels, weighted by `sample_weight` if it is given."""
+        predicted = self.predict(X)
+        rows, labels = self._known_labels(y, len(predicted))
+        weights = None if sample_weight is None else as_floats(sample_weight, "sample_weight")[rows]
+        right = predicted[rows].astype(object) == labels.astype(object)
+        return float(np.average(right, weights=weights))
+
+    def labelled_rows(self, y: Any) -> Indices:
+        """The positions at which y holds a label."""
+        return np.asarray(self._known_labels(y, len(y))[0])
 
     def fit_transduce(self, X: Any, y: Any) -> tuple[Any, Transduction]:
         """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
         check_settings(self.method, self.beta, self.class_prior, self.max_iter)
         require_flag("standardize", self.standardize)
-        preprocessor, points = self._start_fit(X)
+        preprocessor, points = self._start_fit(unmasked(X))
         rows, labels = self._known_labels(y, len(points))
         centre, scale = np.zeros(points.shape[1]), np.ones(points.shape[1])
         if self.standardize:
@@ -92,9 +113,9 @@ class PottsClassifier(ClassifierMixin, Estimator):
         points = (points - centre) / scale
         weights, k, sigma = build_knn(points, self.n_neighbors, self.similarity, self.search)
         known = dict(zip(rows.tolist(), labels, strict=True))
-        result = transduce(
-            weights, known, self.method, self.beta, self.class_prior, max_iter=self.max_iter
-        )
+        graph = labelled_graph(weights, known)
+        warn_of_blanks(graph.classes, [""])
+        result = spread(graph, self.method, self.beta, self.class_prior, self.max_iter)
         classes = result.probabilities.columns
         codes, distributions = classes.get_indexer(result.labels), result.probabilities.to_numpy()
         unreached = result.labels.isna().to_numpy()
@@ -114,6 +135,8 @@ class PottsClassifier(ClassifierMixin, Estimator):
         """The labelled rows, and their labels."""
         if y is None:
             raise InputError("PottsClassifier requires y to be passed, but the target y is None.")
+        if np.ma.is_masked(y):
+            y = np.where(y.mask, np.array(None), y.data.astype(object))
         # As objects, since NumPy would turn -1 into text beside "cat".
         values = np.asarray(y, dtype=object if isinstance(y, list | tuple | pd.Series) else None)
         values = column_or_1d(values, warn=True) if values.ndim != 1 else values

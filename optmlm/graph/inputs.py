@@ -88,6 +88,15 @@ def labelled_graph(graph: Any, labels: Labels, weight: str | None = "weight") ->
     return LabelledGraph(weights, nodes, index_of(classes), given, recall)
 
 
+def undirected(graph: Any) -> Any:
+    """A networkx.MultiGraph with all the nodes and edges of `graph`, so that the weights of two
+    opposite edges add up. networkx's `to_undirected` keeps whichever it meets last."""
+    both_ways = nx.MultiGraph()
+    both_ways.add_nodes_from(graph.nodes(data=True))
+    both_ways.add_edges_from(graph.edges(data=True))
+    return both_ways
+
+
 def index_of(values: Sequence[Hashable]) -> pd.Index:
     """An index that keeps tuples whole and mixed types as they are."""
     mixed = len(set(map(type, values))) > 1
@@ -95,7 +104,7 @@ def index_of(values: Sequence[Hashable]) -> pd.Index:
 
 
 def is_missing(label: Any) -> bool:
-    return pd.api.types.is_scalar(label) and bool(pd.isna(label))
+    return label is np.ma.masked or (pd.api.types.is_scalar(label) and bool(pd.isna(label)))
 
 
 def sorted_classes(labels: Sequence[Any]) -> list[Any]:
@@ -142,7 +151,7 @@ def _networkx_weights(graph: Any, weight: str | None) -> Any:
     if graph.is_directed():
         raise InputError(
             "The graph is directed, and the model needs symmetric weights. "
-            "Pass graph.to_undirected()."
+            "Pass optmlm.graph.undirected(graph), which adds up the two directions."
         )
     position_of = {node: position for position, node in enumerate(graph)}
     sources, targets, weights = [], [], []

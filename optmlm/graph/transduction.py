@@ -14,7 +14,14 @@ from optmlm.graph.methods.anneal import anneal
 from optmlm.graph.methods.baselines import label_propagation, local_and_global_consistency
 from optmlm.graph.methods.beta_rules import PAPER_RULES, paper_beta, require_representable
 from optmlm.graph.methods.mean_field import solve_at
-from optmlm.graph.results import Diagnostics, NotConvergedWarning, Solution, Sweep, Transduction
+from optmlm.graph.results import (
+    Diagnostics,
+    GraphWarning,
+    NotConvergedWarning,
+    Solution,
+    Sweep,
+    Transduction,
+)
 from optmlm.graph.rowwise import row_maxima, row_sums
 from optmlm.parallel import single_threaded_blas
 
@@ -45,8 +52,28 @@ def transduce(
     `class_prior={label: share}`. A solve that needs more than `max_iter` sweeps warns.
     """
     check_settings(method, beta, class_prior, max_iter)
-    started = perf_counter()
     checked = labelled_graph(graph, labels, weight)
+    if set(checked.classes) != {-1, 1}:  # the usual names of two classes
+        warn_of_blanks(checked.classes, [-1, "-1", ""])
+    return spread(checked, method, beta, class_prior, max_iter)
+
+
+def warn_of_blanks(classes: pd.Index, marks: list[Any]) -> None:
+    for label in classes.tolist():
+        if (label.strip() if isinstance(label, str) else label) in marks:
+            warnings.warn(
+                f"The label {label!r} counts as a class. If it means that there is no label, "
+                "give None in its place.",
+                GraphWarning,
+                stacklevel=3,
+            )
+
+
+def spread(
+    checked: LabelledGraph, method: str, beta: str | float, class_prior: Any, max_iter: int
+) -> Transduction:
+    """`transduce`, once the graph and the settings are checked."""
+    started = perf_counter()
     with single_threaded_blas():
         solution = _solve(checked, method, beta, class_prior, max_iter)
     if not solution.converged:
@@ -54,7 +81,7 @@ def transduce(
             f"The solve did not converge in {len(solution.history):,} sweeps (its residual is "
             f"{solution.residual:.2g}), so labels may be wrong or missing. Raise max_iter.",
             NotConvergedWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
     return _by_node(checked, solution, method, started)
 

@@ -73,13 +73,17 @@ def plot_convergence(result: Transduction | Diagnostics, ax: Any = None) -> Any:
     return ax
 
 
+def require_layout(n_nodes: int, remedy: str) -> None:
+    if n_nodes > MOST_NODES_TO_LAY_OUT:
+        raise InputError(
+            f"{n_nodes:,} nodes are too many to lay out (the limit is "
+            f"{MOST_NODES_TO_LAY_OUT:,}). {remedy}"
+        )
+
+
 def _places(weights: Any, nodes: list[Any], positions: Any) -> Any:
     if positions is None:
-        if len(nodes) > MOST_NODES_TO_LAY_OUT:
-            raise InputError(
-                f"{len(nodes):,} nodes are too many to lay out (the limit is "
-                f"{MOST_NODES_TO_LAY_OUT:,}). Call plot_graph with their positions."
-            )
+        require_layout(len(nodes), "Call plot_graph with their positions.")
         layout = nx.spring_layout(nx.from_scipy_sparse_array(weights), weight=None, seed=0)
         positions = list(layout.values())
     elif isinstance(positions, Mapping):

@@ -104,7 +104,7 @@ def test_a_matrix_gives_what_its_graph_gives_and_is_left_unchanged():
         (sparse.csr_array([[0, -1], [-1, 0]]), {0: "A"}, r"edge \(0, 1\) has the weight -1"),
         (sparse.csr_array([[0, 1], [2, 0]]), {0: "A"}, r"W\[0, 1\] is 1 .* \(W \+ W.T\) / 2"),
         (sparse.csr_array((2, 3)), {0: "A"}, "square"),
-        (nx.DiGraph(path(1, 1)), ENDS, "directed.*to_undirected"),
+        (nx.DiGraph(path(1, 1)), ENDS, "directed.*graph.undirected"),
         (np.eye(3), ENDS, "networkx graph or a SciPy sparse matrix"),
         (path(1, 1), {0: "A", "2": "B"}, "node '2', which is not in the graph"),
         (path(1, 1), {}, "no labels"),

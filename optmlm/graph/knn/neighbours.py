@@ -1,9 +1,11 @@
 """Nearest neighbours: exact, or by Faiss's HNSW index where the data are large."""
 
+import sys
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
 from optmlm._utils.arrays import Floats, Indices
@@ -13,6 +15,9 @@ from optmlm.graph.rowwise import row_dots
 SEARCHES = ("auto", "exact", "approximate")
 MOST_POINTS_FOR_EXACT = 20_000
 MOST_FEATURES_FOR_TREES = 6  # up to here a k-d tree is exact and as fast
+MOST_FEATURES_WITHOUT_PRODUCTS = 15  # beyond, scikit-learn takes distances from dot products
+# The share of a squared distance that rounding may reach: in a search, and in a recall's sample.
+EXACT, NEARLY_EXACT = 1e-9, 1e-3
 LINKS = 12
 WANTED_RECALL, SAMPLE_SIZE = 0.975, 400
 BLOCK_NUMBERS = 100_000
@@ -39,18 +44,37 @@ def neighbours_within(points: Any, count: int, search: str = "auto") -> Neighbou
     roughly = search == "approximate" or (search == "auto" and large and find_spec("faiss"))
     if roughly and (found := _approximate(points, count)):
         return found
-    indices = NearestNeighbors().fit(_centred(points, points)).kneighbors(None, count, False)
-    return _measured(points, points, indices)
+    return _exact(None, points, count)
 
 
 def neighbours_of(queries: Any, points: Any, count: int) -> Neighbours:
-    finder = NearestNeighbors().fit(_centred(points, points))
-    return _measured(queries, points, finder.kneighbors(_centred(queries, points), count, False))
+    """Each query's nearest points, by an exact search."""
+    return _exact(queries, points, count)
 
 
-def _centred(values: Any, points: Any) -> Floats:
-    """Distances by dot products lose their digits far from the origin."""
-    return np.asarray(values - points.mean(axis=0, dtype=float))
+def _exact(queries: Any, points: Any, count: int) -> Neighbours:
+    """A fast search, and a k-d tree for the queries whose neighbours rounding may have chosen.
+    Without `queries`, each point's nearest others."""
+    centre, within = points.mean(axis=0, dtype=float), queries is None
+    centred = np.asarray(points - centre)  # dot products lose their digits far from the origin
+    asked, queries = (centred, points) if within else (np.asarray(queries - centre), queries)
+    by_products = points.shape[1] > MOST_FEATURES_WITHOUT_PRODUCTS or count >= len(points) // 2
+    finder = NearestNeighbors(algorithm="brute" if by_products else "kd_tree").fit(centred)
+    found = _measured(queries, points, finder.kneighbors(None if within else asked, count, False))
+    rows = _doubtful(asked, found.squared_distances[:, -1], by_products, EXACT)
+    if len(rows):
+        indices = KDTree(points).query(queries[rows], range(1, count + within + 1))[1]
+        mended = _measured(queries[rows], points, _others(indices, rows) if within else indices)
+        found.indices[rows], found.squared_distances[rows] = mended[:2]
+    return found
+
+
+def _doubtful(centred: Any, squared_radii: Floats, by_products: bool, share: float) -> Indices:
+    """The queries whose rounding error is above that share of their last neighbour's distance."""
+    radii = np.sqrt(squared_radii)
+    reach = np.sqrt(row_dots(centred, centred)) + radii
+    error = np.sqrt(centred.shape[1]) * reach**2 if by_products else radii * reach
+    return np.flatnonzero((np.finfo(centred.dtype).eps * error > share * radii**2) & (radii > 0))
 
 
 def _measured(queries: Any, points: Any, indices: Indices) -> Neighbours:
@@ -71,15 +95,20 @@ def _approximate(points: Any, count: int) -> Neighbours | None:
     """The search widens until a sample has its true neighbours. None if it never does."""
     import faiss
 
+    if sys.platform == "darwin":  # its OpenMP and scikit-learn's can crash each other's threads
+        faiss.omp_set_num_threads(1)
     scaled = np.empty(points.shape, dtype=np.float32)
     np.subtract(points, points.mean(axis=0, dtype=float), out=scaled, casting="same_kind")
-    scaled /= max(scaled.max(), -scaled.min()) or 1
+    unit = float(max(scaled.max(), -scaled.min())) or 1.0
+    scaled /= unit
     index = faiss.IndexHNSWFlat(points.shape[1], LINKS)
     index.add(scaled)
 
     sample = np.random.default_rng(0).permutation(len(points))[:SAMPLE_SIZE]
     exact = _others(faiss.knn(scaled[sample], scaled, count + 1)[1], sample)
     radii = _measured(points[sample], points, exact).squared_distances[:, -1:]
+    if len(rows := _doubtful(scaled[sample], radii[:, 0] / unit**2, True, NEARLY_EXACT)):
+        radii[rows] = _exact(points[sample[rows]], points, count + 1).squared_distances[:, -1:]
     for width in (count + 1) * np.array([2, 3, 4, 6, 10, 20, 40]):
         index.hnsw.efSearch = int(width)
         found = _others(index.search(scaled[sample], count + 1)[1], sample)
@@ -87,8 +116,8 @@ def _approximate(points: Any, count: int) -> Neighbours | None:
         if near.mean() >= WANTED_RECALL:
             indices = index.search(scaled, count + 1)[1]
             short = np.flatnonzero((indices < 0).any(axis=1))
-            if len(short):  # Faiss kills the process on an empty query
-                indices[short] = faiss.knn(scaled[short], scaled, count + 1)[1]
+            if len(short):
+                indices[short] = _exact(points[short], points, count + 1).indices
             others = _others(indices, np.arange(len(points)))
             return _measured(points, points, others)._replace(recall=float(near.mean()))
     return None

@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from optmlm._utils.arrays import Floats, as_floats, is_whole, require_memory, require_usable
+from optmlm._utils.arrays import (
+    Floats,
+    as_floats,
+    is_whole,
+    require_memory,
+    require_usable,
+    unmasked,
+)
 from optmlm.errors import InputError, unknown
 from optmlm.graph.inputs import RECALL
 from optmlm.graph.knn.neighbours import neighbours_within
@@ -98,6 +105,7 @@ def rbf_weights(squared_distances: Floats, sigma: float) -> Floats:
 def _as_points(X: Any) -> Any:
     if sparse.issparse(X):
         raise InputError("X must be dense. Call X.toarray(), or reduce it with TruncatedSVD.")
+    X = unmasked(X)
     is_real_array = isinstance(X, np.ndarray) and X.dtype.kind in "uif" and X.dtype != np.float16
     points = np.asarray(X) if is_real_array else as_floats(X, "X")
     if points.ndim != 2 or not points.size:
