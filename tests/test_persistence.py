@@ -1,12 +1,17 @@
 import json
 import pickle
 import zipfile
+from dataclasses import asdict, is_dataclass
 
 import numpy as np
 import pytest
 from sklearn.exceptions import NotFittedError
 
 from optmlm import InputError, MLMRegressor, SolverConfig, load, save
+
+
+def fields_of(value):
+    return asdict(value) if is_dataclass(value) else value
 
 
 @pytest.fixture
@@ -51,7 +56,7 @@ def test_a_model_comes_back_whole(settings, buildings, tmp_path):
         if isinstance(value, np.random.RandomState):
             assert restored[name].random() == value.random()
         elif name not in ("fitted_", "distance_map"):
-            assert np.array_equal(restored[name], value), name
+            np.testing.assert_equal(fields_of(restored[name]), fields_of(value), err_msg=name)
 
 
 def test_an_unfitted_or_foreign_estimator_is_not_saved(tmp_path):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm._utils.records import saved_as
-from optmlm.mlm.metric import Measure, Metric
+from optmlm.mlm.metric import Measure, Metric, Variogram
 from optmlm.parallel import run_tasks
 
 BLOCK_ENTRIES = 500_000
@@ -73,6 +73,10 @@ class DistanceMap:
         step = self.block_rows
         return (features[start : start + step] for start in range(0, len(features), step))
 
+    def variograms(self, smoothing: float, n_targets: int) -> list[Variogram]:
+        """The targets share the mean of the terms' metrics."""
+        return [Variogram(partial(_MeanMeasure, self.terms), smoothing)] * n_targets
+
     def _block(self, features: Floats) -> Floats:
         inputs, estimates = (features - self.centre) / self.scale, []
         for term, measure in zip(self.terms, self._measures, strict=True):
@@ -83,6 +87,14 @@ class DistanceMap:
         first, *others = estimates
         mean = sum(others, start=first) / len(estimates) if others else first
         return mean if self.floor_anchors is None else floored(mean, self.floor_anchors)
+
+
+class _MeanMeasure:
+    def __init__(self, terms: list[Term], references: Floats) -> None:
+        self.measures = [term.metric.measure_from(references) for term in terms]
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.asarray(sum(measure(inputs) for measure in self.measures) / len(self.measures))
 
 
 def floored(distances: Floats, anchors: Floats) -> Floats:

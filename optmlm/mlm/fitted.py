@@ -1,12 +1,15 @@
 """What a fit leaves: plain, frozen data. Its fields are also the schema of a model file."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.distance_map import DistanceMap
+from optmlm.mlm.uncertainty.calibration import Calibration
+from optmlm.mlm.uncertainty.outcomes import ErrorModel
 from optmlm.preprocessing import Preprocessor
 
 
@@ -42,7 +45,9 @@ class FittedMLM:
 class FittedRegressor(FittedMLM):
     reference_targets: Floats
     flat_target: bool
-    coverage: Floats | None
+    coverage: Floats | None = None
+    """What format 1 kept for its quantiles. A fit now leaves `calibration` instead."""
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,3 +59,16 @@ class FittedRegressor(FittedMLM):
             raise ValueError("the reference outputs are not usable")
         if self.coverage is not None and len(self.coverage) != n_targets:
             raise ValueError("the calibration does not match the targets")
+        if (rows := self.calibration) and (
+            (rows.inputs.shape[1:], rows.targets.shape[1:])
+            != (self.distance_map.centre.shape, (n_targets,))
+            or rows.places.max() >= self.n_references
+        ):
+            raise ValueError("the calibration does not match the model")
+
+    @cached_property
+    def error_model(self) -> ErrorModel:
+        """Built on first use, so that a model costs no more if nobody asks for intervals."""
+        assert self.calibration is not None
+        variograms = self.distance_map.variograms(self.smoothing, len(self.target_names))
+        return ErrorModel(self.calibration, variograms, self.distance_map.references)

@@ -1,6 +1,7 @@
 """What the two MLM estimators share."""
 
 from dataclasses import fields
+from typing import Any, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,6 +15,14 @@ class DistanceLearner(Estimator):
     distance_map_, smoothing_ = FromFitted(), FromFitted()
     n_references_, reference_indices_ = FromFitted(), FromFitted()
     search_counts_, search_errors_ = FromFitted(), FromFitted()
+
+    @classmethod
+    def accurate(cls, **overrides: Any) -> Self:
+        """An estimator with our most accurate settings, which needs no tuning.
+
+        Any argument of the constructor may be given by name, and overrides them.
+        """
+        return cls(**{"metric": "learned", "smoothing": "auto"} | overrides)
 
     @property
     def feature_weights_(self) -> pd.Series:

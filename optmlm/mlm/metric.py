@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -50,6 +51,13 @@ class Metric:
 
     def measure_from(self, references: Floats) -> Measure:
         return _Measure(self, self.stretched(references))
+
+
+class Variogram(NamedTuple):
+    """How a target's differences grow with distance, and its noise in the same units."""
+
+    measure_from: Callable[[Floats], Measure]
+    smoothing: float
 
 
 class _Measure:

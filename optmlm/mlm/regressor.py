@@ -17,9 +17,11 @@ from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.fitting.goals import Regression
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.prediction.predictor import Predictor
-from optmlm.mlm.prediction.quantiles import coverage
+from optmlm.mlm.prediction.quantiles import interval_levels
+from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.validation import read_targets
 from optmlm.problem.locating import LocateOptions, Multilateration, choose_for_formulation
+from optmlm.problem.locating.builtin import exact_points
 from optmlm.solvers import SolverConfig
 
 
@@ -49,7 +51,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     metric : "euclidean", "cityblock" or "learned"
     smoothing : float or "auto"
         0 is the published least-squares fit. With smoothing, `n_references="auto"` takes every
-        row, up to 2,000. The most accurate setting is `smoothing="auto", metric="learned"`.
+        row, up to 2,000. `MLMRegressor.accurate()` has the most accurate settings.
     bounds : (lower, upper), or {target: (lower, upper)}
         Each side is None, a number, or one a target.
     constraints : scipy.optimize.LinearConstraint, or a list of them
@@ -110,35 +112,65 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the references and fit the distance map. `y` has one column or several."""
         formulation = formulation_named(self.formulation)
-        preprocessor, features = self._start_fit(X)
+        preprocessor, features = self._start_fit(X, y, sample_weight)
         targets, names = read_targets(self, y, features)
         choose_for_formulation(formulation, self._options(names))
         flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1)
         fitted, left_out = self._recipe().learn(
             preprocessor, features, targets, names, sample_weight, Regression(formulation, targets)
         )
-        anchors, covered = targets[fitted.reference_indices], None
-        if left_out and left_out.distances.shape[1] == len(names):
-            rows, distances = left_out
-            by_target = zip(anchors.T, distances.swapaxes(0, 1), rows.targets.T, strict=True)
-            covered = np.array([coverage(*each, rows.weights) for each in by_target])
+        anchors = targets[fitted.reference_indices]
+        rows, predictions = left_out.rows, exact_points(formulation, anchors, left_out.distances)
+        calibration = Calibration(
+            formulation.name,
+            rows.inputs,
+            rows.targets,
+            predictions,
+            rows.weights,
+            left_out.places,
+            left_out.optimism,
+        )
         self.fitted_ = FittedRegressor(
-            **vars(fitted), reference_targets=anchors, flat_target=flat, coverage=covered
+            **vars(fitted), reference_targets=anchors, flat_target=flat, calibration=calibration
         )
         return self
 
-    def predict(self, X: ArrayLike, bounds: Any = None) -> Floats:
+    def predict(self, X: ArrayLike, bounds: Any = None, *, return_std: bool = False) -> Any:
         """Solve one problem a row. Raises where there is no point, and warns where a point is
-        not proven optimal; `solve` gives every row's status instead."""
-        return self._predictor_for(X).predict(X, bounds)
+        not proven optimal; `solve` gives every row's status instead.
+
+        With `return_std`, the result is a pair: the predictions, and the standard deviations of
+        the outcomes, noise included, in the same shape.
+        """
+        require_flag("return_std", return_std)
+        predictor = self._predictor_for(X)
+        predictions = predictor.predict(X, bounds)
+        return (predictions, predictor.deviations(X, bounds)) if return_std else predictions
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike, bounds: Any = None) -> Floats:
-        """(rows, quantiles) for one target, and (rows, quantiles, targets) for several.
+        """(rows, levels) for one target, and (rows, levels, targets) for several.
 
-        They never cross, and they respect the bounds but not the constraints: bounds that cross
-        give NaN. With smoothing they are calibrated on leave-one-out estimates.
+        `quantiles` is a list of levels, or a table with a row of levels for each row of X. A level
+        that the training rows cannot support gives a `CalibrationWarning`. Quantiles never cross,
+        and they respect the bounds but not the constraints: bounds that cross give NaN.
         """
         return self._predictor_for(X).quantiles(X, quantiles, bounds)
+
+    def predict_interval(self, X: ArrayLike, level: ArrayLike = 0.95, bounds: Any = None) -> Floats:
+        """The ends of the central interval that holds the outcome with probability `level`, which
+        is one number or one a row: (rows, 2) for one target, and (rows, 2, targets) for several."""
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)  # type: ignore[arg-type]
+        return self._predictor_for(X).quantiles(X, interval_levels(level, n_rows), bounds)
+
+    def sample(
+        self, X: ArrayLike, n_scenarios: int = 100, random_state: Any = None, bounds: Any = None
+    ) -> Floats:
+        """Equally likely outcomes: (scenarios, rows), or (scenarios, rows, targets) for several.
+
+        A row's targets keep their correlation, and rows are drawn independently. Scenarios respect
+        the bounds but not the constraints. `random_state` is a seed or a NumPy generator.
+        """
+        return self._predictor_for(X).sample(X, n_scenarios, random_state, bounds)
 
     def solve(self, X: ArrayLike, bounds: Any = None) -> pd.DataFrame:
         """A row a query: the prediction, status, objective, optimal interval and solver.

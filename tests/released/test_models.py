@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from optmlm import load, save
 from optmlm.config import ESTIMATORS
+from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.persistence import FORMAT_VERSION
 from tests.released import estimators
 from tests.released.estimators import COMMAND_LINE, COMMANDS, HERE, KEPT, QUERIES, TRAINING
@@ -40,7 +41,8 @@ def opened(path):
 
 def assert_quantiles(model, queries, levels, expected):
     """The one place that asks an old model for quantiles."""
-    found = model.predict_quantiles(queries, levels)
+    with pytest.warns(CalibrationWarning, match="refit would calibrate"):
+        found = model.predict_quantiles(queries, levels)
     np.testing.assert_allclose(found, expected, rtol=1e-7, strict=True)
 
 

@@ -46,9 +46,12 @@ class Columns:
         """The coefficients on all of Φ's own columns that give the same estimates."""
         if len(self.kept) == self.n_references and not len(self.near):
             return coefficients
+        return np.asarray(self.change() @ coefficients)
+
+    def change(self) -> sparse.csr_array:
+        """These columns are Φ times this matrix."""
         diagonal = np.ones(len(self.kept))
         diagonal[self.near] = self.factors
         places = np.r_[self.kept, self.kept[self.partners]], np.r_[0 : len(self.kept), self.near]
         shape = self.n_references, len(self.kept)
-        change = sparse.csr_array((np.r_[diagonal, -self.factors], places), shape=shape)
-        return np.asarray(change @ coefficients)
+        return sparse.csr_array((np.r_[diagonal, -self.factors], places), shape=shape)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import linalg
 
-from optmlm._utils.arrays import Floats, require_memory
+from optmlm._utils.arrays import Floats, Indices, require_memory
 from optmlm.mlm.fitting.columns import Columns
-from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, LeastSquares, Sample
+from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, LeastSquares, Sample, without_own
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
 
@@ -62,6 +62,28 @@ class DistanceRegression:
             else:
                 mixtures = phi[:, :width] @ self._solve(width)
             yield mixtures
+
+    def left_out_mixtures(self, rows: Sample, places: Indices) -> Floats:
+        """What each of these training rows would get from a fit without it. A row that is a
+        reference, at one of `places`, takes its column of Φ with it."""
+        own = np.flatnonzero(places >= 0)
+        columns = self.columns.change()[places[own]].toarray()
+        if self.n_independent == len(self.triangle) == len(self.columns.kept):
+            whitening, projected = linalg.lapack.dtrtri(self.triangle)[0], self.projected
+            whitened = linalg.blas.dtrmm(1, whitening, self.columns(rows.inputs).T, trans_a=1).T
+        else:
+            left, sizes, right = linalg.svd(self.triangle, full_matrices=False)
+            kept = sizes > np.finfo(float).eps * self.n_rows * sizes[0]
+            whitening, projected = right[kept].T / sizes[kept], left[:, kept].T @ self.projected
+            whitened = self.columns(rows.inputs) @ whitening
+            # A column that the others span is not missed.
+            spanned = columns - columns @ right[kept].T @ right[kept]
+            columns[np.abs(spanned).max(axis=1) > 1e-6] = 0
+        lost = columns @ whitening
+        lost /= np.maximum(np.linalg.norm(lost, axis=1, keepdims=True), np.finfo(float).tiny)
+        whitened[own] -= lost * np.einsum("ij,ij->i", lost, whitened[own])[:, None]
+        leverages = rows.weights * np.einsum("ij,ij->i", whitened, whitened)
+        return without_own(whitened @ projected, self.outputs.basis(rows.targets), leverages)
 
     def _solve(self, width: int) -> Floats:
         triangle, projected = self.triangle[:width, :width], self.projected[:width]

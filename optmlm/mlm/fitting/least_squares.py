@@ -79,6 +79,12 @@ class LeastSquares:
         )
 
 
+def without_own(fitted: Floats, response: Any, leverages: Floats) -> Floats:
+    """Each row's estimate from a least-squares fit without that row."""
+    response = response.toarray() if sparse.issparse(response) else response
+    return np.asarray(response - (response - fitted) / np.maximum(1 - leverages, 1e-12)[:, None])
+
+
 def _split(sample: Sample, n_parts: int) -> Iterator[Sample]:
     for part in range(n_parts):
         yield sample[part * len(sample) // n_parts : (part + 1) * len(sample) // n_parts]

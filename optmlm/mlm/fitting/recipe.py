@@ -1,5 +1,6 @@
 """One fit: choosing the metric and the references, then fitting the map."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -24,7 +25,9 @@ from optmlm.preprocessing import Preprocessor
 
 METRICS = ("euclidean", "cityblock", "learned")
 SMOOTHED_MAX_REFERENCES = 2000
-CALIBRATION_ROWS = 1000
+CALIBRATION_ROWS = 1000, 2000
+"""A tenth of the rows are checked, within these limits, so that a fit takes little longer."""
+OPTIMISM = 1.05
 
 
 class Search(NamedTuple):
@@ -32,11 +35,19 @@ class Search(NamedTuple):
     errors: Floats | None = None
 
 
-class LeftOut(NamedTuple):
+@dataclass(frozen=True)
+class LeftOut:
     """Some training rows, and the distances that each gets from a fit without it."""
 
     rows: Sample
     distances: Floats
+    places: Indices
+    """Each row's place among the references, or -1."""
+    optimism: float
+    """New rows' errors are larger by about this factor, since the metric has seen these."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.rows, self.distances))
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,7 @@ class Recipe:
         names: list[str],
         sample_weight: Any,
         goal: Goal,
-    ) -> tuple[FittedMLM, LeftOut | None]:
+    ) -> tuple[FittedMLM, LeftOut]:
         require_flag("standardize", self.standardize)
         random, weights = random_source(self.random_state), read_weights(sample_weight, features)
         counted = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -78,7 +89,9 @@ class Recipe:
         inputs, outputs = table.inputs[indices], goal.outputs(targets, indices)
 
         terms, left_out = [], []
-        checked = sample[random.permutation(len(sample))[:CALIBRATION_ROWS]]
+        order = random.permutation(np.flatnonzero(weights))
+        rows = order[: np.clip(len(sample) // 10, *CALIBRATION_ROWS)]
+        checked, places = table[rows], _places(rows, indices, len(table))
         for metric, smoothing in settings:
             if smoothing:
                 fit = SmoothedRegression(sample, inputs, metric, smoothing, outputs, self.n_jobs)
@@ -87,14 +100,15 @@ class Recipe:
             else:
                 plain = DistanceRegression(sample, inputs, metric, outputs, self.n_jobs)
                 terms.append(Term(metric, plain.coefficients()))
+                left_out.append(plain.left_out_mixtures(checked, places))
         floor = outputs.anchors.T if self.metric == "learned" and not outputs.joint else None
         distance_map = DistanceMap(centre, scale, inputs, terms, floor)
         smoothing = float(np.mean([setting.smoothing for setting in settings]))
         fitted = FittedMLM(preprocessor, names, distance_map, indices, smoothing, *search)
-        if not left_out:
-            return fitted, None
         distances = outputs.expand(np.mean(left_out, axis=0))
-        return fitted, LeftOut(checked, distances if floor is None else floored(distances, floor))
+        distances = distances if floor is None else floored(distances, floor)
+        optimism = OPTIMISM if self.metric == "learned" else 1.0
+        return fitted, LeftOut(checked, distances, places, optimism)
 
     def _tune(self, sample: Sample, random: np.random.RandomState) -> list[Setting]:
         if not isinstance(self.metric, str) or self.metric not in METRICS:
@@ -137,3 +151,9 @@ class Recipe:
             count, search = int(plan.counts[np.argmin(errors)]), Search(plan.counts, errors)
         require_room(count, goal.n_groups)
         return references.pick(self.references, points, count, random), search
+
+
+def _places(rows: Indices, references: Indices, n_rows: int) -> Indices:
+    places = np.full(n_rows, -1)
+    places[references] = np.arange(len(references))
+    return places[rows]

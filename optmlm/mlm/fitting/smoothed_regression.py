@@ -5,11 +5,11 @@ between references. With every row a reference, that is (Φ − λI) B + 1bᵀ =
 """
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from optmlm._utils.arrays import Floats
 from optmlm.mlm.distance_map import Term
-from optmlm.mlm.fitting.least_squares import LeastSquares, Sample
+from optmlm.mlm.fitting.least_squares import LeastSquares, Sample, without_own
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
 
@@ -64,7 +64,5 @@ class SmoothedRegression:
     def left_out_mixtures(self, rows: Sample) -> Floats:
         """What each of these training rows would get from a fit without it."""
         design, own = self.columns(rows.inputs), self.outputs.basis(rows.targets)
-        own = own.toarray() if sparse.issparse(own) else own
         whitened = linalg.solve_triangular(self.factor, design.T, trans=1, check_finite=False)
-        freedom = np.maximum(1 - rows.weights * (whitened**2).sum(axis=0), NEGLIGIBLE)
-        return np.asarray(own - (own - design @ self.solution) / freedom[:, None])
+        return without_own(design @ self.solution, own, rows.weights * (whitened**2).sum(axis=0))

@@ -15,9 +15,9 @@ from optmlm.formulations.restriction_input import read_bounds, read_restrictions
 from optmlm.formulations.restrictions import Restrictions, intersection
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.prediction.batches import Batch, SolvedBlock
-from optmlm.mlm.prediction.quantiles import calibrated, quantiles_of, read_levels
+from optmlm.mlm.prediction.forecast import Forecast, within
+from optmlm.mlm.prediction.quantiles import read_levels, uncalibrated_quantiles
 from optmlm.mlm.prediction.solutions import points, solution_table
-from optmlm.parallel import run_tasks
 from optmlm.problem.locating import LocateOptions, Multilateration, choose_for_formulation
 
 
@@ -47,26 +47,22 @@ class Predictor:
         return Multilateration(self.formulation, *data, request, names, fitted.reference_indices)
 
     def quantiles(self, X: Any, quantiles: Any, bounds: Any = None) -> Floats:
-        queries, levels = self.fitted.preprocessor.transform(X), read_levels(quantiles)
-        anchors, distance_map = self.fitted.reference_targets.T, self.fitted.distance_map
-        if distance_map.shape[0] < len(anchors):
-            raise InputError(
-                "Distances in the joint space do not give each target's quantiles. Fit the targets "
-                "one at a time, or together with formulation 'lp'."
-            )
-        asked = [levels] * len(anchors)
-        if self.fitted.coverage is not None:
-            asked = [calibrated(levels, covered) for covered in self.fitted.coverage]
+        queries, limits = self._queries_and_limits(X, bounds)
+        levels = read_levels(quantiles, len(queries))
+        if self.fitted.calibration is None:
+            found = within(uncalibrated_quantiles(self.fitted, queries, levels), limits)
+        else:
+            found = Forecast.of(self.fitted, queries, limits).quantiles(levels)
+        return found[:, :, 0] if found.shape[2] == 1 else found
 
-        def of_block(block: Floats) -> Floats:
-            by_target = zip(anchors, distance_map(block).swapaxes(0, 1), asked, strict=True)
-            return np.stack([quantiles_of(*each) for each in by_target], axis=2)
+    def deviations(self, X: Any, bounds: Any = None) -> Floats:
+        found = Forecast.of(self.fitted, *self._queries_and_limits(X, bounds)).deviations()
+        return found[:, 0] if self.fitted.flat_target else found
 
-        found = np.concatenate(list(run_tasks(of_block, distance_map.blocks(queries), 1)))
-        limits = intersection(self._limits().bounds, self._row_bounds(bounds, X, len(found)))
-        lower, upper = limits[:, None, :, 0], limits[:, None, :, 1]
-        found = np.where(lower <= upper, np.clip(found, lower, upper), np.nan)
-        return found[:, :, 0] if len(anchors) == 1 else found
+    def sample(self, X: Any, count: int, random_state: Any = None, bounds: Any = None) -> Floats:
+        forecast = Forecast.of(self.fitted, *self._queries_and_limits(X, bounds))
+        found = forecast.scenarios(count, random_state)
+        return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_suitable_distances(self) -> None:
         """The formulation may change after the fit, if it needs the same distances."""
@@ -88,6 +84,11 @@ class Predictor:
         anchors = fitted.reference_targets
         batch = Batch(fitted.distance_map, self.formulation, anchors, solver, request)
         return batch.solve(queries, by_row, self.n_jobs)
+
+    def _queries_and_limits(self, X: Any, bounds: Any) -> tuple[Floats, Floats]:
+        queries = self.fitted.preprocessor.transform(X)
+        limits = intersection(self._limits().bounds, self._row_bounds(bounds, X, len(queries)))
+        return queries, np.broadcast_to(limits, (len(queries), *limits.shape[1:]))
 
     def _limits(self) -> Restrictions:
         return self.request.restrictions or read_restrictions(None, None, self.fitted.target_names)

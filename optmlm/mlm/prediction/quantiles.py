@@ -1,9 +1,11 @@
-"""Quantiles from estimated distances.
+"""Levels, and the quantiles that a model of format 1 reads from its estimated distances.
 
 d_k estimates E|Y − t_k|, whose slope in t is 2 F(t) − 1. So the α-quantile is the t_k that
 minimises d_k + (1 − 2α) t_k, and that choice can only move up as α rises.
 """
 
+import reprlib
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,36 +13,71 @@ from scipy.special import expit, logit
 
 from optmlm._utils.arrays import Floats, as_floats
 from optmlm.errors import InputError
+from optmlm.mlm.fitted import FittedRegressor
+from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 
 LEVELS = expit(np.linspace(-7, 7, 57))
 """The levels at which coverage is measured, closer together in the tails."""
-PRIOR_ROWS = 30
-"""The stated level counts as this many rows beside the measured coverage."""
 MAX_SHIFT = 0.7
 """In log-odds. Further out, the quantile jumps to distant anchors for little more coverage."""
 
 
-def read_levels(quantiles: Any) -> Floats:
-    levels = np.atleast_1d(as_floats(quantiles, "quantiles"))
-    if levels.ndim != 1 or not levels.size or not ((levels > 0) & (levels < 1)).all():
-        raise InputError(f"Quantiles are numbers between 0 and 1, such as 0.1: not {quantiles!r}.")
+def read_levels(quantiles: Any, n_rows: int) -> Floats:
+    """One row of levels for all queries, or a row for each."""
+    levels = np.atleast_2d(as_floats(quantiles, "quantiles"))
+    if levels.ndim != 2 or not levels.size or len(levels) not in (1, n_rows):
+        raise InputError(
+            f"quantiles has shape {np.shape(quantiles)}, for {n_rows} rows. Give a list of levels, "
+            "or a table with a row of levels for each row of X."
+        )
+    if (outside := levels[~((levels > 0) & (levels < 1))]).size:
+        raise InputError(f"Quantiles are numbers between 0 and 1, such as 0.1: not {outside[0]:g}.")
     return levels
+
+
+def interval_levels(level: Any, n_rows: int) -> Floats:
+    """The levels of the two ends of a central interval."""
+    shares = as_floats(level, "level")
+    if shares.shape not in ((), (n_rows,), (n_rows, 1)) or not ((shares > 0) & (shares < 1)).all():
+        raise InputError(
+            "An interval's level is a number between 0 and 1, such as 0.95, or one for each row: "
+            f"not {reprlib.repr(level)}."
+        )
+    return np.asarray((1 + shares.reshape(-1, 1) * [-1, 1]) / 2)
+
+
+def uncalibrated_quantiles(fitted: FittedRegressor, queries: Floats, levels: Floats) -> Floats:
+    """(rows, levels, targets)."""
+    anchors, distance_map = fitted.reference_targets.T, fitted.distance_map
+    if distance_map.shape[0] < len(anchors):
+        raise InputError(
+            "This model was fitted by an earlier optmlm, and its distances in the joint space do "
+            "not give each target's quantiles. Fit it again."
+        )
+    warnings.warn(
+        "This model was fitted by an earlier optmlm, so its quantiles are not calibrated and its "
+        "intervals tend to be too narrow. A refit would calibrate them.",
+        CalibrationWarning,
+        stacklevel=4,
+    )
+    by_row, found = np.broadcast_to(levels, (len(queries), levels.shape[1])), []
+    for block, stated in zip(
+        distance_map.blocks(queries), distance_map.blocks(by_row), strict=True
+    ):
+        asked = [stated] * len(anchors)
+        if fitted.coverage is not None:
+            asked = [calibrated(stated, covered) for covered in fitted.coverage]
+        by_target = zip(anchors, distance_map(block).swapaxes(0, 1), asked, strict=True)
+        found.append(np.stack([quantiles_of(*each) for each in by_target], axis=2))
+    return np.concatenate(found)
 
 
 def quantiles_of(anchors: Floats, distances: Floats, levels: Floats) -> Floats:
     """(rows, levels), for one target."""
-    centred = anchors - anchors.mean()
-    picks = [np.argmin(distances + (1 - 2 * level) * centred, axis=1) for level in levels]
-    found, order = anchors[np.transpose(picks)], np.argsort(levels)
-    found[:, order] = np.maximum.accumulate(found[:, order], axis=1)  # against rounding in ties
-    return found
-
-
-def coverage(anchors: Floats, left_out: Floats, truth: Floats, weights: Floats) -> Floats:
-    """For each of LEVELS, the share of targets below that quantile of their left-out estimate."""
-    below = (1 + np.sign(quantiles_of(anchors, left_out, LEVELS) - truth[:, None])) / 2
-    measured = np.average(below, axis=0, weights=weights)
-    return np.asarray((len(truth) * measured + PRIOR_ROWS * LEVELS) / (len(truth) + PRIOR_ROWS))
+    centred, levels = anchors - anchors.mean(), np.atleast_2d(levels)
+    picks = [np.argmin(distances + np.outer(1 - 2 * each, centred), axis=1) for each in levels.T]
+    rising = np.sort(anchors[np.transpose(picks)], axis=1)  # against rounding in ties
+    return np.take_along_axis(rising, levels.argsort(axis=1).argsort(axis=1), axis=1)
 
 
 def calibrated(levels: Floats, covered: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""How far outcomes fall from predictions, learned from training rows that were left out."""

@@ -1,0 +1,51 @@
+"""An outcome is its prediction plus s(x) times a scaled error of one of the left-out rows."""
+
+import warnings
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.mlm.metric import Variogram
+from optmlm.mlm.uncertainty.calibration import Calibration
+from optmlm.mlm.uncertainty.spread import Spread
+from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+
+
+class ErrorModel:
+    """Each target's s(x), and the (rows, targets) scaled errors with each row's share."""
+
+    def __init__(self, rows: Calibration, variograms: list[Variogram], references: Floats) -> None:
+        self.spreads = [Spread(rows, s, each, references) for s, each in enumerate(variograms)]
+        self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.spreads])
+        self.shares = rows.weights / rows.weights.sum()
+        self.n_rows = float(1 / (self.shares @ self.shares))
+
+    def scales(self, inputs: Floats, predictions: Floats) -> Floats:
+        by_target = zip(self.spreads, predictions.T, strict=True)
+        return np.column_stack([spread(inputs, column) for spread, column in by_target])
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """The scaled errors at these levels, with one more axis for the targets."""
+        tail = float(np.minimum(levels, 1 - levels).min())
+        if tail * (self.n_rows + 1) < 1 - 1e-9:
+            least = 1 / (self.n_rows + 1)
+            warnings.warn(
+                f"The {self.n_rows:,.0f} rows that calibrate this model support quantiles from "
+                f"{least:.3g} to {1 - least:.4g}, and intervals up to {1 - 2 * least:.2%}. A tail "
+                f"of {tail:.3g} is extrapolated, and may not cover as stated. Ask for a less "
+                "extreme level, or fit on more rows.",
+                CalibrationWarning,
+                stacklevel=5,
+            )
+        return np.stack([self._quantiles(errors, levels) for errors in self.errors.T], axis=-1)
+
+    def _quantiles(self, errors: Floats, levels: Floats) -> Floats:
+        """A new error falls below the i-th of n with probability i / (n + 1). Past the last one,
+        the tail is exponential."""
+        order = np.argsort(errors)
+        rising, shares = errors[order], self.shares[order]
+        below = ((shares.cumsum() - shares / 2) * self.n_rows + 0.5) / (self.n_rows + 1)
+        decay = np.abs(rising - np.median(rising)) @ shares
+        above_all = np.maximum(np.log((1 - below[-1]) / (1 - levels)), 0)
+        below_all = np.maximum(np.log(below[0]) - np.log(levels), 0)
+        return np.asarray(np.interp(levels, below, rising) + decay * (above_all - below_all))
