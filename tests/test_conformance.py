@@ -128,7 +128,7 @@ def test_hard_tables(formulation, solver, X, y, queries, expected, tolerance):
 
 
 @every_pair
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e20])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e20])
 def test_an_unusable_query_is_refused_by_row(formulation, solver, value):
     model = fitted_on_every_row(formulation, solver, [0, 1, 2], [0, 2, 4])
 

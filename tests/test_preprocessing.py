@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from optmlm import InputError, MLMRegressor, load, save
-from optmlm.preprocessing import Preprocessor
+from optmlm.preprocessing import Preprocessor, UnseenValueWarning
 
 
 @pytest.fixture
@@ -25,11 +25,14 @@ def test_a_text_column_is_its_indicators_and_is_remembered(table, tmp_path):
 
 
 @pytest.mark.parametrize("colour", ["blue", None])
-def test_an_unseen_or_missing_category_is_named(table, colour):
-    model = MLMRegressor().fit(table, range(6))
+def test_an_unseen_or_missing_category_is_named_and_lies_between_the_others(table, colour):
+    model = MLMRegressor().fit(table, [1, 2, 3, 11, 12, 13])
 
-    with pytest.raises(InputError, match=r"row 1, column 'colour'.*'NA' or 'red'"):
-        model.predict(pd.DataFrame({"size": [1, 1], "colour": ["red", colour]}))
+    with pytest.warns(UnseenValueWarning, match="row 1, column 'colour'") as caught:
+        found = model.predict(pd.DataFrame({"size": [2, 2], "colour": ["red", colour]}))
+
+    assert len(caught) == 1
+    assert found == pytest.approx([2, 7], abs=0.5)
 
 
 def test_numbers_held_as_text_are_not_taken_for_categories(table):

@@ -4,12 +4,13 @@ from dataclasses import fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optmlm._utils.arrays import Floats
 from optmlm.estimator.migrations import FORMAT_VERSION, migrated
-from optmlm.preprocessing import Preprocessor
+from optmlm.preprocessing import Preprocessor, Target
 
 
 class FromFitted:
@@ -70,11 +71,16 @@ def fitted_of(estimator: "Estimator") -> Any:
 class Estimator(BaseEstimator):
     fitted_type: ClassVar[type]
     fitted_: Any
-    target_names_ = FromFitted()
+    target_names_, preprocessor_ = FromFitted(), FromFitted()
     n_features_in_, feature_names_in_ = FeatureCount(), FeatureNames()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     @property
     def categories_(self) -> dict[int, list[str]]:
@@ -89,8 +95,9 @@ class Estimator(BaseEstimator):
         # scikit-learn will compare the names at prediction, so it must be the one to read them.
         validate_data(reader := BaseEstimator(), X, skip_check_array=True)
         names = tuple(getattr(reader, "feature_names_in_", ())) or None
-        preprocessor = replace(Preprocessor.fit(X), names=names)
-        return preprocessor, preprocessor.transform(X)
+        target = Target(y, sample_weight, classes=is_classifier(self))
+        preprocessor, features = Preprocessor.learn(X, target)
+        return replace(preprocessor, names=names), features
 
     def _fitted_for(self, X: Any) -> Any:
         """`fitted_`, once scikit-learn has compared the names of X's columns with the fit's."""

@@ -52,7 +52,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        preprocessor, features = self._start_fit(X)
+        preprocessor, features = self._start_fit(X, y, sample_weight)
         classes, codes, names = read_classes(self, y, features)
         n_classes = len(classes)
         require_memory(2 * len(codes) * n_classes, f"A fit of {n_classes:,} classes", "Use fewer.")

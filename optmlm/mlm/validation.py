@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from optmlm._utils.arrays import Floats, Indices, as_floats, require_usable
 from optmlm.errors import InputError
+from optmlm.preprocessing import unmasked, warn_of_missing_codes
 
 
 def random_source(seed: Any) -> np.random.RandomState:
@@ -24,16 +25,19 @@ def random_source(seed: Any) -> np.random.RandomState:
 def read_targets(estimator: Any, y: Any, features: Floats) -> tuple[Floats, list[str]]:
     """The targets, with one dimension or two, and their names."""
     _require_given(estimator, y)
+    y = unmasked(y)
     targets = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
     check_consistent_length(features, targets)
     names = _target_names(y, targets.size // len(targets))
     require_usable(targets, "y", names)
+    warn_of_missing_codes(targets.reshape(len(targets), -1), "y", names)
     return targets, names
 
 
 def read_classes(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices, list[str]]:
     """The classes, each row's position among them, and the label column's name."""
     _require_given(estimator, y)
+    y = unmasked(y)
     mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
     labels = column_or_1d(np.array(y, object) if mixed else y, warn=True)  # or 1 would become "1"
     check_consistent_length(features, labels)
@@ -50,7 +54,7 @@ def read_classes(estimator: Any, y: Any, features: Floats) -> tuple[Any, Indices
 
 
 def read_weights(sample_weight: Any, features: Floats) -> Floats:
-    weights = as_floats(1 if sample_weight is None else sample_weight, "sample_weight")
+    weights = as_floats(1 if sample_weight is None else unmasked(sample_weight), "sample_weight")
     weights = np.full(len(features), weights) if weights.ndim == 0 else weights
     if weights.shape != (len(features),):
         raise InputError(f"sample_weight has shape {weights.shape}, for {len(features)} rows.")

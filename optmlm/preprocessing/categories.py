@@ -1,4 +1,4 @@
-"""Which columns hold categories, and which category a value means."""
+"""Which category a value means."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,49 +9,24 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Indices
-from optmlm.errors import InputError
-
-MAX_CATEGORIES = 500
+from optmlm.preprocessing.cells import distinct_texts
 
 
-def find_categories(X: pd.DataFrame) -> dict[int, list[str]]:
-    """The values of each text column, by its position."""
-    found = {}
-    for j, (name, column) in enumerate(X.items()):
-        if column.dtype.kind in "mM":
-            raise InputError(f"X, column {name!r} holds times. Turn them into numbers, like days.")
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            found[j] = sorted(set(map(str, column.cat.categories)))
-        elif pd.api.types.infer_dtype(column) == "string":
-            if pd.to_numeric(column.astype(object), errors="coerce").notna().mean() > 0.5:
-                raise InputError(
-                    f"X, column {name!r} holds numbers as text. Convert it with pd.to_numeric, or "
-                    "with astype('category') if they are codes."
-                )
-            found[j] = sorted(set(column.dropna()))
-        if len(found.get(j, ())) > MAX_CATEGORIES:
-            raise InputError(
-                f"Column {name!r} has {len(found[j]):,} different texts, and the limit is "
-                f"{MAX_CATEGORIES}. Leave it out, or group its values."
-            )
-    return found
-
-
-def with_categories(X: Any) -> Any:
-    """Text columns as categories, so that a subset of the rows knows the values that it lacks."""
-    if not isinstance(X, pd.DataFrame):
-        return X
-    return X.astype({X.columns[j]: "category" for j in find_categories(X)})
+def categories_of(column: pd.Series) -> list[str]:
+    """A categorical column keeps the values that it declares, even where no row has them."""
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    return sorted(set(map(str, column.cat.categories) if declared else distinct_texts(column)[1]))
 
 
 def codes_among(known: Sequence[str], values: Any) -> Indices:
     """Each value's position in `known`, or -1. Another spelling will do if it fits only one."""
-    keys = [_key(text) for text in known]
-    counts, exact = Counter(keys), {text: code for code, text in enumerate(known)}
-    alike = {key: code for code, key in enumerate(keys) if counts[key] == 1}
-    values = pd.Series(values)
-    rows, distinct = pd.factorize(values.astype(object).map(str, na_action="ignore"))
-    codes = [exact.get(text, alike.get(_key(text), -1)) for text in distinct]
+    rows, distinct = distinct_texts(pd.Series(values))
+    exact, alike = {text: code for code, text in enumerate(known)}, {}
+    if not all(text in exact for text in distinct):
+        keys = [_key(text) for text in known]
+        counts = Counter(keys)
+        alike = {key: code for code, key in enumerate(keys) if counts[key] == 1}
+    codes = [exact[text] if text in exact else alike.get(_key(text), -1) for text in distinct]
     return np.array([*codes, -1])[rows]
 
 

@@ -1,62 +1,119 @@
 """The fitted map from a table's columns to an estimator's features."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from optmlm._utils.arrays import Floats, Indices, require_usable
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, require_usable
 from optmlm._utils.records import saved_as
 from optmlm.errors import InputError, alternatives
-from optmlm.preprocessing.categories import codes_among, find_categories
+from optmlm.preprocessing.categories import codes_among
+from optmlm.preprocessing.cells import as_table, only_numbers, unmasked
+from optmlm.preprocessing.columns import AnyColumn, Category, LeftOut, Number
+from optmlm.preprocessing.doubts import UnseenValueWarning, warn_of_missing_codes
+from optmlm.preprocessing.learning import learn_columns
+from optmlm.preprocessing.summary import summarize
+from optmlm.preprocessing.target_encoding import Target
 
 
 @saved_as("preprocessor")
 @dataclass(frozen=True)
 class Preprocessor:
-    """Numbers stay as they are, booleans become 0 and 1, and text becomes indicators."""
+    """Each column becomes one feature or more, side by side in the table's order."""
 
     n_features: int
     names: tuple[str, ...] | None
     categories: dict[int, list[str]]
     """The values of each text column, by its position."""
+    columns: tuple[AnyColumn, ...] = ()
+    """What was learned of each column. Format 1 had only numbers and indicators."""
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            sizes = [len(self.categories.get(j, ())) for j in range(self.n_features)]
+            columns = tuple(Category(0, size) if size else Number() for size in sizes)
+            object.__setattr__(self, "columns", columns)
+        text = {j for j, kind in enumerate(self.kinds) if kind == "category"}
+        if len(self.columns) != self.n_features or text != set(self.categories):
+            raise ValueError("the columns do not match their number or their categories")
 
     @classmethod
     def fit(cls, X: Any) -> Self:
-        if not isinstance(X, pd.DataFrame):
-            return cls(_floats(X).shape[1], None, {})
-        named = all(isinstance(name, str) for name in X.columns)
-        return cls(X.shape[1], tuple(X.columns) if named else None, find_categories(X))
+        return cls.learn(X, Target())[0]
+
+    @classmethod
+    def learn(cls, X: Any, target: Target) -> tuple[Self, Floats]:
+        """The preprocessor, and the features to train on. Unlike `transform`'s, these keep each
+        row's own target out of the encoding of its categories."""
+        table = as_table(X)
+        named = isinstance(table, pd.DataFrame) and all(isinstance(n, str) for n in table.columns)
+        names = tuple(pd.DataFrame(table).columns) if named else None
+        columns, categories, values, cross_fitted = learn_columns(table, target)
+        fitted = cls(len(columns), names, categories, tuple(columns))
+        features = FeatureRows(fitted, values)[:]
+        for j, points in cross_fitted.items():
+            features[:, np.flatnonzero(fitted.origins == j)[: points.shape[1]]] = points
+        return fitted, features
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """A word for each column: "number", "boolean", "category", "date" or "id"."""
+        return tuple(column.kind for column in self.columns)
+
+    def summary(self) -> str:
+        """A few lines that say what the fit did with each column."""
+        return summarize(self._labels, self.columns)
 
     def transform(self, X: Any) -> Floats:
-        """The columns must be in the order of the fit."""
-        table = pd.DataFrame(X).copy() if self.categories else _floats(X)
+        """The features of all rows. The columns must be in the order of the fit."""
+        return self.rows(X)[:]
+
+    def rows(self, X: Any) -> "FeatureRows":
+        """Check all rows and warn once, but make their features only as slices are taken."""
+        table = as_table(X)
         if (width := table.shape[1]) != self.n_features:
             raise InputError(
                 f"X has {width} features, but optmlm is expecting {self.n_features} features as "
                 "input."
             )
-        values = _floats(self._coded(table)) if self.categories else table
-        require_usable(values, "X", self.names)
-        if not self.categories:
-            return values
-        parts = [
-            column == np.arange(len(self.categories[j])) if j in self.categories else column
-            for j, column in enumerate(values.T[:, :, None])
-        ]
-        return np.hstack(parts, dtype=float)
+        if self.plain and only_numbers(table):
+            values = np.asarray(table, dtype=float)
+        else:
+            values = np.zeros(table.shape, order="F")
+            for j, (_, cells) in enumerate(pd.DataFrame(table).items()):
+                if isinstance(column := self.columns[j], Number):
+                    values[:, j] = column.read(cells)
+                elif j in self.categories:
+                    values[:, j] = np.where(cells.isna(), np.nan, self.codes(j, cells))
+        self._check(values, table)
+        return FeatureRows(self, values)
 
     def codes(self, position: int, values: Any) -> Indices:
         """Each value's place among that column's categories, or -1 if it has none."""
         return codes_among(self.categories[position], values)
 
+    @cached_property
+    def plain(self) -> bool:
+        """Whether the features are just the columns, as they are for complete numbers."""
+        return all(type(column) is Number and not column.n_gaps for column in self.columns)
+
     @property
     def origins(self) -> Indices:
         """For each column that `transform` gives, the position of the one that it came from."""
-        columns = range(self.n_features)
-        return np.repeat(columns, [len(self.categories.get(j, [0])) for j in columns])
+        return np.repeat(range(self.n_features), [column.width for column in self.columns])
+
+    @property
+    def quantities(self) -> NDArray[np.bool_]:
+        """Which features are in the user's units. The rest, such as indicators, have a scale."""
+        origins = self.origins
+        first = np.diff(origins, prepend=-1) > 0
+        return np.asarray(first & np.array([column.quantity for column in self.columns])[origins])
 
     def standardization(self, features: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Weighted means and standard deviations. The scale is 1 for a feature that is constant
@@ -65,8 +122,7 @@ class Preprocessor:
         deviations = np.sqrt(np.average((features - centre) ** 2, axis=0, weights=weights))
         low, high = features.min(axis=0), features.max(axis=0)
         constant = high - low <= 4 * np.finfo(float).eps * np.maximum(-low, high)
-        indicator = np.isin(self.origins, list(self.categories))
-        return centre, np.where(constant | indicator | (deviations == 0), 1.0, deviations)
+        return centre, np.where(constant | ~self.quantities | (deviations == 0), 1.0, deviations)
 
     def one_row(self, x: Any) -> Any:
         """A table of one row, from a vector, a Series, a mapping or such a table."""
@@ -76,38 +132,80 @@ class Preprocessor:
         if isinstance(x, Mapping):
             if names is None:
                 raise InputError("This model was fitted without feature names. Pass a vector.")
-            if missing := [name for name in names if name not in x]:
-                raise InputError(f"The query has no value for feature {missing[0]!r}.")
-            x = [x[name] for name in names]
-        row = x if isinstance(x, pd.DataFrame) else np.atleast_2d(np.asarray(x, dtype=object))
+            for name, column in zip(names, self.columns, strict=True):
+                if name not in x and not isinstance(column, LeftOut):
+                    raise InputError(f"The query has no value for feature {name!r}.")
+            x = [x.get(name) for name in names]
+        row = x if isinstance(x, pd.DataFrame) else np.atleast_2d(np.asarray(unmasked(x), object))
         if row.shape != (1, self.n_features):
             raise InputError(
                 f"A problem is one query of {self.n_features} features, not an array of "
                 f"shape {np.shape(x)}."
             )
-        return pd.DataFrame(row, columns=names) if names and isinstance(row, np.ndarray) else row
+        if names and isinstance(row, np.ndarray):
+            return pd.DataFrame(row.tolist(), columns=names)
+        return row
 
-    def _coded(self, table: Any) -> pd.DataFrame:
+    @property
+    def _labels(self) -> Sequence[Any]:
+        return self.names or range(self.n_features)
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        return np.array(
+            [(c.low, c.high) if type(c) is Number else (np.nan, np.nan) for c in self.columns]
+        )
+
+    def _check(self, values: Floats, table: Any) -> None:
+        """Refuse infinity, and warn of what training never saw."""
+        low, high = values.min(), values.max()
+        unseen = {}
+        if not -SOLVER_INFINITY < low <= high < SOLVER_INFINITY:
+            gaps = np.isnan(values)
+            require_usable(np.where(gaps, 0, values), "X", self.names)
+            unseen = {j: self._gap(j, gaps[:, j]) for j in np.flatnonzero(gaps.any(0)).tolist()}
+        if not -99 < low <= high < 999:
+            warn_of_missing_codes(values, "X", self._labels, self._ranges)
+        notes = [note for note in unseen.values() if note]
         for j, known in self.categories.items():
-            column = table.iloc[:, j]
-            codes = self.codes(j, column)
-            if (codes < 0).any():
-                row = int(codes.argmin())
-                advice = f" Use {alternatives(known)}." if 0 < len(known) <= 12 else ""
-                raise InputError(
-                    f"X, row {row}, column {column.name!r}: {column.iloc[row]!r} is not a category "
-                    f"of the training data.{advice}"
-                )
-            table.isetitem(j, codes)
-        return table
+            if (rows := np.flatnonzero(values[:, j] < 0)).size:
+                value = str(pd.DataFrame(table).iloc[rows[0], j])
+                rather = f"not {alternatives(known)}" if len(known) <= 12 else "a new category"
+                notes.append(f"{self._place(j, rows)}: {value!r} is {rather}.")
+        if notes:
+            fate = "Training had nothing like that, so a neutral value stands in for it."
+            warnings.warn(" ".join([*notes, fate]), UnseenValueWarning, stacklevel=2)
+
+    def _gap(self, j: int, gaps: NDArray[np.bool_]) -> str | None:
+        column, place = self.columns[j], self._place(j, np.flatnonzero(gaps))
+        if isinstance(column, Number) and np.isnan(column.mean):
+            raise InputError(
+                f"{place}: NaN is not usable by a model from an earlier optmlm. Fill the gap, or "
+                "fit the model again."
+            )
+        return None if column.n_gaps else f"{place}: the value is missing."
+
+    def _place(self, j: int, rows: Indices) -> str:
+        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return f"X, row {rows[0]}{more}, column {self._labels[j]!r}"
 
 
-def _floats(X: Any) -> Floats:
-    """A table of real numbers needs no scikit-learn, which is slow to load."""
-    if (isinstance(X, pd.DataFrame) or type(X) is np.ndarray) and X.ndim == 2 and X.size:
-        types = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
-        if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
-            return np.asarray(X, dtype=float)
-    from sklearn.utils import check_array
+@dataclass(frozen=True, eq=False)
+class FeatureRows:
+    """A table's features, made a slice of rows at a time, so that it holds one number a cell."""
 
-    return np.asarray(check_array(X, dtype=float, ensure_all_finite=False, input_name="X"))
+    preprocessor: Preprocessor
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice) -> Floats:
+        values, columns = self.values[rows], self.preprocessor.columns
+        if self.preprocessor.plain and not np.isnan(values.min(initial=0)):
+            return values
+        features, start = np.zeros((len(values), sum(column.width for column in columns))), 0
+        for column, cells in zip(columns, values.T, strict=True):
+            column.write(cells, features[:, start : start + column.width])
+            start += column.width
+        return features

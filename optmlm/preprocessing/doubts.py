@@ -1,0 +1,51 @@
+"""Warnings about values that a model can use, though perhaps not as the user means them."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.errors import OptmlmWarning
+
+_NINES = 10.0 ** np.arange(3, 13) - 1
+MISSING_CODES = np.r_[_NINES, -_NINES, -99, -99.9, -99.99, -999.9, -999.25, -9999.9, 999.9, 9999.9]
+FAR = 3
+"""A code is suspect when it lies this many times the other values' range away from them."""
+
+
+class TableWarning(OptmlmWarning):
+    """A table's column may not mean what the model takes it to mean."""
+
+
+class UnseenValueWarning(TableWarning):
+    """A query has a gap or a category that the training rows did not have."""
+
+
+class MissingCodeWarning(TableWarning):
+    """A number such as -9999 counts as data, and looks like a code for "missing"."""
+
+
+def warn_of_missing_codes(
+    values: Floats, name: str, columns: Sequence[Any], ranges: Floats | None = None
+) -> None:
+    """Look at each column's least and greatest value. They are compared with `ranges`, a low and
+    a high for each column, or else with the column's other values."""
+    found = []
+    for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        coded = (extremes.astype(np.float32)[:, None] == MISSING_CODES.astype(np.float32)).any(1)
+        for j in np.flatnonzero(coded).tolist():
+            code, column = extremes[j], values[:, j]
+            others = np.unique(column[(column != code) & ~np.isnan(column)])
+            if ranges is None and len(others) < 5:
+                continue
+            low, high = others[[0, -1]] if ranges is None else ranges[j]
+            if max(low - code, code - high) > FAR * (high - low) > 0:
+                found.append(
+                    f"{name}, column {columns[j]!r} has {code:.12g}, far from its other values "
+                    f"({low:g} to {high:g})."
+                )
+    if found:
+        remedy = "If that is a code for 'missing', replace it with NaN."
+        warnings.warn(" ".join([*dict.fromkeys(found), remedy]), MissingCodeWarning, stacklevel=2)
