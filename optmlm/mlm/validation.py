@@ -1,5 +1,7 @@
 """From what users pass to an estimator to arrays of usable floats."""
 
+from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from optmlm._utils.arrays import Floats, Indices, as_floats, require_usable
+from optmlm._utils.arrays import Floats, Indices, as_floats, is_number, require_usable
 from optmlm.errors import InputError
 from optmlm.preprocessing import unmasked, warn_of_missing_codes
 
@@ -63,6 +65,31 @@ def read_weights(sample_weight: Any, features: Floats) -> Floats:
         raise InputError(f"sample_weight, row {np.argmin(weights)}: a weight cannot be negative.")
     if not weights.any():
         raise InputError("Every sample weight is zero. At least one must be a non-zero number.")
+    return weights
+
+
+def read_class_weights(class_weight: Any, classes: Any, totals: Any) -> Floats:
+    """A weight for each class. `totals` has the sum of each one's sample weights."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        shares = np.count_nonzero(totals) * totals / totals.sum()
+        return np.divide(1, shares, out=np.zeros_like(shares), where=shares > 0)
+    if not isinstance(class_weight, Mapping | pd.Series | None):
+        raise InputError(
+            f"class_weight must be 'balanced' or a weight by class, not {class_weight!r}."
+        )
+    given, labels = {} if class_weight is None else dict(class_weight), classes.tolist()
+    # A fold may lack a class, so a strange key is taken for a slip only if a class has no weight.
+    if (strange := given.keys() - labels) and set(labels) - given.keys():
+        name = min(strange, key=str)
+        raise InputError(
+            f"class_weight names {name!r}, and the classes are {shorten(str(labels), 200)}."
+        )
+    for label, weight in given.items():
+        if not (is_number(weight) and 0 <= weight < np.inf):
+            raise InputError(f"class_weight[{label!r}] must be 0 or more, not {weight!r}.")
+    weights = np.array([given.get(label, 1) for label in labels], dtype=float)
+    if not weights @ totals:
+        raise InputError("class_weight gives every row a weight of zero. Raise one class's.")
     return weights
 
 

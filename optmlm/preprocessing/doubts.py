@@ -34,7 +34,7 @@ def warn_of_missing_codes(
     a high for each column, or else with the column's other values."""
     found = []
     for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        coded = (extremes.astype(np.float32)[:, None] == MISSING_CODES.astype(np.float32)).any(1)
+        coded = (np.abs(extremes[:, None] - MISSING_CODES) < 1e-3).any(axis=1)  # float32 rounds
         for j in np.flatnonzero(coded).tolist():
             code, column = extremes[j], values[:, j]
             others = np.unique(column[(column != code) & ~np.isnan(column)])

@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from optmlm import load, save
+from optmlm import MLMClassifier, load, save
 from optmlm.config import ESTIMATORS
 from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.persistence import FORMAT_VERSION
@@ -50,6 +50,11 @@ def assert_answers(model, path, refitted=False):
     record = json.loads(path.with_name("answers.json").read_text())
     queries, quantiles = CASES[path.parent.name][1](QUERIES), record.pop("quantiles", None)
     found = estimators.answers(model, queries)
+    if refitted and isinstance(model, MLMClassifier):
+        # A new fit calibrates them, which keeps each row's most probable class.
+        before, now = np.array(record.pop("predict_proba")), np.array(found["predict_proba"])
+        assert now.argmax(axis=1).tolist() == before.argmax(axis=1).tolist()
+        assert now.min() > 0
     # A new fit runs an iterative search, whose last digits depend on the libraries.
     tolerance = 1e-4 if refitted else 1e-7
     for name, expected in record.items():
