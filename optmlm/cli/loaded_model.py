@@ -1,9 +1,11 @@
 """A saved model, as a config and flags adjust it, put to the rows of a table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
+from optmlm._utils import progress
 from optmlm.cli.console import say
 from optmlm.cli.io.columns import Reader, with_booleans
 from optmlm.cli.io.tables import Table
@@ -32,6 +34,7 @@ class LoadedModel:
         self.table = table = Table(queries.table, queries.dialect)
         self.reader = Reader(table, drop_incomplete)
         self._features = self._feature_names()
+        table.require(self._features)
         self._text = [self._features[j] for j in self.fitted.preprocessor.categories]
         self._numeric = [table.column(name) for name in self._features if name not in self._text]
         as_typed = filter(table.has, [*self.data.id, *self.data.bound_columns])
@@ -84,17 +87,33 @@ class LoadedModel:
             for target, sides in self.data.bounds.items()
         }
 
-    def problems(self, only: int | None = None) -> dict[int, Any]:
-        """By row, counted from 0: every row's problem, or only that row's."""
+    @property
+    def regressor(self) -> Any:
         if not hasattr(self.estimator, "problem"):
             raise InputError(f"{self.path} holds a classifier, and this verb needs a regressor.")
-        problems, table = {}, self.table
-        rows = ((chunk, place) for chunk in table.chunks() for place in range(len(chunk)))
-        for row, (chunk, place) in enumerate(rows):
-            if only in (None, row):
-                problems[row] = self.estimator.problem(*self.read(chunk.iloc[[place]]))
-            if only == row:
-                break
-        if not problems:
-            raise InputError(f"There is no --row {only}: {table.source} has rows 0 to {row}.")
-        return problems
+        return self.estimator
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        needed = [*self._features, *self.data.id, *self.data.bound_columns]
+        return self.table.chunks([self.table.column(n) for n in needed if self.table.has(n)])
+
+    def problem(self, row: int) -> Any:
+        """The problem of that row, counted from 0."""
+        model, start = self.regressor, 0
+        for chunk in self.chunks():
+            if row < start + len(chunk):
+                return model.problem(*self.read(chunk.iloc[[row - start]]))
+            start += len(chunk)
+        raise InputError(f"There is no --row {row}: {self.table.source} has rows 0 to {start - 1}.")
+
+    def each_problem(self, doing: str, only: int | None = None) -> Iterator[tuple[int, Any]]:
+        """Every row's number and problem, one at a time, or only that row's."""
+        if only is not None:
+            yield only, self.problem(only)
+            return
+        model, start = self.regressor, 0
+        for chunk in self.chunks():
+            self.read(chunk)  # a bad cell is refused before the rows above it are worked on
+            for place in progress.track(range(len(chunk)), doing, len(chunk)):
+                yield start + place, model.problem(*self.read(chunk.iloc[[place]]))
+            start += len(chunk)

@@ -32,7 +32,7 @@ class PredictedChunks:
             raise InputError("--quantiles needs a regressor, and --probabilities a classifier.")
         columns = None
         ids = [table.column(name) for name in self.loaded.data.id]
-        for chunk in table.chunks():
+        for chunk in self.loaded.chunks():
             unanswered.append(chunk[ids])
             queries, bounds = self.loaded.read(chunk)
             if len(queries):

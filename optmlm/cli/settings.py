@@ -45,11 +45,39 @@ _number_or_rule = partial(Option, parser=_number_or_word, metavar="TEXT")
 class Dialect:
     """What the user says about a table's format. None leaves it to the file's contents."""
 
-    separator: Annotated[str | None, Option(help="The character between cells, or 'tab'.")] = None
+    separator: Annotated[str | None, Option(help="A character, 'tab' or 'space'.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
     encoding: Annotated[str | None, Option(help="The table's encoding, if not UTF-8.")] = None
     header_line: Annotated[int | None, Option(min=1, help="The line of the column names.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of an .xlsx file.")] = None
+
+
+@dataclass(frozen=True)
+class LabelsDialect:
+    """The same for the label table, which holds no numbers, and so needs no decimal mark."""
+
+    labels_separator: Annotated[str | None, Option(help="The label table's own.")] = None
+    labels_encoding: Annotated[str | None, Option(help="The label table's own.")] = None
+    labels_header_line: Annotated[int | None, Option(min=1, help="The label table's own.")] = None
+    labels_sheet: Annotated[str | None, Option(help="The label table's own.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphFlags:
+    """A graph's files, and how to read them."""
+
+    edges: Annotated[
+        Path | None, Option(help="A table source,target[,weight], or a graph file.")
+    ] = None
+    labels: Annotated[Path | None, Option(help="A table node,label.")] = None
+    weight: Annotated[
+        str | None,
+        Option("--edge-weight", "--weight", help="The edges' weight column or attribute."),
+    ] = None
+    undirected: Annotated[
+        bool, Option("--undirected", help="Add up the two directions of each edge.")
+    ] = False
+    labels_dialect: LabelsDialect
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A transduction of a feature table or of a graph file, in the one form that the verb reports."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,20 @@ from sklearn.decomposition import PCA
 
 from optmlm._utils.files import replacing
 from optmlm.cli.console import say, show_json
-from optmlm.cli.io import graphs
-from optmlm.cli.io.columns import Reader, training_data
-from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect
+from optmlm.cli.io import graph_files, graphs
+from optmlm.cli.io.columns import Reader, training_data, warn_of_twins
+from optmlm.cli.io.tables import Likely, Table
+from optmlm.cli.settings import Dialect, GraphFlags
 from optmlm.config import DataTable
 from optmlm.errors import InputError, SolveError
-from optmlm.graph import PottsClassifier, Transduction, transduce
+from optmlm.graph import PottsClassifier, Transduction
 from optmlm.graph.inputs import labelled_graph
+from optmlm.graph.transduction import check_settings, spread
 from optmlm.plotting.axes import picture
 from optmlm.plotting.graphs import plot_convergence, plot_graph
+
+Check = Callable[[pd.DataFrame, bool], None]
+"""Refuses before the solve. It gets the output's ids and labels, and whether points have places."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,6 @@ class Job:
             parts.append(result.probabilities[result.labels.notna()].add_prefix("probability_"))
         found = pd.concat(parts, axis=1).set_axis(self.solved).reindex(self.rows.index)
         table = pd.concat([self.rows, found.fillna({"status": "incomplete"})], axis=1)
-        if table.columns.has_duplicates:
-            name = table.columns[table.columns.duplicated()][0]
-            raise InputError(f"The output would have two columns named {name!r}. Rename yours.")
         table.loc[self.solved, self.rows.columns[-1]] = result.labels.to_numpy()
         return table
 
@@ -68,20 +70,22 @@ class Job:
         flat = self.points.shape[1] == 2
         return self.points if flat else PCA(2, random_state=0).fit_transform(self.points)
 
-    def write_diagnostics(self, path: Path | None, as_json: bool, plot: Path | None) -> None:
-        """The diagnostics are written even where the solve failed, and the labels are not."""
+    def write_diagnostics(self, path: Path | None, as_json: bool) -> None:
         if path:
             text = json.dumps(self.report(), indent=2, allow_nan=False)
             with replacing(path) as draft:
                 draft.write_text(text + "\n", "utf-8")
         if as_json:
             show_json(self.report())
-        if plot:
-            with picture(plot) as figure:
-                figure.set_size_inches(12, 4.5)
-                left, right = figure.subplots(1, 2)
-                plot_graph(self.weights, self.result, self.positions(), left)
-                plot_convergence(self.result, right)
+
+    def draw(self, path: Path) -> None:
+        with picture(path) as figure:
+            figure.set_size_inches(12, 4.5)
+            left, right = figure.subplots(1, 2)
+            plot_graph(self.weights, self.result, self.positions(), left)
+            plot_convergence(self.result, right)
+
+    def require_convergence(self) -> None:
         if not (diagnostics := self.result.diagnostics).converged:
             raise SolveError(
                 f"The solve did not converge in {diagnostics.iterations:,} sweeps (its residual "
@@ -106,7 +110,12 @@ class Job:
 
 
 def table_job(
-    model: PottsClassifier, path: Path, data: DataTable, drop_incomplete: bool, dialect: Dialect
+    model: PottsClassifier,
+    path: Path,
+    data: DataTable,
+    drop_incomplete: bool,
+    dialect: Dialect,
+    check: Check,
 ) -> Job:
     reader = Reader(Table(path, dialect), drop_incomplete)
     if not data.target:
@@ -116,53 +125,91 @@ def table_job(
     labels = graphs.given_labels(cells.iloc[:, -1], model.unlabelled)
     if labels[X.index].isna().all():
         raise InputError(f"{reader.table.source} has no labels in column {labels.name!r}.")
+    rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
+    check(rows, X.shape[1] > 1)
     weights, result = model.fit_transduce(X, labels[X.index])
     names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
-    rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
     return Job(weights, result, names, rows, X.index, model.fitted_.X)
-
-
-def is_graphml(path: Path) -> bool:
-    return path.suffix.lower() in (".graphml", ".xml")
 
 
 def graph_job(
     model: PottsClassifier,
-    edges: Path,
-    label_file: Path | None,
+    path: Path,
+    flags: GraphFlags,
     data: DataTable,
-    weight: str | None,
     dialect: Dialect,
+    check: Check,
 ) -> Job:
-    labels = Table(label_file, dialect) if label_file else None
+    check_settings(model.method, model.beta, model.class_prior, model.max_iter)
+    read = _graph_file if graph_files.is_graph_file(path) else _edge_list
     node, target = next(iter(data.id), None), next(iter(data.target), None)
-    if is_graphml(edges):
-        graph = graphs.read_graphml(edges)
-        if labels:
-            cells = graphs.read_label_table(labels, node, target, pd.Index(list(graph)))
-            graph.add_nodes_from(cells.index)
-        else:
-            cells = graphs.label_attribute(graph, edges, target or "label")
-        checked = labelled_graph(graph, cells, graphs.weight_attribute(graph, edges, weight))
-        return _spread(model, checked.weights, checked.nodes, cells)
-    if labels is None:
+    weights, names, cells = read(path, flags, dialect, node, target)
+    warn_of_twins(names, "among the nodes")
+    labels = graphs.given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
+    graph = labelled_graph(weights, labels)
+    rows = pd.concat([pd.Series(names, name=cells.index.name), labels], axis=1)
+    check(rows, False)
+    result = spread(graph, model.method, model.beta, model.class_prior, model.max_iter)
+    return Job(weights, result, names, rows, rows.index)
+
+
+def _graph_file(
+    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
+) -> tuple[Any, pd.Index, pd.Series]:
+    """--id names a node attribute, the label table's column, or both."""
+    graph = graph_files.read_graph(path, dialect.encoding, flags.undirected)
+    naming = node and graph_files.node_attribute(
+        graph, path, node, None if flags.labels else "--id"
+    )
+    if flags.labels:
+        table = _label_table(flags.labels, flags, dialect, dialect.sheet)
+        column = node if node and (table.has(node) or not naming) else None
+        rows = graphs.read_label_table(table, column, target)
+        graph = graph_files.with_names(graph, path, naming, None, rows.iloc[:, 0])
+        cells = graphs.labels_by_node(table, rows, pd.Index(list(graph)))
+        graph.add_nodes_from(cells.index)
+    else:
+        target = graph_files.node_attribute(graph, path, target or "label", "--target or --labels")
+        graph = graph_files.with_names(graph, path, naming, target, ())
+        cells = graph_files.labels_in(graph, path, target)
+    checked = labelled_graph(graph, cells, graph_files.weight_attribute(graph, path, flags.weight))
+    return checked.weights, checked.nodes, cells
+
+
+def _edge_list(
+    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
+) -> tuple[Any, pd.Index, pd.Series]:
+    if flags.labels is None:
         raise InputError("An edge list needs --labels, a table node,label.")
-    weights, nodes = graphs.read_edges(Table(edges, dialect), weight)
-    cells = graphs.read_label_table(labels, node, target, nodes)
+    edges = Table(path, dialect, Likely(["edges", "links"]))
+    one_file = edges.sheet is not None and path.samefile(flags.labels)
+    sheet = dialect.sheet if edges.sheet is None else None
+    table = _label_table(flags.labels, flags, dialect, sheet, None if one_file else edges.sheet)
+    if one_file and table.sheet == edges.sheet and not (node or target):
+        raise InputError(
+            f"{path}: the sheet {table.sheet!r} would be both the edges and the labels. Pass "
+            "--sheet for the edges, and --labels-sheet."
+        )
+    weights, nodes = graphs.read_edges(edges, flags.weight, flags.undirected)
+    cells = graphs.labels_by_node(table, graphs.read_label_table(table, node, target), nodes)
     nodes = nodes.append(cells.index.difference(nodes, sort=False))
     weights.resize((len(nodes), len(nodes)))
     # The label table's order comes first, so that the output lines up with it.
     names = cells.index.append(nodes.difference(cells.index, sort=False))
     order = nodes.get_indexer(names)
-    return _spread(model, weights[order][:, order], names, cells)
+    return weights[order][:, order], names, cells
 
 
-def _spread(model: PottsClassifier, weights: Any, names: pd.Index, cells: pd.Series) -> Job:
-    labels = graphs.given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
-    result = transduce(
-        weights, labels, model.method, model.beta, model.class_prior, max_iter=model.max_iter
+def _label_table(
+    path: Path, flags: GraphFlags, shared: Dialect, sheet: str | None, likely: str | None = None
+) -> Table:
+    """Its own flags come first. The edges' separator and sheet apply only where they fit."""
+    own = flags.labels_dialect
+    dialect = Dialect(
+        separator=own.labels_separator,
+        encoding=own.labels_encoding or shared.encoding,
+        header_line=own.labels_header_line or shared.header_line,
+        sheet=own.labels_sheet or sheet,
     )
-    rows = pd.concat(
-        [pd.Series(names, name=cells.index.name), result.labels.rename(cells.name)], axis=1
-    )
-    return Job(weights, result, names, rows, rows.index)
+    sheets = ["labels", "nodes", "vertices", *filter(None, [likely])]
+    return Table(path, dialect, Likely(sheets, shared.separator))

@@ -74,7 +74,7 @@ def test_a_fit_says_which_rows_it_left_out_and_takes_weights(cli):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["$5", "$6", "$5"], "not a plain number"),
+        (["5 kg", "6 kg", "5 kg"], "not a plain number"),
         (["2024-01-02", "2024-01-03", "2024-01-03"], "not a plain number"),
         ([f"name{chr(97 + i)}" for i in range(12)], "--id or --ignore"),
         (["1", "2", "two"], "'two' is not a number"),

@@ -2,7 +2,6 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm._utils import progress
 from optmlm.cli import settings
 from optmlm.cli.console import require_solved, show_json
 
@@ -21,13 +20,10 @@ def compare(
     from optmlm.mlm.prediction.solutions import comparison
 
     loaded = LoadedModel(queries)
-    problems = loaded.problems(row)
-    solvers = next(iter(problems.values())).able_solvers(solver)
-    pairs = [(number, name) for number in problems for name in solvers]
-    results = [
-        (number, problems[number].solve(name))
-        for number, name in progress.track(pairs, "Solving", len(pairs))
-    ]
+    results, solvers = [], None
+    for number, problem in loaded.each_problem("Solving", row):
+        solvers = solvers or problem.able_solvers(solver)
+        results += [(number, problem.solve(name)) for name in solvers]
     report = comparison(results, loaded.fitted.target_names)
     if as_json:
         show_json(records(report))

@@ -42,6 +42,11 @@ def evaluate(
         )
     scores = evaluation.score(held_out, classes=is_classifier(model))
     summary = evaluation.summarize(scores).reset_index()
+    if as_json:
+        show_json({"summary": records(summary), "splits": records(scores)})
+    else:
+        say(f"Means over {splits} splits of {len(X):,} rows:")
+        show_table(summary.columns, summary.to_numpy().tolist())
     if plot is not None:
         draw = plot_confusion if is_classifier(model) else plot_predictions
         with picture(plot) as figure:
@@ -49,8 +54,3 @@ def evaluate(
             axes = figure.subplots(1, len(summary), squeeze=False)[0]
             for ax, (name, rows) in zip(axes, held_out.groupby("target", sort=False), strict=True):
                 draw(rows.actual, rows.predicted, name=name, ax=ax)
-    if as_json:
-        show_json({"summary": records(summary), "splits": records(scores)})
-    else:
-        say(f"Means over {splits} splits of {len(X):,} rows:")
-        show_table(summary.columns, summary.to_numpy().tolist())

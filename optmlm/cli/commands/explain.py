@@ -10,21 +10,16 @@ def explain(
     solver: settings.SolverName = None,
 ) -> None:
     """List what each reference point does to a row's prediction."""
-    from optmlm.cli.io.output import records, write_table
+    from optmlm.cli.io.output import records, require_writable, write_table
     from optmlm.cli.loaded_model import LoadedModel
     from optmlm.plotting.axes import picture, require_picture
     from optmlm.plotting.objectives import plot_objectives
 
+    require_writable(plot, queries.model, queries.table, queries.config)
     require_picture(plot)
-    problem = LoadedModel(queries, solver).problems(row)[row]
+    problem = LoadedModel(queries, solver).problem(row)
     result = problem.solve()
     explanation = problem.explain(result)
-    if plot is not None:
-        with picture(plot) as figure:
-            n_targets = len(result.y)
-            figure.set_figheight(1 + 3.5 * n_targets)
-            for target, [ax] in enumerate(figure.subplots(n_targets, squeeze=False)):
-                plot_objectives(problem, result, target=target, ax=ax)
     if as_json:
         show_json(explanation.attrs | {"references": records(explanation)})
     else:
@@ -32,4 +27,10 @@ def explain(
             if value is not None:
                 say(f"{name.replace('_', ' ')}: {value}")
         write_table([explanation], None)
+    if plot is not None:
+        with picture(plot) as figure:
+            n_targets = len(result.y)
+            figure.set_figheight(1 + 3.5 * n_targets)
+            for target, [ax] in enumerate(figure.subplots(n_targets, squeeze=False)):
+                plot_objectives(problem, result, target=target, ax=ax)
     require_solved([result.status])

@@ -1,10 +1,10 @@
+import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Option
 
-from optmlm._utils import progress
+from optmlm._utils.files import draft_folder
 from optmlm.cli import settings
 from optmlm.cli.console import say
 from optmlm.errors import InputError, unknown
@@ -27,7 +27,7 @@ def export(
     from optmlm.cli.io.output import require_writable
     from optmlm.cli.loaded_model import LoadedModel
 
-    require_writable(output, queries.model, queries.table, queries.config)
+    require_writable(output, queries.model, queries.table, queries.config, folder=row is None)
     suffix = output.suffix.lower().removeprefix(".")
     if file_format not in (None, *FORMATS):
         raise unknown("--format", file_format, FORMATS)
@@ -38,19 +38,23 @@ def export(
 
     loaded = LoadedModel(queries)
     if row is not None:
-        loaded.problems(row)[row].write(output)
+        loaded.problem(row).write(output)
         say(f"Wrote {output}.")
         return
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file. Pass --row, or name a folder for all the rows.")
-    problems = loaded.problems()
-    file_format = file_format or ("nl" if problems[0].formulation == "nlp" else "lp")
+    file_format = file_format or ("nl" if loaded.regressor.formulation == "nlp" else "lp")
     # No file reaches the folder until all are written.
-    home = output if output.exists() else output.absolute().parent
-    with TemporaryDirectory(dir=home, prefix=".optmlm-") as drafts:
-        for number, problem in progress.track(problems.items(), "Writing", len(problems)):
-            problem.write(Path(drafts, f"row{number}.{file_format}"))
+    with draft_folder(output if output.exists() else output.absolute().parent) as drafts:
+        for number, problem in loaded.each_problem("Writing"):
+            problem.write(drafts / f"row{number}.{file_format}")
         output.mkdir(exist_ok=True)
-        for draft in Path(drafts).iterdir():
+        for draft in drafts.iterdir():
             draft.replace(output / draft.name)
-    say(f"Wrote {len(problems):,} .{file_format} files to {output}.")
+    say(f"Wrote {number + 1:,} .{file_format} files to {output}.")
+    found = (re.fullmatch(rf"row(\d+)\.({'|'.join(FORMATS)})", f.name) for f in output.iterdir())
+    if stale := [f[0] for f in found if f and (int(f[1]) > number or f[2] != file_format)]:
+        say(
+            f"Warning: {output} also holds {len(stale):,} older file(s) that this export did not "
+            f"replace, such as {min(stale)}."
+        )

@@ -28,11 +28,12 @@ def predict(
     scheduler: settings.Scheduler = None,
 ) -> None:
     """Predict a table's rows. Columns are matched by name."""
-    from optmlm.cli.io.output import require_writable, write_table
+    from optmlm.cli.io.output import require_table_file, require_writable, write_table
     from optmlm.cli.loaded_model import LoadedModel
     from optmlm.cli.predictions import PredictedChunks
 
     require_writable(output, queries.model, queries.table, queries.config)
+    require_table_file(output)
     loaded = LoadedModel(queries, solver, jobs, ids, drop_incomplete)
     chunks = PredictedChunks(loaded, status, probabilities, quantiles)
     with cluster(scheduler):

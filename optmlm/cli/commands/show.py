@@ -14,5 +14,5 @@ def show(
     """Print a row's optimization problem."""
     from optmlm.cli.loaded_model import LoadedModel
 
-    problem = LoadedModel(queries).problems(row)[row]
+    problem = LoadedModel(queries).problem(row)
     console.show(problem.latex(rows) if latex else problem.text(rows))

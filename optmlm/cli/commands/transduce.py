@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from optmlm.cli import settings
-from optmlm.errors import InputError
+from optmlm.errors import InputError, unknown
 
 KIND = "potts-classifier"
 
@@ -14,17 +14,10 @@ KIND = "potts-classifier"
 def transduce(
     *,
     table: Annotated[
-        Path | None, Argument(metavar="[TABLE]", help="A table of features, or a .graphml file.")
+        Path | None, Argument(metavar="[TABLE]", help="A table of features, or a graph file.")
     ] = None,
     target: Annotated[str | None, Option("--target", "-t", help="The column of labels.")] = None,
-    edges: Annotated[
-        Path | None, Option(help="A table source,target[,weight], or GraphML.")
-    ] = None,
-    labels: Annotated[Path | None, Option(help="A table node,label.")] = None,
-    weight: Annotated[
-        str | None,
-        Option("--edge-weight", "--weight", help="The edges' weight column or attribute."),
-    ] = None,
+    graph: settings.GraphFlags,
     columns: settings.ColumnFlags,
     drop_incomplete: settings.DropIncomplete = False,
     potts: settings.PottsFlags,
@@ -53,22 +46,33 @@ def transduce(
     """
     from optmlm import persistence
     from optmlm.cli import transductions
-    from optmlm.cli.io.output import require_writable, write_table
+    from optmlm.cli.io.graph_files import is_graph_file
+    from optmlm.cli.io.output import (
+        require_cells,
+        require_table_file,
+        require_writable,
+        write_table,
+    )
     from optmlm.config import config_or_defaults
     from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.plotting.axes import require_picture
+    from optmlm.plotting.graphs import require_layout
+    from optmlm.problem.export import require_format
 
-    source = table or edges
-    if source is None or (table and edges):
+    source = table or graph.edges
+    if source is None or (table and graph.edges):
         raise InputError("Give either a table with --target, or --edges with --labels.")
     outputs = [path for path in (output, diagnostics, save, plot, export) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs have the same name. Give each its own file.")
     for path in outputs:
-        require_writable(path, source, labels, config_file)
+        require_writable(path, source, graph.labels, config_file)
     require_picture(plot)
+    require_table_file(output)
     sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
-    if not export:
+    if export:
+        require_format(export.suffix.lower(), linear=True)
+    else:
         _refuse("a run without --export", relax=relax, class_size=class_size)
 
     config = config_or_defaults(config_file)
@@ -83,24 +87,41 @@ def transduce(
     if model.method != "potts":
         _refuse(f"method {model.method!r}", beta=potts.beta is not None)
 
+    def check(rows: Any, has_places: bool) -> None:
+        classes = sorted(set(rows.iloc[:, -1].dropna()))
+        added = ["confidence", "status", *(f"probability_{c}" for c in classes if probabilities)]
+        require_cells(rows, added, output)
+        if strangers := sorted((sizes or {}).keys() - set(classes)):
+            raise unknown("class", strangers[0], classes, " among the class sizes")
+        if plot and not has_places:
+            require_layout(len(rows), "Leave out --plot.")
+
     with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):  # an error below
-        if table and not transductions.is_graphml(table):
-            _refuse("a table of features", labels=labels, weight=weight)
-            job = transductions.table_job(model, table, data, drop_incomplete, dialect)
+        if table and not is_graph_file(table):
+            _refuse("a table of features", labels=graph.labels, weight=graph.weight)
+            _refuse(
+                "a table of features", undirected=graph.undirected, **vars(graph.labels_dialect)
+            )
+            job = transductions.table_job(model, table, data, drop_incomplete, dialect, check)
         else:
             _refuse("a graph", n_neighbors=potts.n_neighbors, similarity=potts.similarity)
             _refuse("a graph", save=save, text=columns.text, standardize=potts.standardize)
             _refuse("a graph", ignore=columns.ignore, drop_incomplete=drop_incomplete)
-            job = transductions.graph_job(model, source, labels, data, weight, dialect)
+            job = transductions.graph_job(model, source, graph, data, dialect, check)
 
+    # The labels go first, so that a fault in another output cannot cost them.
+    if job.result.diagnostics.converged:
+        if output or not as_json:
+            write_table([job.table(probabilities)], output)
+        if save:
+            persistence.save(model, save)
+    job.write_diagnostics(diagnostics, as_json)
     if export:
         given = job.result.labels[job.result.given]
         ground_state(job.weights, given, relax=relax, class_sizes=sizes).write(export)
-    job.write_diagnostics(diagnostics, as_json, plot)
-    if output or not as_json:
-        write_table([job.table(probabilities)], output)
-    if save:
-        persistence.save(model, save)
+    if plot:
+        job.draw(plot)
+    job.require_convergence()
     job.summarise()
 
 

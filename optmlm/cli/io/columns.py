@@ -16,6 +16,7 @@ from optmlm.preprocessing import Preprocessor, folded
 DRESSED_NUMBER = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} |R\$ ?)?\d[\d.,:/T '-]*[^\d]{0,6}")
 """Such as $5, 12%, 3 kg or a date: a quantity, which categories would misread."""
 
+PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
 NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 BOOLEANS = {"true": "1", "false": "0"}
 
@@ -123,7 +124,7 @@ def training_data(
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
     for name in text + classes:
-        warn_of_twins(values[name])
+        warn_of_twins(values[name], f"in column {name!r}")
     X = values[features].astype(dict.fromkeys(text, "category"))
     return X, values[targets], values[weight[0]] if weight else None, cells
 
@@ -189,9 +190,12 @@ def _first(table: Table, cells: pd.Series) -> str:
     return f"{table.place(cells.index[0], str(cells.name))}: {cells.iloc[0]!r}"
 
 
-def warn_of_twins(column: pd.Series) -> None:
-    values = pd.Series(column.unique())
-    twins = values[values.map(folded).duplicated(keep=False)]
-    if len(twins):
-        pair = twins.iloc[np.argsort(twins.map(folded).to_numpy(), kind="stable")[:2]]
-        say(f"Warning: in column {column.name!r}, {' and '.join(map(repr, pair))} count as two.")
+def warn_of_twins(texts: pd.Series | pd.Index, where: str) -> None:
+    """Of the first two that differ only in case, in spacing or in how a number is written."""
+    seen: dict[str, str] = {}
+    for text in texts.unique().tolist():
+        number = PADDED_NUMBER.fullmatch(text)
+        key = ".".join(number.groups("")) if number else folded(text)
+        if (twin := seen.setdefault(key, text)) != text:
+            say(f"Warning: {where}, {twin!r} and {text!r} count as two.")
+            return

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -32,23 +32,39 @@ class Layout:
     """What is known of a table so far. A format's reader yields the rows from the top, in which
     to find the header, and then blocks as this describes them: by position, indexed by line."""
 
+    source: str
     separator: str = ""
+    sheet: str | None = None
+    starts_with_quotes: bool = False
+    """Whether the sampled lines all do."""
     decimal: str | None = None
     first_line: int = 0
     width: int = 0
     n_rows: int = 0
     numeric: Set[int] = frozenset()
     """The columns that may come as numbers. The others are text."""
+    categorical: Set[str] = frozenset()
+    """The columns that the file declares to hold categories."""
+    uncomputed: dict[int, int] = field(default_factory=dict)
+    """By column, the first line with a formula that has no stored value."""
 
     @property
     def usual_mark(self) -> str | None:
-        return self.decimal or (None if self.separator == ";" else ".")
+        return self.decimal or ("." if self.separator in (",", " ") else None)
+
+    def place(self, line: int, column: str) -> str:
+        return f"{self.source}, line {line}, column {column!r}"
 
 
-def delimited_blocks(path: Path, source: str, dialect: Dialect, layout: Layout) -> Iterator[Block]:
+def delimited_blocks(
+    path: Path, dialect: Dialect, layout: Layout, likely_separator: str | None
+) -> Iterator[Block]:
+    source = layout.source
     lines = chain.from_iterable(_decoded(path, source, dialect.encoding))
     sample, named = list(islice(lines, SAMPLE_LINES)), dialect.separator
-    chosen = _best_separator(sample) if named is None else _named_separator(named)
+    likely = _named_separator(likely_separator) if likely_separator else ""
+    chosen = _best_separator(sample, likely) if named is None else _named_separator(named)
+    layout.starts_with_quotes = all(line.startswith('"') for line in sample if line.strip())
     # Only a file that pads its quoted cells loses its leading spaces.
     padded = chosen == " " or any(f'{chosen} "' in line for line in sample)
     layout.separator, form = chosen, {"delimiter": chosen, "skipinitialspace": padded}
@@ -58,7 +74,7 @@ def delimited_blocks(path: Path, source: str, dialect: Dialect, layout: Layout) 
     line, remaining = layout.first_line, islice(rest, layout.first_line - 1, None)
     while block := list(islice(remaining, layout.n_rows)):
         try:
-            cells = _typed(block, form, layout, layout.numeric if layout.usual_mark else set())
+            cells = _typed(block, form, layout, layout.numeric)
         except (ValueError, OverflowError):
             rows = list(islice(_rows(chain(block, remaining), line, form, source), len(block)))
             yield rows
@@ -70,6 +86,8 @@ def delimited_blocks(path: Path, source: str, dialect: Dialect, layout: Layout) 
 
 def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd.DataFrame:
     text = "".join(lines)
+    if not layout.usual_mark and ("." in text or "," in text):
+        numeric = set()  # the cells must show which mark is the decimal one
     if form["skipinitialspace"]:  # pandas would not skip it after a lone carriage return
         text = text.replace("\r ", "\n ")
     cells = pd.read_csv(
@@ -87,7 +105,7 @@ def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd
         raise ValueError("A row has another width, or several lines.")
     if words := {j for j in numeric if not numerals.are_usable(cells[j])}:
         cells = _typed(lines, form, layout, numeric - words)
-        if any(numerals.is_numeral(cell) for j in words for cell in cells[j].unique()):
+        if not layout.decimal and numerals.evident_mark(cells[list(words)].to_numpy().flat):
             raise ValueError("These numbers may show another decimal mark, for every column.")
     return cells
 
@@ -130,13 +148,13 @@ def _decoded(path: Path, source: str, encoding: str | None) -> Iterator[list[str
 
 
 def _named_separator(name: str) -> str:
-    separator = "\t" if name in ("tab", r"\t") else name
+    separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(name, name)
     if len(separator) != 1 or separator in '"\r\n':
-        raise InputError(f"--separator must be one character, or 'tab', not {name!r}.")
+        raise InputError(f"--separator must be one character, 'tab' or 'space', not {name!r}.")
     return separator
 
 
-def _best_separator(sample: list[str]) -> str:
+def _best_separator(sample: list[str], likely: str) -> str:
     """The one that splits the most lines into the same number of cells."""
 
     def agreeing_lines(separator: str) -> int:
@@ -147,5 +165,20 @@ def _best_separator(sample: list[str]) -> str:
         split = [count for width, count in widths.items() if width > 1]
         return max(split) if 2 * sum(split) >= widths[1] and split else 0
 
-    best = max(SEPARATORS, key=agreeing_lines)
+    best = max(likely.strip(" ") + SEPARATORS, key=agreeing_lines)
+    data = [line.strip() for line in sample if line.strip() and line[0] not in "#%"]
+    text = "\n".join(data)
+    decimal_commas = best == "," and not re.search(r"(?<!\d),|,(?!\d)|^.*,", text)
+    if (not agreeing_lines(best) or decimal_commas) and _are_spaced(data):
+        return " "
     return best if agreeing_lines(best) else ","
+
+
+def _are_spaced(lines: list[str]) -> bool:
+    """Text has spaces too, so the first line must have some, and nearly all the rest as many."""
+    try:
+        first, *rest = map(len, csv.reader(lines, delimiter=" ", skipinitialspace=True))
+    except (csv.Error, ValueError):
+        return False
+    usual, count = Counter(rest or [first]).most_common(1)[0]
+    return usual > 1 and (first > 1 or lines[0][0] == '"') and count >= 0.8 * len(rest)

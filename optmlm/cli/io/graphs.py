@@ -1,30 +1,29 @@
-"""Graphs and their labels, from tables or GraphML. Ids and labels stay as typed."""
+"""Graphs and their labels, from tables. Ids and labels stay as typed."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
 from optmlm.cli.io.columns import warn_of_twins
+from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.tables import Table
-from optmlm.errors import InputError, unknown
+from optmlm.errors import InputError
 from optmlm.graph.inputs import edge_matrix
 from optmlm.preprocessing import folded
 
 EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v")]
+USUAL_NAMES = {"node", "id", "name", "label", "class", *(n for pair in EDGE_ENDS for n in pair)}
 LIKELY_BLANKS = {"-1", "-1.0", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
-def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
+def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[Any, pd.Index]:
     """The weight matrix, and its nodes in order of appearance."""
     weight = table.column(weight) if weight else _column_among(table, ["weight"])
     named = [[_column_among(table, [name]) for name in pair] for pair in EDGE_ENDS]
-    others = [name for name in table.columns if name != weight]
+    others = [name for name in table.columns if name not in (weight, ROW_NAMES)]
     ends = next(([a, b] for a, b in named if a and b), others)
     if len(ends) < 2:
         raise InputError(f"{table.source} needs two columns, source and target. See --separator.")
@@ -38,7 +37,7 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
         say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
     table.expect_numbers({weight} - {*ends} if weight else ())
     pairs, values = [], []
-    for chunk in table.chunks():
+    for chunk in table.chunks([*ends, weight or ""]):
         pairs.append(pd.concat([_ids(table, chunk, name) for name in ends], axis=1))
         values.append(table.numbers(chunk, [weight])[weight] if weight else np.ones(len(chunk)))
     cells = pd.concat(pairs)
@@ -47,26 +46,37 @@ def read_edges(table: Table, weight: str | None) -> tuple[Any, pd.Index]:
         raise table.refusal(line, str(weight), f"{weights[line]:g} is negative")
     codes, nodes = pd.factorize(cells.to_numpy().ravel())
     _require_header(table, ends, nodes)
-    edges = pd.DataFrame(np.sort(codes.reshape(-1, 2)), cells.index, ["low", "high"])
+    _mention_header(table, ends)
+    if len(cells) > 2 and np.count_nonzero(codes < 2) == 2:
+        say(
+            f"{table.source}, line {cells.index[0]}: {nodes[0]!r} and {nodes[1]!r} have no other "
+            "edge. If that is a second header, remove it."
+        )
+    joined = codes.reshape(-1, 2)
+    edges = pd.DataFrame(
+        joined if add_directions else np.sort(joined), cells.index, ["low", "high"]
+    )
     if line := _first_line(cells.duplicated()):
         say(f"{table.source}: an edge that is listed again counts once. The first is line {line}.")
     edges = edges.assign(weight=weights).drop_duplicates()
     if line := _first_line(edges.duplicated(["low", "high"])):
         raise InputError(
             f"{table.source}, line {line}: the edge {tuple(cells.loc[line])} is listed before "
-            "with another weight. Edges have no direction: give each one weight."
+            "with another weight. Give each edge one weight"
+            + ", or pass --undirected to add up its two directions" * (not add_directions)
+            + "."
         )
     matrix = edge_matrix(edges.low, edges.high, edges.weight.to_numpy(), len(nodes))
     return matrix, pd.Index(nodes, dtype=object)
 
 
-def read_label_table(
-    table: Table, node: str | None, target: str | None, nodes: pd.Index
-) -> pd.Series:
-    """The label cells, indexed by node."""
+def read_label_table(table: Table, node: str | None, target: str | None) -> pd.DataFrame:
+    """A column of nodes and one of labels, by line."""
     target = table.column(target) if target else _column_among(table, ["label", "class"])
     node = table.column(node) if node else _column_among(table, ["node", "id"])
     others = [name for name in table.columns if name not in (node, target)]
+    if ROW_NAMES in others and len(others) > (not node) + (not target):
+        others.remove(ROW_NAMES)
     node = node or (others.pop(0) if others else None)
     target = target or (others.pop(0) if len(others) == 1 else None)
     if not node or not target or node == target:
@@ -74,10 +84,16 @@ def read_label_table(
             f"{table.source} needs a column of nodes and one of labels. Name them 'node' and "
             "'label', or pass --id and --target."
         )
-    cells = pd.concat(table.chunks())
-    rows = pd.concat([_ids(table, cells, node), cells[target].str.strip()], axis=1)
+    cells = pd.concat(chunk[[node, target]] for chunk in table.chunks([node, target]))
+    return pd.concat([_ids(table, cells, node), cells[target].str.strip()], axis=1)
+
+
+def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Series:
+    """The label cells, once they are checked against the graph's nodes."""
+    node, target = rows.columns
     _require_header(table, [target], rows[target].to_numpy())
     _require_header(table, [node], nodes)
+    _mention_header(table, [node, target])
     known = rows[rows[target] != ""].drop_duplicates()
     if line := _first_line(known.duplicated(node)):
         raise table.refusal(line, target, f"node {known[node][line]!r} already has another label")
@@ -95,7 +111,7 @@ def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
     cells, mark = cells.str.strip(), "" if unlabelled is None else str(unlabelled)
     whole = mark.removesuffix(".0")  # a column with gaps is often saved as floats
     labels = cells.astype(object).where(~cells.isin(["", mark, whole, f"{whole}.0"]), None)
-    warn_of_twins(labels.dropna())
+    warn_of_twins(labels.dropna(), f"in column {labels.name!r}")
     for label in labels.dropna().unique():
         if label.lower() in LIKELY_BLANKS:
             say(f"Warning: {label!r} counts as a class. If it is none, pass --unlabelled={label}")
@@ -119,57 +135,18 @@ def _ids(table: Table, chunk: pd.DataFrame, name: str) -> pd.Series:
 
 def _require_header(table: Table, names: Sequence[str], values: Any) -> None:
     """A file with no header would lose its first row without a sign."""
-    usual = {"node", "id", "label", "class", *(name for pair in EDGE_ENDS for name in pair)}
     for name in names:
-        if folded(name) not in usual and (name.isdigit() or (values == name).any()):
+        if folded(name) not in USUAL_NAMES and (name.isdigit() or (values == name).any()):
             raise InputError(
                 f"{table.source} seems to have no header: {name!r} looks like data. Add a first "
                 "line, such as source,target or node,label."
             )
 
 
-def read_graphml(path: Path) -> Any:
-    try:
-        graph = nx.read_graphml(path)
-    except (ParseError, nx.NetworkXError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is not valid GraphML: {error}.") from error
-    if graph.is_directed():
-        raise InputError(
-            f"{path} is a directed graph. If direction does not matter, set its edgedefault to "
-            '"undirected".'
+def _mention_header(table: Table, names: Sequence[str]) -> None:
+    if USUAL_NAMES.isdisjoint(map(folded, names)):
+        say(
+            f"{table.source}, line {table.header_line}: {names[0]!r} and {names[1]!r} are taken "
+            "for the header. If they are data, add a line above, such as source,target or "
+            "node,label."
         )
-    if not graph:
-        raise InputError(f"{path} has no nodes.")
-    for kind, members in {"node": graph.nodes, "edge": graph.edges}.items():
-        for *_, attributes in members(data=True):
-            attributes.update(graph.graph.get(f"{kind}_default", {}) | attributes)
-    return graph
-
-
-def label_attribute(graph: Any, path: Path, target: str) -> pd.Series:
-    names = sorted({name for _, values in graph.nodes(data=True) for name in values})
-    if not (found := _attribute(target, names)):
-        raise unknown("node attribute", target, names, f" in {path} (see --target)")
-    text = {
-        node: str(value).removesuffix(".0" if isinstance(value, float) else "").strip()
-        for node, value in nx.get_node_attributes(graph, found).items()
-        if pd.notna(value)
-    }
-    return pd.Series(text, name=found, dtype=object).rename_axis("node")
-
-
-def weight_attribute(graph: Any, path: Path, weight: str | None) -> str | None:
-    """The edge attribute that holds the weights, if there is one."""
-    names = sorted({name for *_, values in graph.edges(data=True) for name in values} - {"id"})
-    if found := _attribute(weight or "weight", names):
-        return found
-    if weight:
-        raise unknown("edge attribute", weight, names, f" in {path} (see --weight)")
-    if names:
-        say(f"{path}: every edge has weight 1. To use {names[0]!r}, pass --weight.")
-    return None
-
-
-def _attribute(wanted: str, names: Sequence[str]) -> str | None:
-    alike = (name for name in names if folded(name) == folded(wanted))
-    return wanted if wanted in names else next(alike, None)

@@ -9,6 +9,27 @@ import pandas as pd
 from optmlm._utils.arrays import SOLVER_INFINITY
 
 OTHER_MARK = {".": ",", ",": "."}
+GAP_MARKS = {
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "?",
+    "-",
+    "–",
+    "—",
+    ".",
+}
+_CURRENCY = r"(?:R|US)?[$€£¥₹]"
+_WITH_UNIT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−]?)(?P<before>{_CURRENCY})?\s?(?P<number>[-−]?[\d.,][\d.,'’\s]*?)"
+    rf"\s?(?(before)|(?P<after>%|{_CURRENCY}))(?(open)\))"
+)
 
 
 class Stored(str):
@@ -36,8 +57,21 @@ def parse(cell: str, mark: str) -> float:
     return float(text.translate(_PLAIN[mark])) if _NUMERALS[mark].fullmatch(text) else nan
 
 
+def without_unit(cell: str) -> tuple[str, str]:
+    """A price's or a percentage's number and unit. Accountants' brackets mean minus."""
+    if not (found := _WITH_UNIT.fullmatch(cell.strip())):
+        return cell, ""
+    sign = "-" if found["open"] else found["sign"]
+    return sign + found["number"], found["before"] or found["after"]
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in GAP_MARKS
+
+
 def is_numeral(cell: str) -> bool:
-    return any(numeral.fullmatch(cell.strip()) for numeral in _NUMERALS.values())
+    number = without_unit(cell)[0].strip()
+    return any(numeral.fullmatch(number) for numeral in _NUMERALS.values())
 
 
 def are_usable(column: pd.Series) -> bool:
@@ -48,7 +82,10 @@ def are_usable(column: pd.Series) -> bool:
 def evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of the first cell that is a number with one mark only."""
     for cell in cells:
-        marks = [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(cell.strip())]
+        if "." not in cell and "," not in cell:
+            continue
+        number = without_unit(cell)[0].strip()
+        marks = [mark for mark, numeral in _NUMERALS.items() if numeral.fullmatch(number)]
         if len(marks) == 1 and not isinstance(cell, Stored):
             return marks[0]
     return None

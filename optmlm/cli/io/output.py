@@ -1,8 +1,13 @@
 """The one way out for tables."""
 
+import csv
+import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,20 +16,53 @@ import pandas as pd
 
 from optmlm._utils.files import replacing
 from optmlm.cli.console import printable, say
+from optmlm.cli.io.numerals import is_numeral
 from optmlm.errors import InputError, require_extra
 
 SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767
+OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".arff", ".graphml", ".gml", ".gz", ".zip")
+FORMULA = re.compile(r"\s*(=|[-+@].*\w)", re.DOTALL)
 
 
-def require_writable(output: Path | None, *inputs: Path | None) -> None:
-    """Find out before the work, and never write over an input."""
-    if output is None:
+def require_writable(output: Path | None, *inputs: Path | None, folder: bool = False) -> None:
+    """Find out before the work, and never write over an input. With `folder`, it may be one."""
+    if output is None or str(output) == "-":
         return
+    if output.is_dir() and not folder:
+        raise InputError(f"Cannot write {output}: it is a folder. Give a file name.")
     if not output.absolute().parent.is_dir():
         raise InputError(f"Cannot write {output}: the folder {output.parent} does not exist.")
-    existing = [each for each in inputs if each is not None and each.exists()]
-    if output.is_file() and any(map(output.samefile, existing)):
-        raise InputError(f"{output} is also an input. Write to another file.")
+    home = output.resolve().parent if output.is_file() or not output.exists() else output
+    if not os.access(home, os.W_OK):
+        raise InputError(f"Cannot write {output}: you have no permission to write to {home}.")
+    for source in filter(None, inputs) if output.is_file() else ():
+        with suppress(OSError):  # a missing input is reported where it is read
+            found = os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat()
+            if os.path.samestat(found, output.stat()):
+                raise InputError(f"{output} is also an input. Write to another file.")
+
+
+def require_table_file(path: Path | None) -> None:
+    suffix = path.suffix.lower() if path else ""
+    if suffix in OTHER_FORMATS:
+        raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
+    if suffix == ".parquet":
+        require_extra("pyarrow", "tables", "A Parquet file")
+    if suffix == ".xlsx":
+        require_extra("openpyxl", "tables", "An .xlsx file")
+
+
+def require_cells(rows: pd.DataFrame, added: Sequence[str], path: Path | None) -> None:
+    """Find out whether `rows` and the columns to be `added` can be written to `path`."""
+    if (names := pd.Index([*rows.columns, *added])).has_duplicates:
+        name = names[names.duplicated()][0]
+        raise InputError(f"The output would have two columns named {name!r}. Rename yours.")
+    if path and path.suffix.lower() == ".xlsx":
+        from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+        for text in _texts(rows):
+            if len(text) > CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
+                raise InputError(f"A sheet cannot hold {text[:40]!r}. Write CSV or Parquet.")
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -36,19 +74,16 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
     """CSV to standard output, or by its extension to a file that appears only when it is whole."""
     if path is None or str(path) == "-":
-        shown = map(_spelt_out, chunks) if sys.stdout.isatty() else chunks
+        shown = map(_spelt_out, chunks) if sys.stdout.isatty() else _watched(chunks, "the output")
         _write_delimited(shown, sys.stdout, ",")
         return
+    require_table_file(path)
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".json", ".graphml", ".gz", ".zip"):
-        raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
     with replacing(path) as draft:
         if suffix == ".parquet":
-            require_extra("pyarrow", "tables", "A Parquet file")
-            pd.concat(chunks).to_parquet(draft, index=False)
+            _write_parquet(iter(chunks), draft)
         elif suffix == ".xlsx":
-            require_extra("openpyxl", "tables", "An .xlsx file")
-            _write_workbook(chunks, draft)
+            _write_workbook(iter(chunks), draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 _write_delimited(_watched(chunks, path), file, "\t" if suffix == ".tsv" else ",")
@@ -56,45 +91,79 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
     for number, chunk in enumerate(chunks):
-        chunk.to_csv(file, sep=separator, header=number == 0, index=False, lineterminator="\n")
+        # Only the line ending in use gets quotes, and a lone carriage return splits a row too.
+        quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(_texts(chunk)) else csv.QUOTE_MINIMAL
+        chunk.to_csv(
+            file,
+            sep=separator,
+            header=not number,
+            index=False,
+            lineterminator="\n",
+            quoting=quoting,
+        )
+
+
+def _texts(chunk: pd.DataFrame) -> list[str]:
+    cells = chunk.select_dtypes(exclude="number").to_numpy().ravel().tolist()
+    return [cell for cell in (*chunk.columns, *cells) if isinstance(cell, str)]
 
 
 def _spelt_out(chunk: pd.DataFrame) -> pd.DataFrame:
     return chunk.rename(columns=printable).map(lambda v: printable(v) if isinstance(v, str) else v)
 
 
-def _watched(chunks: Iterable[pd.DataFrame], path: Path) -> Iterator[pd.DataFrame]:
+def _watched(chunks: Iterable[pd.DataFrame], path: Path | str) -> Iterator[pd.DataFrame]:
     """CSV cannot mark a cell as text without changing it, so say when that matters."""
     warned = False
     for chunk in chunks:
-        texts = pd.Series([*chunk.columns, *chunk.select_dtypes(exclude="number").to_numpy().flat])
-        formulas = texts[texts.astype(str).str.match(r"=|[-+@]\w*[(|]", na=False)]
-        if len(formulas) and not warned:
+        formulas = (text for text in filter(FORMULA.match, _texts(chunk)) if not is_numeral(text))
+        if not warned and (formula := next(formulas, None)):
             say(
-                f"Warning: a spreadsheet would run {formulas.iloc[0]!r} in {path} as a formula. "
+                f"Warning: a spreadsheet would run {formula!r} in {path} as a formula. "
                 "To open it in one, write an .xlsx file."
             )
             warned = True
         yield chunk
 
 
-def _write_workbook(chunks: Iterable[pd.DataFrame], path: Path) -> None:
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+def _write_parquet(chunks: Iterator[pd.DataFrame], path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
 
-    parts, n_rows = [], 0
-    for chunk in chunks:
-        parts.append(chunk)
-        if (n_rows := n_rows + len(chunk)) >= SHEET_ROWS:
-            raise InputError(f"A sheet holds {SHEET_ROWS:,} rows. Write CSV or Parquet.")
-    table = pd.concat(parts)
-    for value in [*table.columns, *table.to_numpy().flat]:
-        text = value if isinstance(value, str) else ""
-        if len(text) > CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
-            raise InputError(f"A sheet cannot hold the text {text[:40]!r}. Write CSV or Parquet.")
-    workbook = BytesIO()  # a full disk would leave the library's archive half open
-    with pd.ExcelWriter(workbook, engine="openpyxl") as writer:
-        table.to_excel(writer, index=False)
-        for cell in (cell for row in writer.book.active.iter_rows() for cell in row):
-            if isinstance(cell.value, str):
-                cell.data_type = "s"  # else text that starts with = is stored as a formula
-    path.write_bytes(workbook.getvalue())
+    first = next(chunks)
+    found = pa.Schema.from_pandas(first, preserve_index=False)
+    schema = pa.schema(f.with_type(pa.string()) if f.type == pa.null() else f for f in found)
+    others = {field.name: object for field in schema if not pa.types.is_floating(field.type)}
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
+        for chunk in chain([first], chunks):  # a chunk of empty rows has floats in every column
+            writer.write_table(pa.Table.from_pandas(chunk.astype(others), schema, False))
+
+
+def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
+    """Rows that one sheet has no room for go on in the next."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return None if pd.isna(value) else str(value) if abs(value) == np.inf else value
+        text = WriteOnlyCell(sheet, value)
+        text.data_type = "s"  # else text that starts with = is stored as a formula
+        return text
+
+    book, room, packed = Workbook(write_only=True), 0, BytesIO()
+    try:
+        for chunk in chunks:
+            require_cells(chunk, [], path)
+            for row in chunk.itertuples(index=False):
+                if not room:
+                    sheet = book.create_sheet(f"Sheet{len(book.worksheets) + 1}")
+                    sheet.append(list(map(cell, chunk.columns)))
+                    room = SHEET_ROWS - 1
+                sheet.append(list(map(cell, row)))
+                room -= 1
+    finally:
+        book.save(packed)  # it also removes the library's own drafts
+    path.write_bytes(packed.getvalue())  # a full disk would leave the library's archive half open
+    if len(book.worksheets) > 1:
+        say(f"A sheet holds {SHEET_ROWS:,} rows, so {path.name} has {len(book.worksheets)} sheets.")

@@ -1,9 +1,8 @@
 """The one way in for tables. Cells stay as typed, unless a verb expects numbers."""
 
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -11,41 +10,63 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import SOLVER_INFINITY, Floats
 from optmlm.cli.console import say
-from optmlm.cli.io import numerals
-from optmlm.cli.io.delimited import SAMPLE_LINES, Block, Layout, Row, delimited_blocks
-from optmlm.cli.io.parquet_xlsx import parquet_blocks, workbook_blocks
+from optmlm.cli.io import margins, numerals
+from optmlm.cli.io.delimited import SAMPLE_LINES, Block, Layout, delimited_blocks
+from optmlm.cli.io.number_columns import BadCells, NumberColumns
+from optmlm.cli.io.typed_formats import arff_blocks, parquet_blocks, workbook_blocks
 from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 
-CHUNK_CELLS = 500_000
+CHUNK_CELLS, CHUNK_ROWS = 500_000, 50_000
+GRAPH_SUFFIXES = (".graphml", ".gml", ".net", ".paj", ".mtx")
+
+
+@dataclass(frozen=True)
+class Likely:
+    """What to try first, where the user has named nothing for this file."""
+
+    sheets: Sequence[str] = ()
+    separator: str | None = None
 
 
 class Table:
     """A table that is read once, a chunk at a time. Chunks are indexed by line number."""
 
-    def __init__(self, path: Path, dialect: Dialect) -> None:
+    def __init__(self, path: Path, dialect: Dialect, likely: Likely | None = None) -> None:
         if dialect.decimal not in (None, *numerals.OTHER_MARK):
             raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
-        self._layout = layout = Layout(decimal=dialect.decimal)
-        self._mark_is_settled, first = dialect.decimal is not None, dialect.header_line or 1
-        self._blocks = _blocks(path, self.source, dialect, layout)
+        self._layout = layout = Layout(self.source, decimal=dialect.decimal)
+        self._numbers, first = NumberColumns(layout), dialect.header_line or 1
+        self._blocks = _blocks(path, dialect, layout, likely or Likely())
         rows = (row for row in next(self._blocks) if row[0] >= first and "".join(row[1]).strip())
         if not (sample := list(islice(rows, SAMPLE_LINES))):
             raise InputError(f"{self.source} is empty.")
-        position = 0 if dialect.header_line else _header_position(sample)
-        self._header_line: int = sample[position][0]
-        names, self._sample = sample[position][1], sample[position + 1 :]
+        position, names = margins.find_header(sample, layout, bool(dialect.header_line))
+        self.header_line: int = sample[position][0]
+        self._sample = sample[position + 1 :]
         if position:
-            say(f"{self.source}: the header is taken from line {self._header_line}.")
+            say(f"{self.source}: the header is taken from line {self.header_line}.")
         self._header = [name.strip() for name in names]
+        if not layout.separator:  # a sheet's rows end at their last cell
+            self._header += [""] * (max(len(row) for _, row in sample[position:]) - len(names))
         self.columns = [name for name in self._header if name]
-        layout.first_line = self._sample[0][0] if self._sample else sys.maxsize
-        layout.width, layout.n_rows = len(names), max(CHUNK_CELLS // len(names), 1)
+        self.sheet, self.categorical = layout.sheet, layout.categorical
+        layout.first_line = self._sample[0][0] if self._sample else self.header_line + 1
+        layout.width = len(self._header)
+        layout.n_rows = min(max(CHUNK_CELLS // len(names), 1), CHUNK_ROWS)
+
+    def require(self, names: Sequence[str]) -> None:
+        """All the missing columns in one message."""
+        missing = [name for name in names if not self.has(name)]
+        if 1 < len(missing) < len(names):
+            shown = ", ".join(map(repr, missing))
+            raise InputError(
+                f"{self.source}, line {self.header_line}: no columns are named {shown}."
+            )
 
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.columns)
@@ -60,7 +81,7 @@ class Table:
             )
         if matches:
             return matches[0]
-        problem = f"{self.source}, line {self._header_line}: no column is named {name!r}."
+        problem = f"{self.source}, line {self.header_line}: no column is named {name!r}."
         if not np.isnan([numerals.parse(each, ".") for each in self.columns]).any():
             raise InputError(f"{problem} It holds numbers: add a header, or pass --header-line.")
         nearest = get_close_matches(name, self.columns, n=1, cutoff=0.75)
@@ -78,13 +99,15 @@ class Table:
         cells = (cell for _, row in self._sample for j, cell in enumerate(row) if j in at)
         self._layout.decimal = self._layout.decimal or numerals.evident_mark(cells)
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
+    def chunks(self, needed: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
+        """The rows of data. In the `needed` columns, by default all, formulas must have values."""
         unnamed = [position for position, name in enumerate(self._header) if not name]
         unmentioned, first_gap, last_line = set(unnamed), np.inf, 0
         for cells in map(self._framed, self._blocks):
-            empty = _empty_rows(cells)
+            self._require_values(self.columns if needed is None else needed)
+            empty = margins.empty_rows(cells)
             first_gap = min([first_gap, *empty[:1]])
-            if (cells := cells.drop(empty)).empty:
+            if (cells := self._data_rows(cells.drop(empty) if len(empty) else cells)).empty:
                 continue
             if last_line < first_gap < cells.index[-1]:  # it shifts the output against the input
                 say(f"{self.source}: empty rows are left out, the first at line {first_gap}.")
@@ -97,6 +120,22 @@ class Table:
         if not last_line:
             raise InputError(f"{self.source} has a header and no rows.")
 
+    def _require_values(self, needed: Collection[str]) -> None:
+        faults = {
+            name: f"{self.place(line, name)}: the formula has no stored value."
+            for j, name in enumerate(self._header)
+            if name in needed and (line := self._layout.uncomputed.get(j, 0)) > self.header_line
+        }
+        if faults:
+            raise BadCells(faults, "Open the workbook in a spreadsheet, and save it.")
+
+    def _data_rows(self, cells: pd.DataFrame) -> pd.DataFrame:
+        if cells.empty or not (remarks := margins.remarks(cells, self._header)):
+            return cells
+        line, others = min(remarks), f", as are {len(remarks) - 1:,} more" * (len(remarks) > 1)
+        say(f"{self.source}, line {line} is taken for {remarks[line]}, and is left out{others}.")
+        return cells.drop(list(remarks))
+
     def _framed(self, block: Block) -> pd.DataFrame:
         if isinstance(block, pd.DataFrame):
             return block
@@ -106,111 +145,51 @@ class Table:
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width, separator = self._layout.width, self._layout.separator
         if "".join(cells[width:]).strip():
+            if margins.CREDIT.match(note := separator.join(cells)):
+                return [note] + [""] * (width - 1)
+            advice = f"Put quotes round a cell that holds {separator!r}, or pass --separator."
             raise InputError(
                 f"{self.source}, line {line} has {len(cells)} cells, and the header has {width}. "
-                f"Put quotes round a cell that holds {separator!r}, or pass --separator."
+                + (advice if separator else "Name that column, or clear the cell.")
             )
         return cells[:width] + [""] * (width - len(cells))
 
     def numbers(
-        self, chunk: pd.DataFrame, names: Sequence[str], lenient: bool = False
+        self,
+        chunk: pd.DataFrame,
+        names: Sequence[str],
+        lenient: bool = False,
+        optional: Collection[str] = (),
     ) -> pd.DataFrame:
         """The columns that match `names`, as floats, under those names. If `lenient`, a cell
-        that is not usable gives NaN."""
+        that is not usable gives NaN. So does a gap in an `optional` column."""
         columns = [self.column(name) for name in names]
         if len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
             raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
-        cells = chunk[columns]
-        values = self._parsed(cells)
-        unusable = ~(np.abs(values) < SOLVER_INFINITY)
-        if unusable.any() and not lenient:
-            row, column = np.argwhere(unusable)[0]
-            cell = "" if pd.isna(cells.iat[row, column]) else cells.iat[row, column].strip()
-            if not cell:
-                problem = "the cell is empty"
-            elif np.isnan(values[row, column]):
-                problem = f"{cell!r} is not a number"
-                if numerals.evident_mark([cell]):
-                    problem += f" with {self._layout.decimal!r} as the decimal mark (see --decimal)"
-            else:
-                problem = f"{cell!r} is too large (the limit is {SOLVER_INFINITY:g})"
-            raise self.refusal(cells.index[row], columns[column], problem)
-        return pd.DataFrame(np.where(unusable, np.nan, values), chunk.index, list(names))
+        with_gaps = {c for c, name in zip(columns, names, strict=True) if name in optional}
+        values, faults = self._numbers.read(chunk[columns], with_gaps)
+        if faults and not lenient:
+            raise BadCells(faults, self.remedy)
+        return pd.DataFrame(values, chunk.index, list(names), copy=False)
 
     def refusal(self, line: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.place(line, column)}: {problem}. {self.remedy}")
 
-    def _parsed(self, cells: pd.DataFrame) -> Floats:
-        layout, is_text = self._layout, (cells.dtypes == np.dtype(object)).to_numpy()
-        text = cells.loc[:, is_text].to_numpy()
-        if layout.usual_mark == "." and "_" not in "".join(text.flat):  # Python reads 1_0 as ten
-            with suppress(ValueError):
-                values: Floats = cells.to_numpy(float)
-                layout.decimal = "." if (values > np.floor(values)).any() else layout.decimal
-                return values
-        layout.decimal = layout.decimal or numerals.evident_mark(text.flat)
-        if not self._mark_is_settled:
-            self._check_mark(cells.loc[:, is_text])
-        values = np.empty(cells.shape)
-        parsed = [numerals.parse(cell, layout.decimal or ".") for cell in text.flat]
-        values[:, is_text] = np.reshape(parsed, text.shape)
-        values[:, ~is_text] = cells.loc[:, ~is_text]
-        return values
-
-    def _check_mark(self, cells: pd.DataFrame) -> None:
-        """Never read 1,234 or 1.234 as thousands in silence, nor on slight evidence."""
-        usual, decimal = self._layout.usual_mark, self._layout.decimal
-        for (row, column), cell in np.ndenumerate(cells.to_numpy()):
-            if (usual and usual in cell) or not numerals.is_ambiguous(cell):
-                continue
-            place = self.place(cells.index[row], cells.columns[column])
-            if decimal is None or decimal == self._layout.separator:
-                raise InputError(
-                    f"{place}: in {cell.strip()!r} the mark may be decimal or may group thousands. "
-                    "Pass --decimal . or --decimal ,"
-                )
-            value = numerals.parse(cell, decimal)
-            say(f"{place}: {cell.strip()!r} is read as {value:.0f}. If it is not, pass --decimal.")
-            self._mark_is_settled = True
-            return
-
     def place(self, line: int, column: str) -> str:
-        return f"{self.source}, line {line}, column {column!r}"
+        return self._layout.place(line, column)
 
 
-def _blocks(path: Path, source: str, dialect: Dialect, layout: Layout) -> Iterator[Block]:
+def _blocks(path: Path, dialect: Dialect, layout: Layout, likely: Likely) -> Iterator[Block]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
         raise InputError(f"Cannot read a {suffix} file. Save {path} as CSV, Parquet or .xlsx.")
+    if suffix in GRAPH_SUFFIXES:
+        raise InputError(f"{path} holds a graph, and a table is needed here.")
+    if suffix == ".arff":
+        return arff_blocks(path, dialect.encoding, layout)
     if suffix == ".parquet":
         return parquet_blocks(path, layout)
     if suffix in (".xlsx", ".xlsm"):
-        return workbook_blocks(path, dialect.sheet, layout)
-    return delimited_blocks(path, source, dialect, layout)
-
-
-def _empty_rows(cells: pd.DataFrame) -> pd.Index:
-    rows = cells.loc[cells.select_dtypes("number").isna().all(axis=1)]
-    for position in rows.select_dtypes(exclude="number"):
-        rows = rows.loc[[not cell.strip() for cell in rows[position].tolist()]]
-    return rows.index
-
-
-def _header_position(sample: list[Row]) -> int:
-    """The first row that is as wide as most are. What stands above it is a title."""
-    widths = [
-        max(position for position, cell in enumerate(cells) if cell.strip()) for _, cells in sample
-    ]
-    counts = Counter(widths)
-    usual = max(counts, key=lambda width: (counts[width], width))
-
-    def could_be_header(position: int) -> bool:
-        cells = sample[position][1]
-        n_named = sum(1 for cell in cells if cell.strip())
-        return widths[position] >= usual or (len(cells) > usual and 2 * n_named > usual + 1)
-
-    position = next(filter(could_be_header, range(len(sample))))
-    # Numbers are no header: the row above is one, and the rows are too wide for it.
-    numbers = sum(map(numerals.is_numeral, sample[position][1]))
-    return position - 1 if position and numbers > usual and widths[position - 1] else position
+        return workbook_blocks(path, dialect.sheet, layout, likely.sheets)
+    return delimited_blocks(path, dialect, layout, likely.separator)

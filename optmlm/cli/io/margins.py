@@ -1,0 +1,125 @@
+"""What stands around a table's rows: titles, the header, notes and totals."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from optmlm.cli.console import say
+from optmlm.cli.io import numerals
+from optmlm.cli.io.delimited import Layout, Row
+
+ROW_NAMES = "row.names"
+CREDIT = re.compile(r"\s*(# |(sources?|notes?|quelle|fonte|fuente) ?:\s)", re.IGNORECASE)
+REMARK = re.compile(r"\s*([*#©†]\s*[^\W\d]|[^\W\d][\w ]*:\s|(\S+\s+){3}\S)")
+SUMMARY = re.compile(
+    r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|soma|all|average|mean)\W*", re.IGNORECASE
+)
+
+
+def find_header(sample: list[Row], layout: Layout, is_first: bool) -> tuple[int, list[str]]:
+    """The header's position in the sample, and its names."""
+    n_comments = next((i for i, (_, cells) in enumerate(sample) if not is_comment(cells[0])), 0)
+    if n_comments and layout.separator == " " and not is_first:
+        last = [cell for cell in sample[n_comments - 1][1] if cell not in ("#", "%", "")]
+        if len(last) == _width(first := sample[n_comments][1]) and numerals.is_numeral(first[0]):
+            return n_comments - 1, last  # as NumPy writes it
+        return n_comments, first
+    if _has_row_names(sample, layout):
+        return 0, [ROW_NAMES, *sample[0][1]]
+    position = 0 if is_first else _header_position(sample)
+    return position, sample[position][1]
+
+
+def is_comment(text: str) -> bool:
+    return text.startswith(("#", "%"))
+
+
+def _width(cells: list[str]) -> int:
+    return 1 + max(position for position, cell in enumerate(cells) if cell.strip())
+
+
+def _has_row_names(sample: list[Row], layout: Layout) -> bool:
+    """R's write.table gives their column no name. Among commas, an extra cell is more likely a
+    decimal comma, so there the row names must be in quotes."""
+    names, *rows = (cells for _, cells in sample)
+    return (
+        layout.separator != ""
+        and (layout.starts_with_quotes or (layout.separator != "," and len(names) > 1))
+        and {len(cells) for cells in rows} == {_width(names) + 1} == {len(names) + 1}
+        and any(cells[-1].strip() for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows)
+        and (layout.starts_with_quotes or any(map(numerals.is_numeral, rows[0])))
+    )
+
+
+def _header_position(sample: list[Row]) -> int:
+    """The first row that is as wide as most are. What stands above it is a title."""
+    widths = [_width(cells) - 1 for _, cells in sample]
+    counts = Counter(widths)
+    usual = max(counts, key=lambda width: (counts[width], width))
+
+    def could_be_header(position: int) -> bool:
+        cells = sample[position][1]
+        n_named = sum(1 for cell in cells if cell.strip())
+        return widths[position] >= usual or (len(cells) > usual and 2 * n_named > usual + 1)
+
+    position = next(filter(could_be_header, range(len(sample))))
+    # Numbers are no header: the row above is one, and the rows are too wide for it.
+    numbers = sum(map(numerals.is_numeral, sample[position][1]))
+    return position - 1 if position and numbers > usual and widths[position - 1] else position
+
+
+def empty_rows(cells: pd.DataFrame) -> pd.Index:
+    rows = np.arange(len(cells))
+    for position in reversed(cells.columns):
+        column = cells[position].to_numpy()[rows]
+        is_text = column.dtype == object
+        rows = rows[[not cell.strip() for cell in column] if is_text else np.isnan(column)]
+        if not len(rows):
+            break
+    return cells.index[rows]
+
+
+def remarks(cells: pd.DataFrame, header: Sequence[str]) -> dict[int, str]:
+    """By line, what each row is that holds a note, or the header again."""
+    if cells.shape[1] < 2 or cells[0].dtype != object:
+        return {}
+    first = cells[0]
+    alone = first[empty_rows(cells.iloc[:, 1:])]
+    notes = [line for line, cell in alone.items() if REMARK.match(cell) or CREDIT.match(cell)]
+    if CREDIT.match(first.iloc[-1]) and len(empty_rows(cells.iloc[-1:, -1:])):
+        notes.append(first.index[-1])
+    again = cells[first.to_numpy() == header[0]]
+    repeats = again.index[(again == list(header)).all(axis=1)]
+    return dict.fromkeys(notes, "a note") | dict.fromkeys(repeats, "the header again")
+
+
+def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> pd.Index:
+    """The lines to keep. A first or last row that sums up the others is left out if `words` call
+    it a total, and is pointed out if they do not."""
+    lines, values = numbers.index, numbers.to_numpy()
+    for at in (-1, -1, 0):  # a row of means may follow the sums
+        if len(values) < 4:
+            break
+        others = slice(None, -1) if at else slice(1, None)
+        row, sums, line = values[at], values[others].sum(axis=0), lines[at]
+        for j in np.flatnonzero(np.isnan(sums)):
+            sums[j] = np.nansum(values[others, j])
+        named = line in words.index and any(map(SUMMARY.fullmatch, words.loc[line].astype(str)))
+        filled = np.abs(row) > 0
+        agree = np.isclose(row, sums, rtol=1e-3, atol=0)
+        if named:
+            above = values[:-2] if at else values[1:]
+            for means in (sums / (len(values) - 1), np.nansum(above, axis=0) / len(above)):
+                agree |= np.isclose(row, means, rtol=1e-3, atol=0)
+        if not filled.any() or 2 * (agree & filled).sum() < filled.sum():
+            continue
+        if not named:
+            say(f"Warning: {source}, line {line} holds the sums of the other rows. Is it a total?")
+            break
+        say(f"{source}, line {line} sums up the other rows, and is left out.")
+        lines, values = lines[others], values[others]
+    return lines
