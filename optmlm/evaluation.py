@@ -1,5 +1,6 @@
 """The LPMLM paper's protocol: random splits, two thirds to train, errors on the rest."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from time import perf_counter
@@ -17,7 +18,7 @@ from optmlm.errors import InputError
 from optmlm.graph import PottsClassifier
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.parallel import run_tasks
-from optmlm.preprocessing import with_categories
+from optmlm.preprocessing import UnseenValueWarning, with_categories
 
 
 def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
@@ -91,7 +92,8 @@ def _predict_split(
         "n_references": getattr(model, "n_references_", np.nan),
         "fit_seconds": perf_counter() - started,
     }
-    predicted = model.predict(_safe_indexing(X, test)).reshape(len(test), -1)
+    with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):  # a split's doing
+        predicted = model.predict(_safe_indexing(X, test)).reshape(len(test), -1)
     return pd.concat(
         pd.DataFrame(
             {"split": number, "target": name, "row": test}

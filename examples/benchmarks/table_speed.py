@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from timing import Figures, race, ratio
 
-from optmlm.cli.io.columns import Reader, training_data
+from optmlm.cli.io.columns import training_data
+from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Dialect
 from optmlm.config import DataTable

@@ -1,5 +1,6 @@
 """A saved model, as a config and flags adjust it, put to the rows of a table."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,12 +8,15 @@ import pandas as pd
 
 from optmlm._utils import progress
 from optmlm.cli.console import say
-from optmlm.cli.io.columns import Reader, with_booleans
+from optmlm.cli.io.margins import ROW_NAMES
+from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Queries, given
 from optmlm.config import Config, config_or_defaults
 from optmlm.errors import InputError
 from optmlm.persistence import load
+from optmlm.preprocessing import UnseenValueWarning
+from optmlm.preprocessing.columns import Date, LeftOut
 from optmlm.solvers import SolverConfig
 
 SET_AT_PREDICTION = ("formulation", "break_ties", "bounds", "constraints", "n_jobs")
@@ -34,12 +38,17 @@ class LoadedModel:
         self.table = table = Table(queries.table, queries.dialect)
         self.reader = Reader(table, drop_incomplete)
         self._features = self._feature_names()
-        table.require(self._features)
-        self._text = [self._features[j] for j in self.fitted.preprocessor.categories]
-        self._numeric = [table.column(name) for name in self._features if name not in self._text]
+        self._types = {
+            name: "duration" if isinstance(column, Date) and column.zone is None else column.kind
+            for name, column in zip(self._features, self.fitted.preprocessor.columns, strict=True)
+            if not isinstance(column, LeftOut)
+        }
+        table.require(list(self._types))
+        columns = {table.column(name): kind for name, kind in self._types.items()}
+        numeric = {name for name, kind in columns.items() if kind == "number"}
         as_typed = filter(table.has, [*self.data.id, *self.data.bound_columns])
-        if set(self._numeric).isdisjoint(map(table.column, as_typed)):
-            table.expect_numbers(self._numeric)
+        table.expect_numbers(numeric - set(map(table.column, as_typed)))
+        warnings.simplefilter("ignore", UnseenValueWarning)  # the reader says it, with the line
 
     def _adjust(self, config: Config, solver: str | None, flags: dict[str, Any]) -> None:
         path, saved, changes = self.path, self.estimator.get_params(), {}
@@ -65,7 +74,7 @@ class LoadedModel:
         if preprocessor.names is not None:
             return list(preprocessor.names)
         ids = [table.column(name) for name in self.data.id]
-        names = [name for name in table.columns if name not in ids]
+        names = [name for name in table.columns if name not in (*ids, ROW_NAMES)]
         if len(names) != preprocessor.n_features:
             raise InputError(
                 f"The model was fitted without column names, so {table.source} must have just "
@@ -75,8 +84,8 @@ class LoadedModel:
 
     def read(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
         """The queries, and each one's own bounds from the columns that [data.bounds] names."""
-        preprocessor, cells = self.fitted.preprocessor, with_booleans(chunk, self._numeric)
-        queries = self.reader.read(cells, self._features, self._text, preprocessor)
+        preprocessor = self.fitted.preprocessor
+        queries = self.reader.queries(chunk, self._types, self._features, preprocessor)
         if preprocessor.names is None:
             queries.columns = range(preprocessor.n_features)
         if not self.data.bound_columns or queries.empty:
@@ -94,7 +103,7 @@ class LoadedModel:
         return self.estimator
 
     def chunks(self) -> Iterator[pd.DataFrame]:
-        needed = [*self._features, *self.data.id, *self.data.bound_columns]
+        needed = [*self._types, *self.data.id, *self.data.bound_columns]
         return self.table.chunks([self.table.column(n) for n in needed if self.table.has(n)])
 
     def problem(self, row: int) -> Any:

@@ -47,6 +47,7 @@ class Dialect:
 
     separator: Annotated[str | None, Option(help="A character, 'tab' or 'space'.")] = None
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    date_order: Annotated[str | None, Option(help="For a date like 01/02/2024: dmy or mdy.")] = None
     encoding: Annotated[str | None, Option(help="The table's encoding, if not UTF-8.")] = None
     header_line: Annotated[int | None, Option(min=1, help="The line of the column names.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of an .xlsx file.")] = None

@@ -4,7 +4,8 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from optmlm.cli.io.columns import Reader, training_data
+from optmlm.cli.io.columns import training_data
+from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Training, given
 from optmlm.config import Config, config_or_defaults

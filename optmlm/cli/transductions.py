@@ -12,7 +12,9 @@ from sklearn.decomposition import PCA
 from optmlm._utils.files import replacing
 from optmlm.cli.console import say, show_json
 from optmlm.cli.io import graph_files, graphs
-from optmlm.cli.io.columns import Reader, training_data, warn_of_twins
+from optmlm.cli.io.cell_types import warn_of_twins
+from optmlm.cli.io.columns import training_data
+from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Likely, Table
 from optmlm.cli.settings import Dialect, GraphFlags
 from optmlm.config import DataTable
@@ -128,6 +130,8 @@ def table_job(
     rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
     check(rows, X.shape[1] > 1)
     weights, result = model.fit_transduce(X, labels[X.index])
+    if not model.fitted_.preprocessor.plain:
+        say(model.fitted_.preprocessor.summary())
     names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
     return Job(weights, result, names, rows, X.index, model.fitted_.X)
 

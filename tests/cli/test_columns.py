@@ -24,7 +24,7 @@ PRICES = [10, 20, 30, 110, 120, 130]
 @pytest.fixture
 def cli(cli):
     Path("t.csv").write_text(TRAINING)
-    assert "read as categories: 'colour'" in cli("fit t.csv -t price --id code -o m").stderr
+    assert "an indicator each: colour (2)" in cli("fit t.csv -t price --id code -o m").stderr
     return cli
 
 
@@ -41,21 +41,20 @@ def test_ids_come_through_as_typed(cli):
     ("row", "message"),
     [
         ("x,1,blue", "line 3, column 'colour': 'blue' was not in the training data"),
-        ("x,1,", "line 3, column 'colour': the cell is empty"),
-        ("x,,red", "line 3, column 'size': the cell is empty"),
+        ("x,1,", "line 3, column 'colour': a gap was not in the training data"),
+        ("x,,red", "line 3, column 'size': a gap was not in the training data"),
     ],
 )
 def test_an_incomplete_row_is_named_or_keeps_its_place_empty(cli, row, message):
     Path("new.csv").write_text(f"code,size,colour\nw,2,Red\n{row}\ny,3,NA\n")
 
-    refused, going_on = (
+    warned, going_on = (
         cli("predict m new.csv"),
         cli("predict m new.csv --id code --drop-incomplete"),
     )
 
-    assert refused.exit_code == 2
-    assert message in refused.stderr
-    assert "--drop-incomplete" in refused.stderr
+    assert message in warned.stderr
+    assert table_in(warned).price.notna().tolist() == [True] * 3
     table = table_in(going_on)
     assert table.code.tolist() == ["w", "x", "y"]
     assert table.price.fillna(-1).tolist() == pytest.approx([20, -1, 130])
@@ -75,8 +74,7 @@ def test_a_fit_says_which_rows_it_left_out_and_takes_weights(cli):
     ("cells", "message"),
     [
         (["5 kg", "6 kg", "5 kg"], "not a plain number"),
-        (["2024-01-02", "2024-01-03", "2024-01-03"], "not a plain number"),
-        ([f"name{chr(97 + i)}" for i in range(12)], "--id or --ignore"),
+        (["01/02/2024", "01/03/2024", "01/03/2024"], "--date-order"),
         (["1", "2", "two"], "'two' is not a number"),
     ],
 )

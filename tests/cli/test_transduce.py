@@ -108,9 +108,10 @@ def test_text_features_are_encoded_and_an_incomplete_row_keeps_its_place(cli):
     Path("t.csv").write_text("\n".join(["x,site,label", *rows]))
     command = "transduce t.csv -t label -k 2"
 
-    refused, found = cli(command), cells_in(cli(f"{command} --drop-incomplete"))
+    filled, found = cli(command), cells_in(cli(f"{command} --drop-incomplete"))
 
-    assert "line 5, column 'x'" in refused.stderr
+    assert "filled with the mean and marked: x (1)" in filled.stderr
+    assert cells_in(filled).status[3] == "given"
     assert "".join(found.label) == "aaabbbb"
     assert (found.status[3], found.confidence[3]) == ("incomplete", "")
 

@@ -25,6 +25,7 @@ def evaluate(
     from optmlm.cli.training import data_for, new_estimator
     from optmlm.plotting.axes import picture, require_picture
     from optmlm.plotting.predictions import plot_confusion, plot_predictions
+    from optmlm.preprocessing import Preprocessor, Target
 
     require_writable(plot, training.table, training.config)
     require_picture(plot)
@@ -36,6 +37,9 @@ def evaluate(
     model.set_params(random_state=None)
 
     X, y, weights = data_for(model, training, config)
+    preprocessor = Preprocessor.learn(X, Target(y, weights, is_classifier(model)))[0]
+    if not preprocessor.plain:
+        say(preprocessor.summary())
     with cluster(training.scheduler):
         held_out = evaluation.held_out_predictions(
             model, X, y, sample_weight=weights, n_splits=splits, seed=seed, n_jobs=model.n_jobs

@@ -27,6 +27,7 @@ def fit(
     rows = X.index[model.fitted_.reference_indices].to_numpy()
     model.fitted_ = replace(model.fitted_, reference_indices=rows)
     save(model, output)
+    say(model.fitted_.preprocessor.summary())
     say(
         f"Wrote {output}: {config.kind} with {len(rows):,} reference points, from "
         f"{len(X):,} rows of {X.shape[1]:,} features."

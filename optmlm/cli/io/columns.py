@@ -1,91 +1,18 @@
-"""From a table's cells to an estimator's features and targets."""
+"""Which of a table's columns and rows an estimator is fitted to."""
 
-import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import numerals
+from optmlm.cli.io import margins, numerals
+from optmlm.cli.io.cell_types import type_of, warn_of_twins
+from optmlm.cli.io.reader import Lines, Reader
 from optmlm.cli.io.tables import Table
 from optmlm.config import DataTable
-from optmlm.errors import InputError, alternatives
-from optmlm.preprocessing import Preprocessor, folded
-
-DRESSED_NUMBER = re.compile(r"[^\w]{0,3}(?:[A-Z]{3} |R\$ ?)?\d[\d.,:/T '-]*[^\d]{0,6}")
-"""Such as $5, 12%, 3 kg or a date: a quantity, which categories would misread."""
-
-PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
-NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
-BOOLEANS = {"true": "1", "false": "0"}
-
-
-class Reader:
-    """Reads chunks of one table, and keeps count of the rows that it was told to drop."""
-
-    def __init__(self, table: Table, drop_incomplete: bool | None = None) -> None:
-        """`drop_incomplete` is None for a verb without that flag."""
-        self.table, self.lenient = table, bool(drop_incomplete)
-        if drop_incomplete is False:
-            table.remedy = "Fix the cell, or pass --drop-incomplete."
-        self._dropped: list[int] = []
-
-    def read(
-        self,
-        chunk: pd.DataFrame,
-        names: Sequence[str],
-        text: Sequence[str] = (),
-        fitted: Preprocessor | None = None,
-    ) -> pd.DataFrame:
-        """The complete rows. With `fitted`, text must be a category that it knows."""
-        numeric = [name for name in names if name not in text]
-        values = self.table.numbers(chunk, numeric, lenient=self.lenient)
-        for name in text:
-            cells = chunk[self.table.column(name)]
-            values[name] = self._categories(cells, fitted, names.index(name))
-        incomplete = values.isna().any(axis=1)
-        self._dropped += values.index[incomplete].tolist()
-        return values.loc[~incomplete, list(names)]
-
-    def limits(self, chunk: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-        """Numbers, where inf and -inf stand for no limit."""
-        cells = chunk[[self.table.column(name) for name in names]]
-        endless = cells.map(lambda cell: NO_LIMIT.get(cell.strip().lower(), 0.0))
-        values = self.read(cells.where(endless == 0, "0"), names)
-        return values + endless.loc[values.index].to_numpy()
-
-    def _categories(self, cells: pd.Series, fitted: Preprocessor | None, j: int) -> pd.Series:
-        places, distinct = pd.factorize(cells)
-        meanings, known = distinct.str.strip().to_numpy(object), []
-        unusable = meanings == ""
-        if fitted is not None:
-            known, codes = list(fitted.categories[j]), fitted.codes(j, meanings)
-            meanings, unusable = np.array(known, object)[codes], unusable | (codes < 0)
-        if unusable.any() and not self.lenient:
-            line = cells.index[unusable[places]][0]
-            cell = cells[line].strip()
-            problem = f"{cell!r} was not in the training data" if cell else "the cell is empty"
-            if cell and len(known) <= 12:
-                problem += f", which has {alternatives(known)}"
-            raise self.table.refusal(line, str(cells.name), problem)
-        return pd.Series(np.where(unusable, None, meanings)[places], cells.index, object)
-
-    def report(self, fate: str) -> None:
-        if lines := self._dropped:
-            shown = ", ".join(map(str, lines[:10])) + ", ..." * (len(lines) > 10)
-            say(f"{self.table.source}: {len(lines):,} incomplete row(s) {fate}: line {shown}.")
-
-
-def with_booleans(chunk: pd.DataFrame, features: Sequence[str]) -> pd.DataFrame:
-    """True and false as 1 and 0, as in Python. Among numbers they stay words, and are refused."""
-    chunk = chunk.copy(deep=False)
-    for name in (name for name in features if chunk[name].dtype == object):
-        cells = chunk[name].unique()
-        if not any(map(numerals.is_numeral, cells)):
-            digits = {cell: BOOLEANS.get(cell.strip().lower(), cell) for cell in cells}
-            chunk[name] = chunk[name].map(digits).astype(object)
-    return chunk
+from optmlm.errors import InputError
+from optmlm.preprocessing import folded
+from optmlm.preprocessing.kinds import kind_of, named_like_id
 
 
 def training_data(
@@ -94,108 +21,116 @@ def training_data(
     """X, y, the weights, and the `carried` cells of every row, all indexed by line. With `labels`,
     the targets are classes, which stay as typed."""
     table = reader.table
+    table.require([*data.target, *carried, *data.ignore, *data.id, *data.text])
     targets, carried = (list(map(table.column, names)) for names in (data.target, carried))
     if len(set(targets)) < len(targets) or (labels and len(targets) > 1):
         raise InputError(f"Give {'a classifier one target' if labels else 'each target once'}.")
     weight = [table.column(data.weight)] if data.weight else []
+    if set(weight) & set(targets):
+        raise InputError(f"{table.source}: column {weight[0]!r} is asked for twice.")
     # A column of bounds belongs to the queries, and need not be in the training table.
-    left_out = [*data.ignore, *data.id, *filter(table.has, data.bound_columns)]
-    taken = [*targets, *weight, *carried, *map(table.column, left_out)]
+    left_out = [*data.ignore, *data.id, *filter(table.has, data.bound_columns), margins.ROW_NAMES]
+    taken = [*targets, *weight, *carried, *map(table.column, filter(table.has, left_out))]
     features = [table.column(name) for name in table.columns if name not in taken]
     if not features:
         raise InputError(f"{table.source} has no column left to predict from.")
-    for name in (name for name in features if folded(name) in ("id", "index", "unnamed: 0")):
-        say(f"Warning: {name!r} counts as a feature. If it is none, pass --id or --ignore for it.")
 
-    names, classes = features + targets + weight, targets * labels
-    text = sorted(set(map(table.column, data.text)) & set(features))
-    table.expect_numbers(set(names) - {*text, *classes})
-    parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
-    for chunk in table.chunks():
-        if not parts:
-            text += _text_columns(table, chunk, [name for name in features if name not in text])
-            table.expect_numbers(set(names) - {*text, *classes})
-            for name in [] if labels else targets:
-                _require_numbers(table, chunk[name])
-        typed = with_booleans(chunk, [name for name in features if name not in text])
-        parts.append((reader.read(typed, names, text + classes), chunk[carried]))
-    values, cells = (pd.concat(each) for each in zip(*parts, strict=True))
+    text = {*map(table.column, data.text), *table.categorical} & set(features)
+    names = features + targets + weight
+    given = dict.fromkeys([*text, *targets * labels], "category")
+    chunks, found, ends = _chunks_and_types(table, names, given, carried)
+    types = {name: found[name] if name in features else given.get(name, "number") for name in names}
+    values = _values(reader, chunks, types, found, weight)
+    numbers = values[[name for name in features + targets if types[name] == "number"]]
+    if len(lines := margins.without_totals(numbers, ends, table.source)) < len(values):
+        values = values.loc[lines]
+    values = _with_targets(reader.complete(values), targets, table)
     reader.report("left out")
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
-    for name in text + classes:
+
+    for name in (name for name in names if types[name] == "category"):
         warn_of_twins(values[name], f"in column {name!r}")
-    X = values[features].astype(dict.fromkeys(text, "category"))
+    X = values[features]
+    if dtypes := {n: types[n] for n in features if types[n] in ("category", "boolean")}:
+        X = X.astype(dtypes)
+    for name in (name for name in features if folded(name) in ("id", "index", "unnamed: 0")):
+        if kind_of(X[name]) != "id":
+            say(f"Warning: {name!r} counts as a feature. If it is none, pass --id or --ignore.")
+    cells = pd.concat(chunk[carried] for chunk in chunks)
     return X, values[targets], values[weight[0]] if weight else None, cells
 
 
-def _text_columns(table: Table, chunk: pd.DataFrame, features: Sequence[str]) -> list[str]:
-    """Those with no number in them, unless they hold only true and false."""
-    found = []
-    for name in features:
-        cells = _filled(chunk[name])
-        if cells.empty:
-            raise InputError(f"{table.source}: column {name!r} is empty. Pass --ignore for it.")
-        words = _words(cells)
-        if 2 * len(words) <= len(cells) or all(c.lower() in BOOLEANS for c in cells.unique()):
-            continue
-        _refuse_units(table, words, "pass --text or --ignore for that column")
-        if len(words) < len(cells):
-            raise InputError(
-                f"{_first(table, words)} is not a number, and other cells in the column are. Pass "
-                "--text if these are categories, or --ignore."
+def _chunks_and_types(
+    table: Table, names: list[str], given: dict[str, str], carried: list[str]
+) -> tuple[list[pd.DataFrame], dict[str, str], pd.DataFrame]:
+    """Also the first and last rows, whole. The first chunk settles numbers and categories, and
+    any other column is judged by all its cells."""
+    needed, open_names = list(dict.fromkeys(names + carried)), [n for n in names if n not in given]
+    table.expect_numbers([name for name in open_names if not named_like_id(name)])
+    chunks: list[pd.DataFrame] = []
+    for chunk in table.chunks(needed):
+        if not chunks:
+            first, types = chunk[:1], {name: type_of(chunk[name]) for name in open_names}
+            numeric = {n for n in open_names if types[n] == "number" and not named_like_id(n)}
+            table.expect_numbers(numeric)
+        chunks.append(chunk[needed])
+    for name in set(open_names) - numeric:
+        if chunks[0][name].dtype != object:  # it has only gaps there
+            chunks[0][name] = pd.Series("", chunks[0].index, object)
+        if len(chunks) > 1 and types[name] != "category":
+            types[name] = type_of(pd.concat(chunk[name] for chunk in chunks))
+    ends = pd.concat([first, chunk[-2:]])
+    return chunks, types | given, ends[~ends.index.duplicated()]
+
+
+def _values(
+    reader: Reader,
+    chunks: list[pd.DataFrame],
+    types: dict[str, str],
+    found: dict[str, str],
+    required: list[str],
+) -> pd.DataFrame:
+    """All the rows, or one error for all the bad columns. `found` is what the cells look like."""
+    table, faults = reader.table, {}
+    for name, kind in found.items():
+        if kind == "empty" and (reader.lenient or types[name] != kind):
+            raise InputError(f"{table.source}: column {name!r} is empty. Leave it out.")
+        if kind == "measure":
+            otherwise = "--text or --ignore" if types[name] == kind else "--kind mlm-classifier"
+            faults[name] = (
+                f"{_first_word(table, chunks, name)} is not a plain number. Remove the units, or "
+                f"pass {otherwise}."
             )
-        if cells.nunique() > max(10, 0.8 * len(cells)):
-            raise InputError(
-                f"{_first(table, cells)} is text, and nearly every row has its own. Pass --id or "
-                "--ignore for that column, or --text if these are categories."
+        elif types[name] == "number" and kind not in ("number", "empty"):
+            faults[name] = (
+                f"{_first_word(table, chunks, name)} is not a number, nor is most of the column. "
+                "To predict classes, pass --kind mlm-classifier."
             )
-        found.append(name)
-    if found:
-        say(f"{table.source}: read as categories: {', '.join(map(repr, found))}.")
-    return found
+    readable = {n: "number" if t == "empty" else t for n, t in types.items() if n not in faults}
+    # A date far down may be the one that shows whether the day comes first.
+    dates = {name: readable.pop(name) for name, kind in types.items() if kind == "date"}
+    parts = [reader.typed(chunk, readable, required) for chunk in chunks]
+    whole, cell_faults = reader.typed(pd.concat(chunk[list(dates)] for chunk in chunks), dates)
+    for _, each in reversed(parts):
+        cell_faults |= each
+    remedy = f"{table.remedy} For a column of categories, pass --text." if cell_faults else ""
+    table.refuse({n: (faults | cell_faults)[n] for n in types if n in faults | cell_faults}, remedy)
+    values = pd.concat(part for part, _ in parts)
+    return pd.concat([values, whole], axis=1) if dates else values
 
 
-def _require_numbers(table: Table, column: pd.Series) -> None:
-    cells = _filled(column)
-    if 2 * len(words := _words(cells)) > len(cells):
-        _refuse_units(table, words, "pass --kind mlm-classifier if these are classes")
-        raise InputError(
-            f"{_first(table, words)} is not a number, nor is most of the column. To predict "
-            "classes, pass --kind mlm-classifier."
-        )
+def _first_word(table: Table, chunks: list[pd.DataFrame], name: str) -> str:
+    cells = (pair for chunk in chunks for pair in chunk[name].items())
+    line, cell = next(
+        (n, c) for n, c in cells if not (numerals.is_gap(c) or numerals.is_numeral(c))
+    )
+    return f"{table.place(line, name)}: {cell.strip()!r}"
 
 
-def _refuse_units(table: Table, words: pd.Series, otherwise: str) -> None:
-    if words.map(DRESSED_NUMBER.fullmatch).notna().mean() > 0.5:
-        raise InputError(
-            f"{_first(table, words)} is not a plain number. Remove the units or turn dates into "
-            f"numbers, or {otherwise}."
-        )
-
-
-def _filled(column: pd.Series) -> pd.Series:
-    cells = column.str.strip() if column.dtype == object else column.dropna()
-    return cells[cells != ""]
-
-
-def _words(cells: pd.Series) -> pd.Series:
-    """The cells that are not numbers."""
-    distinct = cells.unique() if cells.dtype == object else np.array([])
-    doubtful = distinct[pd.isna(pd.to_numeric(distinct, errors="coerce"))]
-    return cells[cells.isin([cell for cell in doubtful if not numerals.is_numeral(cell)])]
-
-
-def _first(table: Table, cells: pd.Series) -> str:
-    return f"{table.place(cells.index[0], str(cells.name))}: {cells.iloc[0]!r}"
-
-
-def warn_of_twins(texts: pd.Series | pd.Index, where: str) -> None:
-    """Of the first two that differ only in case, in spacing or in how a number is written."""
-    seen: dict[str, str] = {}
-    for text in texts.unique().tolist():
-        number = PADDED_NUMBER.fullmatch(text)
-        key = ".".join(number.groups("")) if number else folded(text)
-        if (twin := seen.setdefault(key, text)) != text:
-            say(f"Warning: {where}, {twin!r} and {text!r} count as two.")
-            return
+def _with_targets(values: pd.DataFrame, targets: list[str], table: Table) -> pd.DataFrame:
+    if not (missing := values[targets].isna().any(axis=1)).any():
+        return values
+    (lines := Lines()).add(values.index[missing])
+    say(f"{table.source}: {lines.count:,} row(s) with no target left out: {lines}.")
+    return values[~missing]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io.columns import warn_of_twins
+from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
@@ -60,11 +60,10 @@ def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[
         say(f"{table.source}: an edge that is listed again counts once. The first is line {line}.")
     edges = edges.assign(weight=weights).drop_duplicates()
     if line := _first_line(edges.duplicated(["low", "high"])):
+        advice = "" if add_directions else ", or pass --undirected to add up its two directions"
         raise InputError(
             f"{table.source}, line {line}: the edge {tuple(cells.loc[line])} is listed before "
-            "with another weight. Give each edge one weight"
-            + ", or pass --undirected to add up its two directions" * (not add_directions)
-            + "."
+            f"with another weight. Give each edge one weight{advice}."
         )
     matrix = edge_matrix(edges.low, edges.high, edges.weight.to_numpy(), len(nodes))
     return matrix, pd.Index(nodes, dtype=object)

@@ -74,10 +74,11 @@ def _header_position(sample: list[Row]) -> int:
 
 def empty_rows(cells: pd.DataFrame) -> pd.Index:
     rows = np.arange(len(cells))
-    for position in reversed(cells.columns):
+    is_text = cells.dtypes == np.dtype(object)
+    for position in is_text.sort_values().index:  # numbers rule rows out fastest
         column = cells[position].to_numpy()[rows]
-        is_text = column.dtype == object
-        rows = rows[[not cell.strip() for cell in column] if is_text else np.isnan(column)]
+        empty = [not cell.strip() for cell in column] if is_text[position] else np.isnan(column)
+        rows = rows[empty]
         if not len(rows):
             break
     return cells.index[rows]
@@ -108,7 +109,7 @@ def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> p
         row, sums, line = values[at], values[others].sum(axis=0), lines[at]
         for j in np.flatnonzero(np.isnan(sums)):
             sums[j] = np.nansum(values[others, j])
-        named = line in words.index and any(map(SUMMARY.fullmatch, words.loc[line].astype(str)))
+        named = line in words.index and any(map(SUMMARY.fullmatch, map(str, words.loc[line])))
         filled = np.abs(row) > 0
         agree = np.isclose(row, sums, rtol=1e-3, atol=0)
         if named:

@@ -1,6 +1,6 @@
 """From a table's cells to floats, with one decimal mark a file and one unit a column."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
@@ -11,20 +11,6 @@ from optmlm.cli.console import say
 from optmlm.cli.io import numerals
 from optmlm.cli.io.delimited import Layout
 from optmlm.errors import InputError
-
-MOST_FAULTS_SHOWN = 20
-
-
-class BadCells(InputError):
-    """`faults` has a sentence for each bad column."""
-
-    def __init__(self, faults: Mapping[str, str], remedy: str) -> None:
-        self.faults, lines = faults, list(faults.values())[:MOST_FAULTS_SHOWN]
-        if len(faults) > MOST_FAULTS_SHOWN:
-            lines.append(f"And {len(faults) - MOST_FAULTS_SHOWN:,} more.")
-        if len(faults) > 1:
-            lines = [f"{len(faults):,} columns cannot be read.", *lines]
-        super().__init__(("\n" if len(faults) > 1 else " ").join([*lines, remedy]))
 
 
 class NumberColumns:
@@ -41,8 +27,9 @@ class NumberColumns:
         is_text = (cells.dtypes == np.dtype(object)).to_numpy()
         values = np.empty(cells.shape, order="F")
         texts = {j: cells.iloc[:, j].to_numpy() for j in np.flatnonzero(is_text)}
-        for j in np.flatnonzero(~is_text):
-            values[:, j] = cells.iloc[:, j]
+        values[:, ~is_text] = typed = cells.loc[:, ~is_text].to_numpy(float)
+        if not self._layout.decimal and (typed > np.floor(typed)).any():
+            self._layout.decimal = self._layout.usual_mark
         for text in texts.values():
             self._layout.decimal = self._layout.decimal or numerals.evident_mark(pd.unique(text))
         for j in texts:

@@ -7,24 +7,10 @@ from math import nan
 import pandas as pd
 
 from optmlm._utils.arrays import SOLVER_INFINITY
+from optmlm.preprocessing.cells import GAP_MARKS
 
 OTHER_MARK = {".": ",", ",": "."}
-GAP_MARKS = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "?",
-    "-",
-    "–",
-    "—",
-    ".",
-}
+_GAPS = GAP_MARKS | {"n.a.", "<na>", "–", "—"}
 _CURRENCY = r"(?:R|US)?[$€£¥₹]"
 _WITH_UNIT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−]?)(?P<before>{_CURRENCY})?\s?(?P<number>[-−]?[\d.,][\d.,'’\s]*?)"
@@ -66,7 +52,7 @@ def without_unit(cell: str) -> tuple[str, str]:
 
 
 def is_gap(cell: str) -> bool:
-    return cell.strip().lower() in GAP_MARKS
+    return cell.strip().lower() in _GAPS
 
 
 def is_numeral(cell: str) -> bool:

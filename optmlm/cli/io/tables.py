@@ -1,7 +1,7 @@
 """The one way in for tables. Cells stay as typed, unless a verb expects numbers."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -13,13 +13,14 @@ import pandas as pd
 from optmlm.cli.console import say
 from optmlm.cli.io import margins, numerals
 from optmlm.cli.io.delimited import SAMPLE_LINES, Block, Layout, delimited_blocks
-from optmlm.cli.io.number_columns import BadCells, NumberColumns
+from optmlm.cli.io.number_columns import NumberColumns
 from optmlm.cli.io.typed_formats import arff_blocks, parquet_blocks, workbook_blocks
 from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 
 CHUNK_CELLS, CHUNK_ROWS = 500_000, 50_000
+MOST_FAULTS_SHOWN = 50
 GRAPH_SUFFIXES = (".graphml", ".gml", ".net", ".paj", ".mtx")
 
 
@@ -37,6 +38,9 @@ class Table:
     def __init__(self, path: Path, dialect: Dialect, likely: Likely | None = None) -> None:
         if dialect.decimal not in (None, *numerals.OTHER_MARK):
             raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
+        if dialect.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order must be dmy or mdy, not {dialect.date_order!r}.")
+        self.date_order = dialect.date_order
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
         self._layout = layout = Layout(self.source, decimal=dialect.decimal)
@@ -126,8 +130,7 @@ class Table:
             for j, name in enumerate(self._header)
             if name in needed and (line := self._layout.uncomputed.get(j, 0)) > self.header_line
         }
-        if faults:
-            raise BadCells(faults, "Open the workbook in a spreadsheet, and save it.")
+        self.refuse(faults, "Open the workbook in a spreadsheet, and save it.")
 
     def _data_rows(self, cells: pd.DataFrame) -> pd.DataFrame:
         if cells.empty or not (remarks := margins.remarks(cells, self._header)):
@@ -155,23 +158,36 @@ class Table:
         return cells[:width] + [""] * (width - len(cells))
 
     def numbers(
-        self,
-        chunk: pd.DataFrame,
-        names: Sequence[str],
-        lenient: bool = False,
-        optional: Collection[str] = (),
+        self, chunk: pd.DataFrame, names: Sequence[str], lenient: bool = False
     ) -> pd.DataFrame:
         """The columns that match `names`, as floats, under those names. If `lenient`, a cell
-        that is not usable gives NaN. So does a gap in an `optional` column."""
+        that is not usable gives NaN."""
+        values, faults = self.numbers_and_faults(chunk, names, ())
+        self.refuse({} if lenient else faults)
+        return values
+
+    def numbers_and_faults(
+        self, chunk: pd.DataFrame, names: Sequence[str], optional: Collection[str]
+    ) -> tuple[pd.DataFrame, dict[str, str]]:
+        """Each bad column has its first fault. In an `optional` one, a gap is none."""
         columns = [self.column(name) for name in names]
         if len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
             raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
         with_gaps = {c for c, name in zip(columns, names, strict=True) if name in optional}
         values, faults = self._numbers.read(chunk[columns], with_gaps)
-        if faults and not lenient:
-            raise BadCells(faults, self.remedy)
-        return pd.DataFrame(values, chunk.index, list(names), copy=False)
+        return pd.DataFrame(values, chunk.index, list(names), copy=False), faults
+
+    def refuse(self, faults: Mapping[str, str], remedy: str | None = None) -> None:
+        """One error for all the bad columns, if there are any."""
+        if not faults:
+            return
+        lines = list(faults.values())[:MOST_FAULTS_SHOWN]
+        lines += ["..."] * (len(faults) > len(lines)) + [self.remedy if remedy is None else remedy]
+        if len(faults) == 1:
+            raise InputError(" ".join(lines).strip())
+        heading = f"{self.source} has {len(faults):,} columns that cannot be read."
+        raise InputError("\n".join([heading, *lines]).strip())
 
     def refusal(self, line: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.place(line, column)}: {problem}. {self.remedy}")

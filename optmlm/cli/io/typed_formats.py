@@ -150,6 +150,6 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, float | Decimal):
         return Stored(str(value).removesuffix(".0"))
-    if isinstance(value, datetime) and value.time() == time():
+    if isinstance(value, datetime) and value.timetz() == time():
         return str(value.date())
     return str(value)

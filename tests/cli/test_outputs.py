@@ -1,0 +1,116 @@
+"""Refusals come before the work, nothing is lost, and memory does not follow the rows."""
+
+import subprocess
+import tracemalloc
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pyarrow import parquet
+
+from optmlm.cli import transductions
+from optmlm.cli.io import output, tables
+from optmlm.errors import InputError
+from optmlm.plotting import graphs
+from tests.support import OPTMLM
+
+GRAPH = "transduce --edges e.csv --labels l.csv"
+
+
+@pytest.fixture
+def cli(cli):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{i},{i * i}\n" for i in range(10)))
+    Path("e.csv").write_text("source,target\na,b\nb,c\n")
+    Path("l.csv").write_text("node,label\na,x\nc,z\n")
+    cli("fit t.csv -t y -k 3 -o m")
+    return cli
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--plot p.png", "too many to lay out"),
+        ("-o labels.json", "Cannot write a .json"),
+        ("-o .", "is a folder"),
+        ("--export cut.txt", "Cannot export"),
+        ("--export cut.lp --class-size q=1:", "Unknown class 'q'"),
+    ],
+)
+def test_a_bad_output_is_refused_before_the_solve(cli, monkeypatch, flags, message):
+    monkeypatch.setattr(graphs, "MOST_NODES_TO_LAY_OUT", 2)
+    monkeypatch.setattr(transductions, "spread", None)
+
+    assert message in cli(f"{GRAPH} {flags}").stderr
+
+
+def test_the_labels_outlive_a_failed_plot(cli, monkeypatch):
+    def fail(*_):
+        raise InputError("No ink.")
+
+    monkeypatch.setattr(transductions, "plot_graph", fail)
+
+    assert cli(f"{GRAPH} -o out.csv --plot p.png").exit_code == 2
+    assert len(pd.read_csv("out.csv")) == 3
+
+
+def test_older_exports_are_mentioned_and_kept(cli):
+    Path("one.csv").write_text("x\n1\n")
+
+    assert "older" not in cli("export m t.csv -o rows").stderr
+    assert "9 older file(s)" in cli("export m one.csv -o rows").stderr
+    assert len(list(Path("rows").iterdir())) == 10
+
+
+def test_a_file_on_standard_input_is_not_overwritten(cli):
+    before = Path("t.csv").read_text()
+
+    with Path("t.csv").open() as table:
+        command = [*OPTMLM, "predict", "m", "-", "-o", "t.csv"]
+        run = subprocess.run(command, stdin=table, capture_output=True, text=True)
+
+    assert "also an input" in run.stderr
+    assert Path("t.csv").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "warns"),
+    [("a\rb", False), ("+1+1", True), ("-2+3", True), ("@A1", True), ("-2", False)],
+)
+def test_an_id_stays_text(cli, text, warns):
+    Path("new.csv").write_bytes(f'id,x\n"{text}",1\n'.encode())
+
+    said = cli("predict m new.csv --id id -o out.csv").stderr
+
+    assert pd.read_csv("out.csv", dtype=str).id.tolist() == [text]
+    assert ("as a formula" in said) is warns
+
+
+def test_rows_beyond_a_sheet_go_to_the_next(cli, monkeypatch):
+    monkeypatch.setattr(output, "SHEET_ROWS", 7)
+
+    assert "2 sheets" in cli("predict m t.csv -o out.xlsx").stderr
+    assert [len(sheet) for sheet in pd.read_excel("out.xlsx", sheet_name=None).values()] == [6, 4]
+
+
+def test_parquet_is_written_a_chunk_at_a_time_even_of_empty_rows(cli, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 1)
+    Path("new.csv").write_text("id,x\na,1\nb,\n")
+
+    cli("predict m new.csv --id id --status --drop-incomplete -o out.parquet")
+
+    assert pd.read_parquet("out.parquet").status.fillna("").tolist() == ["optimal", ""]
+    assert parquet.ParquetFile("out.parquet").num_row_groups == 2
+
+
+def test_memory_is_flat_in_the_rows(cli, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 4000)
+    cli("predict m t.csv -o out.csv")
+    peaks = []
+    for n_rows in (20_000, 60_000):
+        Path("long.csv").write_text("x\n" + "1.5\n" * n_rows)
+        tracemalloc.start()
+        cli("predict m long.csv -o out.csv")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+
+    assert peaks[1] - peaks[0] < 4 * 40_000  # half of one float a row
