@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,12 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """JSON for plain values and lists. Anything else becomes {tag: content}."""
     if isinstance(value, np.generic):
         value = value.item()
+    if value is pd.NA or value is pd.NaT:
+        return None
     if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, date):
+        return {"date": value.isoformat()}
     if isinstance(value, list | range):
         return [encode(each, arrays) for each in value]
     if isinstance(value, tuple):
@@ -64,6 +69,8 @@ def decode(value: Any, archive: zipfile.ZipFile) -> Any:
     match tag:
         case "tuple":
             return tuple(content)
+        case "date":
+            return pd.Timestamp(content)
         case "mapping":
             return dict(content)
         case _ if tag in RECORDS:

@@ -14,9 +14,12 @@ from optmlm.config import ESTIMATORS
 from optmlm.errors import InputError
 from optmlm.estimator.face import fitted_of, record_of
 from optmlm.estimator.migrations import FORMAT_VERSION, require_readable
+from optmlm.mlm import MLMRegressor
 from optmlm.persistence.codec import decode, encode
+from optmlm.surrogate import Surrogate
 from optmlm.version import __version__
 
+KINDS = ESTIMATORS | {"surrogate": Surrogate}
 HEADER = "header.json"
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_EXPANSION = 20
@@ -43,22 +46,44 @@ class Header:
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted estimator. A file that is already there stays until the new one is whole."""
-    kinds = [kind for kind, estimator in ESTIMATORS.items() if type(model) is estimator]
-    if not kinds:
-        raise InputError(f"Cannot save a {type(model).__name__}: it is not an optmlm estimator.")
     arrays: list[np.ndarray] = []
-    added = {k: v for k, v in vars(model).items() if k.endswith("_") and k[0] != "_"}
-    added.pop("fitted_", None)
-    settings, fitted = (
-        {name: encode(value, arrays) for name, value in part.items()}
-        for part in (model.get_params(deep=False), record_of(fitted_of(model)) | added)
-    )
-    header = Header("optmlm", FORMAT_VERSION, __version__, kinds[0], settings, fitted)
+    header = _described(model, arrays)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(vars(header), indent=1))
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _described(model: Any, arrays: list[np.ndarray]) -> Header:
+    kinds = [kind for kind, estimator in KINDS.items() if type(model) is estimator]
+    if not kinds:
+        raise InputError(f"Cannot save a {type(model).__name__}: it is not an optmlm estimator.")
+    added = {k: v for k, v in vars(model).items() if k.endswith("_") and k[0] != "_"}
+    added.pop("fitted_", None)
+    settings, fitted = (
+        {name: _encoded(value, arrays) for name, value in part.items()}
+        for part in (model.get_params(deep=False), record_of(fitted_of(model)) | added)
+    )
+    return Header("optmlm", FORMAT_VERSION, __version__, kinds[0], settings, fitted)
+
+
+def _encoded(value: Any, arrays: list[np.ndarray]) -> Any:
+    """A surrogate's followed model is kept if it is ours. Another's would need a pickle."""
+    if type(value) is MLMRegressor and "fitted_" in vars(value):
+        return {"model": vars(_described(value, arrays))}
+    if type(value) is MLMRegressor:
+        return {"unfitted_model": encode(value.get_params(), arrays)}
+    return None if hasattr(value, "predict") else encode(value, arrays)
+
+
+def _decoded(value: Any, archive: zipfile.ZipFile) -> Any:
+    match value:
+        case {"model": header}:
+            return _restored(Header(**header), archive)
+        case {"unfitted_model": settings}:
+            return MLMRegressor(**decode(settings, archive))
+    return decode(value, archive)
 
 
 def load(path: FilePath) -> Any:
@@ -92,11 +117,14 @@ def _read(archive: zipfile.ZipFile, path: FilePath) -> Any:
     if content["format"] != "optmlm":
         raise ValueError("its header names another format")
     require_readable(content["version"], path)
-    header = Header(**content)
+    return _restored(Header(**content), archive)
+
+
+def _restored(header: Header, archive: zipfile.ZipFile) -> Any:
     settings, fitted = (
-        {name: decode(value, archive) for name, value in part.items()}
+        {name: _decoded(value, archive) for name, value in part.items()}
         for part in (header.settings, header.fitted)
     )
-    model = ESTIMATORS[header.kind](**settings)
+    model = KINDS[header.kind](**settings)
     model.restore(header.version, fitted)
     return model

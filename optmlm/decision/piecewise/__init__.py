@@ -1,0 +1,1 @@
+"""A surrogate as linear rows and binaries."""

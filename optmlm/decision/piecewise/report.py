@@ -1,0 +1,112 @@
+"""A decision in words and as plain data."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optmlm._utils.arrays import is_number, is_whole
+from optmlm.errors import InputError
+from optmlm.surrogate import Surrogate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One target at the chosen inputs."""
+
+    prediction: float
+    lower: float
+    upper: float
+    followed: float | None
+    """The followed model's own prediction, unless a model file lost that model."""
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    inputs: dict[str, Any]
+    outputs: dict[str, Outcome]
+    level: float
+    """The probability of each interval."""
+    follows: str
+    outside: list[str]
+    """The inputs that lie outside their range in the training rows."""
+    nearest: pd.DataFrame
+    """Training rows with their targets, and a `distance` in which each input's range is 1."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same in types that JSON has."""
+        rows = self.nearest.reset_index(names=_unused("row", self.nearest))
+        nearest = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
+        inputs = {
+            k: v if isinstance(v, str | float | int) else str(v) for k, v in self.inputs.items()
+        }
+        return asdict(self) | {"inputs": inputs, "nearest": nearest}
+
+    def __repr__(self) -> str:
+        width = max(map(len, [*self.inputs, *self.outputs]))
+        lines = ["Inputs"]
+        for name, value in self.inputs.items():
+            note = "  (outside the training rows' range)" * (name in self.outside)
+            lines.append(f"  {name:<{width}}  {_shown(value)}{note}")
+        lines.append("Prediction")
+        for name, each in self.outputs.items():
+            opinion = "is not in the model file"
+            if each.followed is not None:
+                opinion = f"says {each.followed:.5g}"
+            lines.append(
+                f"  {name:<{width}}  {each.prediction:.5g}, with a {100 * self.level:g}% interval "
+                f"from {each.lower:.5g} to {each.upper:.5g}; {self.follows} {opinion}"
+            )
+        table = self.nearest.to_string(float_format="{:.4g}".format).splitlines()
+        return "\n".join([*lines, "Nearest training rows", *(f"  {line}" for line in table)])
+
+
+def report_at(surrogate: Surrogate, row: pd.DataFrame, level: float, neighbours: int) -> Report:
+    if not (is_number(level) and 0 < level < 1):
+        raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
+    if not (is_whole(neighbours) and neighbours > 0):
+        raise InputError(f"neighbours must be a whole number, 1 or more, not {neighbours!r}.")
+    fitted, followed = surrogate.fitted_, surrogate.followed()
+    training, names = fitted.training, fitted.target_names
+    [means], _ = fitted.estimate(row)
+    [(lowers, uppers)] = fitted.quantiles(row, [(1 - level) / 2, (1 + level) / 2])
+    opinions = [None] * len(names)
+    if followed:
+        opinions = (followed(row)[0] * training.scale + training.centre).tolist()[: len(names)]
+    figures = zip(means.tolist(), lowers.tolist(), uppers.tolist(), opinions, strict=True)
+
+    z = training.scaled(row)
+    [places], [distances] = training.nearest(z, neighbours)
+    nearest = training.table.iloc[places].rename(columns=str)
+    for name, column in [
+        *zip(names, training.targets[places].T, strict=True),
+        ("distance", distances),
+    ]:
+        nearest[_unused(name, nearest)] = column
+    top = training.points.max(axis=0)
+    beyond = [j for j, axis in training.axes.items() if not -1e-6 <= z[0, axis] <= top[axis] + 1e-6]
+    values = [
+        each.item() if isinstance(each, np.generic) else each for each in row.astype(object).iloc[0]
+    ]
+    return Report(
+        inputs={
+            each.name: v
+            for each, v in zip(training.inputs, values, strict=True)
+            if each.kind != "id"
+        },
+        outputs={name: Outcome(*each) for name, each in zip(names, figures, strict=True)},
+        level=level,
+        follows=fitted.follows,
+        outside=[training.inputs[j].name for j in beyond],
+        nearest=nearest,
+    )
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _unused(name: str, table: pd.DataFrame) -> str:
+    return _unused(f"{name}_", table) if name in table else name

@@ -1,0 +1,221 @@
+"""The scikit-learn estimator that a MILP can hold."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from optmlm._utils.arrays import Floats, is_number, is_whole
+from optmlm.errors import InputError
+from optmlm.estimator.face import Estimator, fitted_of
+from optmlm.mlm.validation import random_source, read_targets
+from optmlm.preprocessing import Preprocessor
+from optmlm.preprocessing.cells import as_table
+from optmlm.preprocessing.columns import Number
+from optmlm.surrogate.fitted import FittedSurrogate, Input, TrainingRows
+from optmlm.surrogate.fitting import AXIS_KNOTS, fit_ridges
+from optmlm.surrogate.followed import Followed, fit_followed
+from optmlm.surrogate.sampling import over_the_box
+
+MOST_FEATURES = 300
+MOST_ROWS_FOLLOWED = 2000
+LEAST_MISFIT = 2e-3
+"""In the targets' standard deviations. Even data without noise is followed no closer."""
+
+
+class Surrogate(RegressorMixin, Estimator):
+    """A piecewise-linear regressor that follows another, so that a MILP can hold it exactly.
+
+        ŷ(x) = a + Σ_j f_j(x_j) + Σ_p g_p(t_p(x))
+
+    Each f_j and g_p is piecewise linear, and so is each term of the sum t_p. They are fitted to
+    the followed model over the whole box of the training inputs. The spread of the outcome is
+    fitted on the same pieces. `optimize` sharpens a fitted surrogate in place.
+
+    Parameters
+    ----------
+    estimator : regressor, Pipeline or None
+        The model to follow. None is `MLMRegressor.accurate()`. A fitted one is taken as it is.
+    max_ridges : int
+        The most functions g_p. Fewer give a quicker MILP, which follows less closely.
+    tolerance : float
+        The misfit at which no more ridges are added, as a share of the outcome's spread.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    estimator_ : regressor or None
+        The followed model. A model file keeps it only if it is an `MLMRegressor`.
+    fidelity_ : DataFrame
+        By target, how closely the surrogate follows at fresh points, among the data and over the
+        box: `r2`, `rmse` and `max_error`, beside the outcome's usual `spread`.
+    inputs_ : list of Input
+        Each column's `name` and `kind`, and its `lower`, `upper` and `whole`, or its `categories`.
+    n_breakpoints_ : int
+        Each is a binary variable in the MILP.
+    target_names_ : list of str
+    """
+
+    fitted_type = FittedSurrogate
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_ridges: int = 12,
+        tolerance: float = 0.25,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_ridges = max_ridges
+        self.tolerance = tolerance
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def fidelity_(self) -> pd.DataFrame:
+        fitted = fitted_of(self)
+        return pd.DataFrame(fitted.fidelity, fitted.target_names)
+
+    @property
+    def inputs_(self) -> list[Input]:
+        return list(fitted_of(self).training.inputs)
+
+    @property
+    def n_breakpoints_(self) -> int:
+        return int(fitted_of(self).inside.n_breakpoints)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the followed model, and then the pieces to it. `y` has one column or several."""
+        self._check_settings()
+        preprocessor, features = self._start_fit(X, y)
+        targets, names = read_targets(self, y, features)
+        training = _training_rows(preprocessor, X, targets.reshape(len(targets), -1))
+        random = random_source(self.random_state)
+        seed = self.random_state if is_whole(self.random_state) else random.randint(2**31)
+        estimator = fit_followed(self.estimator, X, y, seed)
+        followed, levels, factors = Followed(estimator, training).calibrated(random)
+
+        n_points = int(np.clip(100 * len(features), 1000, 500 * min(features.shape[1] + 1, 8)))
+        rows = training.table.iloc[random.permutation(len(features))[:MOST_ROWS_FOLLOWED]]
+        drawn = followed.askable(over_the_box(training, n_points, random))
+        points = np.vstack([training.scaled(rows), training.scaled(drawn)])
+        values = np.vstack([followed(rows), followed(drawn)])
+        weights = np.repeat([0.25 / len(rows), 0.75 / n_points], [len(rows), n_points])
+
+        spreads = np.median(values[: len(rows), len(names) :], axis=0)
+        enough = float(np.sum(np.maximum(self.tolerance * spreads, LEAST_MISFIT) ** 2))
+        ridges = fit_ridges(points, values, weights, _knots(training), self.max_ridges, enough)
+
+        fresh = followed.askable(over_the_box(training, n_points // 4, random))
+        self.estimator_ = estimator
+        self.fitted_ = FittedSurrogate(
+            preprocessor=preprocessor,
+            target_names=names,
+            flat_target=targets.ndim == 1,
+            follows=type(estimator).__name__,
+            training=training,
+            ridges=ridges,
+            levels=levels,
+            factors=factors,
+            fidelity=_fidelity(followed(fresh), ridges(training.scaled(fresh)), training.scale),
+            points=points,
+            values=values,
+            weights=weights,
+            error_size=followed.error_size,
+            usual_distance=followed.usual_distance,
+        )
+        return self
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """What a block's `outputs` equal. With `return_std`, also what its `spread` equals."""
+        fitted = self._fitted_for(X)
+        means, spreads = (self._shaped(each) for each in fitted.estimate(X))
+        return (means, spreads) if return_std else means
+
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
+        """What a block's `quantile(level)` equals: (rows, levels), or (rows, levels, targets).
+
+        `quantiles` is a list of levels, or a table with a row of levels for each row of X.
+        """
+        return self._shaped(self._fitted_for(X).quantiles(X, quantiles))
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Floats:
+        """The central interval that holds the outcome with probability `level` or more:
+        (rows, 2), or (rows, 2, targets)."""
+        if not (is_number(level) and 0 < level < 1):
+            raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
+        return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
+
+    def followed(self) -> Followed | None:
+        """The followed model in the surrogate's scales, or None if a model file lost it."""
+        fitted = fitted_of(self)
+        if self.estimator_ is None:
+            return None
+        return Followed(self.estimator_, fitted.training, fitted.error_size, fitted.usual_distance)
+
+    def _shaped(self, by_target: Floats) -> Floats:
+        return by_target[..., 0] if self.fitted_.flat_target else by_target
+
+    def _check_settings(self) -> None:
+        if not (is_whole(self.max_ridges) and self.max_ridges >= 0):
+            raise InputError(f"max_ridges must be a whole number, not {self.max_ridges!r}.")
+        if not (is_number(self.tolerance) and self.tolerance >= 0):
+            raise InputError(f"tolerance must be a number, 0 or more, not {self.tolerance!r}.")
+
+
+def _training_rows(preprocessor: Preprocessor, X: Any, targets: Floats) -> TrainingRows:
+    if len(targets) < 2:
+        raise InputError("A Surrogate needs two rows or more to judge its errors, not 1 sample.")
+    if (n_features := len(preprocessor.origins)) > MOST_FEATURES:
+        raise InputError(
+            f"X has {n_features:,} features, with each value of a text column counted, and a "
+            f"Surrogate takes {MOST_FEATURES}. Leave columns out, or group their values."
+        )
+    table, inputs = pd.DataFrame(as_table(X)).copy(), []
+    for position, (name, cells) in enumerate(table.items()):
+        column, texts = preprocessor.columns[position], preprocessor.categories.get(position, ())
+        described = Input(str(name), column.kind, categories=tuple(texts))
+        if type(column) is Number:
+            numbers = column.read(cells)
+            lower, upper = float(np.nanmin(numbers)), float(np.nanmax(numbers))
+            described = replace(
+                described, lower=lower, upper=upper, whole=not (numbers % 1 > 0).any()
+            )
+        inputs.append(described)
+    return TrainingRows(preprocessor, inputs, table, targets)
+
+
+def _knots(training: TrainingRows) -> dict[int, Floats]:
+    """By axis: at its values if they are few, and else between even spacing and the quantiles."""
+    knots = {}
+    for axis in np.flatnonzero(training.preprocessor.quantities).tolist():
+        seen = np.unique(training.points[:, axis])
+        if len(seen) <= 2:
+            continue
+        places = (AXIS_KNOTS + np.quantile(training.points[:, axis], AXIS_KNOTS)) / 2
+        if len(seen) <= len(AXIS_KNOTS) + 2:
+            apart = np.abs(AXIS_KNOTS[:, None] - seen).min(axis=1) > 0.05
+            places = np.sort(np.r_[seen[1:-1], AXIS_KNOTS[apart]])
+        knots[axis] = places
+    return knots
+
+
+def _fidelity(followed: Floats, own: Floats, scale: Floats) -> dict[str, Floats]:
+    (means, spreads), scale = np.hsplit(followed, 2), np.split(scale, 2)[0]
+    errors = np.hsplit(own, 2)[0] - means
+    squared = np.mean(errors**2, axis=0)
+    return {
+        "r2": 1 - squared / np.maximum(means.var(axis=0), 1e-12),
+        "rmse": np.sqrt(squared) * scale,
+        "max_error": np.abs(errors).max(axis=0) * scale,
+        "spread": np.median(spreads, axis=0) * scale,
+    }

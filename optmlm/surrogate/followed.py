@@ -1,0 +1,142 @@
+"""The model that a surrogate follows: its mean, and a spread that grows away from the data."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
+from optmlm.mlm import MLMRegressor
+from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+from optmlm.surrogate.fitted import TrainingRows
+
+FOLDS = 5
+NEIGHBOURS = 3
+N_LEVELS = 101
+
+
+def fit_followed(estimator: Any, X: Any, y: Any, seed: Any) -> Any:
+    """The fitted estimator to follow. One that is fitted already is taken as it is."""
+    if estimator is None:
+        return MLMRegressor.accurate(random_state=seed).fit(X, y)
+    if isinstance(estimator, FrozenEstimator):
+        estimator = estimator.estimator
+    usable = hasattr(estimator, "predict") and hasattr(estimator, "__sklearn_tags__")
+    if not usable or isinstance(estimator, type) or is_classifier(estimator):
+        raise InputError(
+            f"A Surrogate follows a scikit-learn regressor or Pipeline, not {estimator!r}."
+        )
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        if np.ndim(y) == 2 and np.shape(y)[1] == 1:
+            y = np.ravel(y)
+        several = np.ndim(y) == 2 and not get_tags(estimator).target_tags.multi_output
+        return (MultiOutputRegressor(estimator) if several else clone(estimator)).fit(X, y)
+    return estimator
+
+
+@dataclass(frozen=True)
+class Followed:
+    estimator: Any
+    training: TrainingRows
+    error_size: Floats | None = None
+    usual_distance: float = 0.0
+
+    @property
+    def knows_its_spread(self) -> bool:
+        return isinstance(self.estimator, MLMRegressor)
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        """Each target's scaled mean, then each one's scaled spread."""
+        training = self.training
+        if self.error_size is None:
+            means, spreads = self.estimator.predict(self._as_fitted(table), return_std=True)
+        else:
+            means = self.estimator.predict(self._as_fitted(table))
+            _, distances = training.nearest(training.scaled(table), NEIGHBOURS)
+            spreads = self._growth(distances.mean(axis=1)) * self.error_size
+        values = np.column_stack([np.asarray(means, float), spreads])
+        if values.shape[1] != len(training.scale) or not np.isfinite(values).all():
+            raise InputError(
+                f"{type(self.estimator).__name__} must predict {training.targets.shape[1]} finite "
+                "number(s) for any row within the inputs' ranges, and it does not."
+            )
+        return (values - training.centre) / training.scale
+
+    def askable(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the nearest training value in each column that may be read as codes."""
+        table = table.copy()
+        for position, codes in self.codes.items():
+            values = table.iloc[:, position].to_numpy(float)
+            table.isetitem(position, codes[np.abs(values[:, None] - codes).argmin(axis=1)])
+        return table
+
+    @cached_property
+    def codes(self) -> dict[int, Floats]:
+        """A foreign model may encode an integer column with few values, and know no others."""
+        columns = {j: self.training.table.iloc[:, j].dropna() for j in self.training.axes}
+        return {
+            j: column.unique().astype(float)
+            for j, column in columns.items()
+            if not self.knows_its_spread and column.dtype.kind in "biu" and column.nunique() <= 20
+        }
+
+    def calibrated(self, random: Any) -> tuple[Self, Floats, Floats]:
+        """With its spread, some levels, and at each the quantile's distance from the mean in
+        spreads."""
+        training, n_rows = self.training, len(self.training.targets)
+        levels = ndtr(np.linspace(1, -1, N_LEVELS) * ndtri(1 / (n_rows + 1)))
+        if self.knows_its_spread:
+            return self, levels, self._own_factors(levels)
+        errors = training.targets - self._held_out(random).reshape(training.targets.shape)
+        _, distances = training.nearest(training.points, NEIGHBOURS + 1)
+        others = distances[:, 1:].mean(axis=1)
+        usual = max(float(np.sqrt(np.mean(others**2))), 0.25 / n_rows ** (1 / len(training.inputs)))
+        followed = replace(self, usual_distance=usual)
+        errors /= Followed._growth(followed, others)
+        size = np.maximum(np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * training.scale[0])
+        factors = np.quantile(errors / size, levels, axis=0, method="weibull")
+        return replace(followed, error_size=size), levels, factors
+
+    def _growth(self, distances: Floats) -> Floats:
+        ratios = distances[:, None] / self.usual_distance
+        return np.asarray((1 + ratios * np.minimum(ratios, 2)) / 2)
+
+    def _held_out(self, random: Any) -> Floats:
+        X, y = self._as_fitted(self.training.table), self.training.targets
+        folds = KFold(min(FOLDS, len(y)), shuffle=True, random_state=random)
+        y = y if y.shape[1] > 1 else y[:, 0]
+        try:
+            return np.asarray(cross_val_predict(self.estimator, X, y, cv=folds))
+        except ValueError as error:
+            raise InputError(
+                f"The quantiles need {type(self.estimator).__name__} to predict rows that it was "
+                f"not fitted to, and that failed: {error}"
+            ) from error
+
+    def _own_factors(self, levels: Floats) -> Floats:
+        table = self.training.table
+        X = self._as_fitted(table.iloc[:: max(len(table) // 50, 1)])
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+            quantiles = self.estimator.predict_quantiles(X, levels).reshape(len(X), len(levels), -1)
+        means, spreads = (
+            each.reshape(len(X), 1, -1) for each in self.estimator.predict(X, return_std=True)
+        )
+        return np.asarray(np.median((quantiles - means) / np.maximum(spreads, 1e-300), axis=0))
+
+    def _as_fitted(self, table: pd.DataFrame) -> Any:
+        preprocessor = self.training.preprocessor
+        return table if preprocessor.names or preprocessor.categories else table.to_numpy()
