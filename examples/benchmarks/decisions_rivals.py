@@ -32,7 +32,7 @@ def network(instance):
     from omlt.neuralnet.layer import DenseLayer, InputLayer
 
     search = GridSearchCV(
-        MLPRegressor((32, 32), solver="lbfgs", max_iter=500, random_state=0),
+        MLPRegressor(hidden_layer_sizes=(32, 32), solver="lbfgs", max_iter=500, random_state=0),
         {"alpha": [0.03, 0.3, 1]},
         cv=ShuffleSplit(1, test_size=0.2, random_state=0),
     )
