@@ -41,9 +41,9 @@ def fit_followed(estimator: Any, X: Any, y: Any, seed: Any) -> Any:
     try:
         check_is_fitted(estimator)
     except NotFittedError:
-        if np.ndim(y) == 2 and np.shape(y)[1] == 1:
-            y = np.ravel(y)
-        several = np.ndim(y) == 2 and not get_tags(estimator).target_tags.multi_output
+        shape = np.asarray(y).shape
+        y = np.ravel(y) if shape[1:] == (1,) else y
+        several = shape[1:] > (1,) and not get_tags(estimator).target_tags.multi_output
         return (MultiOutputRegressor(estimator) if several else clone(estimator)).fit(X, y)
     return estimator
 
