@@ -59,7 +59,7 @@ def warn_of_twins(texts: pd.Series | pd.Index, where: str) -> None:
     seen: dict[str, str] = {}
     for text in texts.dropna().unique().tolist():
         number = PADDED_NUMBER.fullmatch(text)
-        key = ".".join(number.groups("")) if number else folded(text)
+        key = ".".join(number.groups("")) if number else folded(text).removesuffix(".")
         if (twin := seen.setdefault(key, text)) != text:
             say(f"Warning: {where}, {twin!r} and {text!r} count as two.")
             return

@@ -38,6 +38,8 @@ def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[
     table.expect_numbers({weight} - {*ends} if weight else ())
     pairs, values = [], []
     for chunk in table.chunks([*ends, weight or ""]):
+        if not pairs:
+            _require_one_header(table, chunk)
         pairs.append(pd.concat([_ids(table, chunk, name) for name in ends], axis=1))
         values.append(table.numbers(chunk, [weight])[weight] if weight else np.ones(len(chunk)))
     cells = pd.concat(pairs)
@@ -140,6 +142,14 @@ def _require_header(table: Table, names: Sequence[str], values: Any) -> None:
                 f"{table.source} seems to have no header: {name!r} looks like data. Add a first "
                 "line, such as source,target or node,label."
             )
+
+
+def _require_one_header(table: Table, rows: pd.DataFrame) -> None:
+    """Group names may stand above the columns' own."""
+    names = {folded(str(cell)) for cell in rows.iloc[0]} & {*EDGE_ENDS[0], *EDGE_ENDS[1], "weight"}
+    if len(names) > 1 and USUAL_NAMES.isdisjoint(map(folded, table.columns)):
+        line = rows.index[0]
+        raise InputError(f"{table.source}, line {line} looks like the header. See --header-line.")
 
 
 def _mention_header(table: Table, names: Sequence[str]) -> None:

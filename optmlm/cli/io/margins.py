@@ -13,7 +13,7 @@ from optmlm.cli.io.delimited import Layout, Row
 
 ROW_NAMES = "row.names"
 CREDIT = re.compile(r"\s*(# |(sources?|notes?|quelle|fonte|fuente) ?:\s)", re.IGNORECASE)
-REMARK = re.compile(r"\s*([*#©†]\s*[^\W\d]|[^\W\d][\w ]*:\s|(\S+\s+){3}\S)")
+REMARK = re.compile(r"\s*(```|[*#©†]\s*[^\W\d]|[^\W\d][\w ]*:\s|(\S+\s+){3}\S)")
 SUMMARY = re.compile(
     r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|soma|all|average|mean)\W*", re.IGNORECASE
 )
