@@ -16,7 +16,6 @@ from optmlm._utils.arrays import (
     is_number,
     require_flag,
     require_usable,
-    unmasked,
 )
 from optmlm.errors import InputError
 from optmlm.estimator.face import Estimator, FromFitted
@@ -87,7 +86,7 @@ class PottsClassifier(ClassifierMixin, Estimator):
         return self.classes_[chosen]
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._fitted_for(X).probabilities(unmasked(X))
+        return self._fitted_for(X).probabilities(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that y labels, weighted by `sample_weight` if it is given."""
@@ -105,7 +104,7 @@ class PottsClassifier(ClassifierMixin, Estimator):
         """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
         check_settings(self.method, self.beta, self.class_prior, self.max_iter)
         require_flag("standardize", self.standardize)
-        preprocessor, points = self._start_fit(unmasked(X))
+        preprocessor, points = self._start_fit(X)
         rows, labels = self._known_labels(y, len(points))
         centre, scale = np.zeros(points.shape[1]), np.ones(points.shape[1])
         if self.standardize:

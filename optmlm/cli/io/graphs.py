@@ -36,7 +36,8 @@ def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[
     if unused := [name for name in others if name not in ends and not weight]:
         say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
     table.expect_numbers({weight} - {*ends} if weight else ())
-    pairs, values = [], []
+    pairs: list[pd.DataFrame] = []
+    values = []
     for chunk in table.chunks([*ends, weight or ""]):
         if not pairs:
             _require_one_header(table, chunk)

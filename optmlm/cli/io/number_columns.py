@@ -19,7 +19,7 @@ class NumberColumns:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._mark_is_settled = layout, layout.decimal is not None
         self._units: dict[str, str] = {}
-        self._with_gap_marks: set[str] = set()
+        self._gap_marks = {""}
 
     def read(self, cells: pd.DataFrame, optional: Collection[str]) -> tuple[Floats, dict[str, str]]:
         """The values, with NaN where a cell is not usable, and the first fault of each column.
@@ -95,12 +95,12 @@ class NumberColumns:
             return
 
     def _without_gaps(self, cells: pd.Series) -> pd.Series:
-        gaps, name = cells.map(numerals.is_gap).astype(bool), str(cells.name)
-        marks = cells[gaps & (cells.str.strip() != "")]
-        if len(marks) and name not in self._with_gap_marks:
-            place = self._layout.place(marks.index[0], name)
-            say(f"{place}: {marks.iloc[0].strip()!r} is read as a gap.")
-            self._with_gap_marks.add(name)
+        gaps = cells.map(numerals.is_gap).astype(bool)
+        for line, mark in cells[gaps].str.strip().items():
+            if mark not in self._gap_marks:
+                place = self._layout.place(line, str(cells.name))
+                say(f"{place}: {mark!r} is read as a gap, as in every column of numbers.")
+                self._gap_marks.add(mark)
         return cells[~gaps]
 
     def _fault(self, cells: pd.Series) -> str:

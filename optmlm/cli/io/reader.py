@@ -31,7 +31,7 @@ class Lines:
         self.first += lines[: LINES_SHOWN - len(self.first)].tolist()
 
     def __str__(self) -> str:
-        return "line " + ", ".join(map(str, self.first)) + ", ..." * (self.count > LINES_SHOWN)
+        return "line " + ", ".join(map(str, self.first)) + " and more" * (self.count > LINES_SHOWN)
 
 
 class Reader:
