@@ -60,7 +60,8 @@ def test_the_fit_says_what_it_did_with_each_column(messy):
         "Dates, in days: sold (and time of year).",
         "True or false, as 1 or 0: lift.",
         "Left out as empty: notes.",
-        f"Gaps, filled with the mean and marked: area (5), lift ({X.lift.isna().sum()}).",
+        "Gaps, estimated from the other numbers and marked: "
+        f"area (5), lift ({X.lift.isna().sum()}).",
         f"Gaps, taken as one more category: town ({X.town.isna().sum()}).",
     ]
 
@@ -114,6 +115,19 @@ def test_a_single_row_keeps_its_types(messy, columns, form):
 )
 def test_a_gap_takes_the_mean_and_is_marked(cells):
     assert features(cells).tolist() == [[1, 0], [0.5, 1], [0, 0]]
+
+
+def test_a_gap_is_estimated_from_the_other_numbers_in_its_row():
+    random = np.random.default_rng(0)
+    a, b, c = random.normal(size=(3, 2000))
+    X = np.column_stack([a, b, 100 + 10 * (a + b + c)])
+    X[:200, 2] = np.nan
+    preprocessor = Preprocessor.fit(X)
+
+    found = preprocessor.transform([[1, 1, np.nan], [1, -2, np.nan], [50, 50, np.nan], [1, 1, 7]])
+
+    assert found[:, 2] == pytest.approx([120, 90, np.nanmax(X), 7], abs=2)
+    assert found[:, 3].tolist() == [1, 1, 1, 0]
 
 
 def test_indicators_are_not_z_scored():
@@ -189,6 +203,7 @@ def test_an_unreadable_cell_is_named(cells, query, meaning):
         ("supplier", list("abcde"), "category"),
         ("zip", ["02134", "10001"] * 20, "category"),
         ("rooms", ["1", "2", "3", "4+"], "category"),
+        ("month", pd.period_range("2020-01", periods=40, freq="M").astype(str), "date"),
         ("day", pd.date_range("2024-01-01", periods=40).astype(str), "date"),
     ],
 )
@@ -216,7 +231,8 @@ def test_many_categories_carry_their_effect_to_new_rows(classes):
 
     preprocessor, _ = Preprocessor.learn(X, Target(y > 0 if classes else y, classes=classes))
 
-    [found] = preprocessor.transform(X).T
+    found, *indicators = preprocessor.transform(X).T
+    assert 0 < len(indicators) <= 50
     assert abs(np.corrcoef(found, effects[codes])[0, 1]) > (0.88 if classes else 0.98)
 
 

@@ -12,7 +12,7 @@ GAP_MARKS = frozenset(["", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "nat
 """What stands for a gap among numbers or dates. Among categories, each is one more category."""
 
 TRUTH = {"true": "1", "false": "0"}
-ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?"
+ISO_DATE = r"(?:[12]\d{3}-(?:0[1-9]|1[0-2])|\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?)"
 OFFSET = r"[T ]\d.*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 DAY = np.timedelta64(1, "D")
 

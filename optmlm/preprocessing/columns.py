@@ -12,8 +12,8 @@ from optmlm.preprocessing import cells
 from optmlm.preprocessing.target_encoding import Target, encode, signatures
 
 MAX_INDICATORS = 50
-COMMON_SHARE, COMMON_ROWS = 0.05, 20
-"""Among many categories, one with this share of the rows, and this many, keeps its indicator."""
+COMMON_ROWS = 10
+"""Among many categories, the commonest keep an indicator, if they have at least this many rows."""
 
 CYCLES = {"time of day": 1.0, "day of the week": 7.0, "time of year": 365.2425}
 
@@ -48,7 +48,7 @@ class LeftOut(Column):
 @saved_as("number_column")
 @dataclass(frozen=True)
 class Number(Column):
-    """A gap takes the mean, which a model of format 1 does not know."""
+    """Without a `GapFiller`, a gap takes the mean, which a model of format 1 does not know."""
 
     mean: float = np.nan
     low: float = np.nan
@@ -138,7 +138,8 @@ class Encoded(Column):
         else:
             points, by_row = encode(codes, n_codes + 1, scores, target.weights(len(codes)))
         by_row[gaps] = 0
-        common = np.bincount(codes[~gaps]) >= max(COMMON_SHARE * len(codes), COMMON_ROWS)
+        counts = np.bincount(codes[~gaps], minlength=n_codes)
+        common = (counts >= COMMON_ROWS) & (counts > np.sort(counts)[-MAX_INDICATORS - 1])
         column = cls(
             int(gaps.sum()),
             points=points[:-1],

@@ -22,8 +22,8 @@ ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|pid|index|unnamed: 0|row[\W_]?(id|names?|number))"
     r"|.*[a-z](Id|ID)"
 )
-QUANTITY = r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£a-z]{1,4}|-?[\d.]+,[\d.,]+|\d+[/.]\d+[/.]\d+.*"
-"""Such as $5, 12%, 3 kg, 1,200 or 31/12/2024."""
+QUANTITY = r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£a-z]{1,4}|-?[\d.]+,[\d.,]+|\d+([/.]\d+[/.]|:)\d.*"
+"""Such as $5, 12%, 3 kg, 1,200, 9:30 or 31/12/2024."""
 
 FEWEST_NAMED_IDS, FEWEST_IDS = 8, 20
 """In fewer rows than these, with a name such as `id` or without, values differ by chance."""

@@ -17,6 +17,7 @@ from optmlm.preprocessing.categories import codes_among
 from optmlm.preprocessing.cells import as_table, only_numbers, unmasked
 from optmlm.preprocessing.columns import AnyColumn, Category, LeftOut, Number
 from optmlm.preprocessing.doubts import UnseenValueWarning, warn_of_missing_codes
+from optmlm.preprocessing.gap_filler import GapFiller
 from optmlm.preprocessing.learning import learn_columns
 from optmlm.preprocessing.summary import summarize
 from optmlm.preprocessing.target_encoding import Target
@@ -33,6 +34,7 @@ class Preprocessor:
     """The values of each text column, by its position."""
     columns: tuple[AnyColumn, ...] = ()
     """What was learned of each column. Format 1 had only numbers and indicators."""
+    filler: GapFiller | None = None
 
     def __post_init__(self) -> None:
         if not self.columns:
@@ -55,7 +57,8 @@ class Preprocessor:
         named = isinstance(table, pd.DataFrame) and all(isinstance(n, str) for n in table.columns)
         names = tuple(pd.DataFrame(table).columns) if named else None
         columns, categories, values, cross_fitted = learn_columns(table, target)
-        fitted = cls(len(columns), names, categories, tuple(columns))
+        filler = GapFiller.fit(columns, values, target.weights(len(values)))
+        fitted = cls(len(columns), names, categories, tuple(columns), filler)
         features = FeatureRows(fitted, values)[:]
         for j, points in cross_fitted.items():
             features[:, np.flatnonzero(fitted.origins == j)[: points.shape[1]]] = points
@@ -68,7 +71,8 @@ class Preprocessor:
 
     def summary(self) -> str:
         """A few lines that say what the fit did with each column."""
-        return summarize(self._labels, self.columns)
+        estimated = self.filler.positions.tolist() if self.filler else []
+        return summarize(self._labels, self.columns, estimated)
 
     def transform(self, X: Any) -> Floats:
         """The features of all rows. The columns must be in the order of the fit."""
@@ -208,4 +212,6 @@ class FeatureRows:
         for column, cells in zip(columns, values.T, strict=True):
             column.write(cells, features[:, start : start + column.width])
             start += column.width
+        if filler := self.preprocessor.filler:
+            features[:, self.preprocessor.origins.searchsorted(filler.positions)] = filler(values)
         return features

@@ -7,18 +7,21 @@ from typing import Any
 from optmlm.preprocessing.columns import AnyColumn, Category, Date, Encoded, LeftOut
 
 
-def summarize(labels: Sequence[Any], columns: Sequence[AnyColumn]) -> str:
-    """A line for each treatment, with the columns that got it."""
-    groups, with_gaps = defaultdict(list), []
-    for label, column in zip(labels, columns, strict=True):
+def summarize(labels: Sequence[Any], columns: Sequence[AnyColumn], estimated: Sequence[int]) -> str:
+    """A line for each treatment, with the columns that got it. `estimated` has the positions of
+    those whose gaps are filled from the other numbers."""
+    groups, gaps = defaultdict(list), defaultdict(list)
+    for j, (label, column) in enumerate(zip(labels, columns, strict=True)):
         name = label if isinstance(label, str) else f"column {label}"
         treatment, detail = _treatment(column)
         groups[treatment].append(f"{name} ({detail})" if detail else name)
         if column.n_gaps:
-            with_gaps.append((column.kind == "category", f"{name} ({column.n_gaps:,})"))
-    for is_text, entry in with_gaps:
-        fate = "taken as one more category" if is_text else "filled with the mean and marked"
-        groups[f"Gaps, {fate}"].append(entry)
+            fill = "estimated from the other numbers" if j in estimated else "filled with the mean"
+            fate = (
+                "taken as one more category" if column.kind == "category" else f"{fill} and marked"
+            )
+            gaps[f"Gaps, {fate}"].append(f"{name} ({column.n_gaps:,})")
+    groups.update(gaps)
     return "\n".join(f"{treatment}: {', '.join(names)}." for treatment, names in groups.items())
 
 

@@ -36,7 +36,7 @@ class Target:
             return None
         weights = self.weights(n_rows)
         values = values - np.average(values, axis=0, weights=weights)
-        values /= np.sqrt(np.average(values**2, axis=0, weights=weights)) + 1e-300
+        values /= np.sqrt(np.average(values**2, axis=0, weights=weights)) + 1e-100
         return values if values.shape[1] <= MAX_WIDTH else values @ signatures(values.shape[1])
 
     @cached_property
