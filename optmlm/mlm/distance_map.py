@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm._utils.records import saved_as
-from optmlm.mlm.metric import Measure, Metric, Variogram
+from optmlm.mlm.metric import Measure, Metric, Variogram, WeightedSum
 from optmlm.parallel import run_tasks
 
 BLOCK_ENTRIES = 500_000
@@ -75,10 +75,19 @@ class DistanceMap:
 
     def variograms(self, smoothing: float, n_targets: int) -> list[Variogram]:
         """The targets share the mean of the terms' metrics."""
-        return [Variogram(partial(_MeanMeasure, self.terms), smoothing)] * n_targets
+        metrics = [term.metric for term in self.terms]
+        mean = WeightedSum(metrics, np.full(len(metrics), 1 / len(metrics)))
+        return [Variogram(mean, smoothing)] * n_targets
+
+    def column_weights(self, origins: Indices) -> list[Floats]:
+        """For each term, how much each of the user's columns counts in the distance."""
+        return [np.bincount(origins, t.metric.weights) / np.bincount(origins) for t in self.terms]
+
+    def standardized(self, features: Floats) -> Floats:
+        return (features - self.centre) / self.scale
 
     def _block(self, features: Floats) -> Floats:
-        inputs, estimates = (features - self.centre) / self.scale, []
+        inputs, estimates = self.standardized(features), []
         for term, measure in zip(self.terms, self._measures, strict=True):
             flat = measure(inputs) @ term.coefficients.reshape(len(self.references), -1)
             estimates.append(flat.reshape(len(features), *self.shape))
@@ -87,14 +96,6 @@ class DistanceMap:
         first, *others = estimates
         mean = sum(others, start=first) / len(estimates) if others else first
         return mean if self.floor_anchors is None else floored(mean, self.floor_anchors)
-
-
-class _MeanMeasure:
-    def __init__(self, terms: list[Term], references: Floats) -> None:
-        self.measures = [term.metric.measure_from(references) for term in terms]
-
-    def __call__(self, inputs: Floats) -> Floats:
-        return np.asarray(sum(measure(inputs) for measure in self.measures) / len(self.measures))
 
 
 def floored(distances: Floats, anchors: Floats) -> Floats:

@@ -36,8 +36,7 @@ class FittedMLM:
         return self.distance_map(self.preprocessor.transform(X))
 
     def feature_weights(self) -> Floats:
-        source, terms = self.preprocessor.origins, self.distance_map.terms
-        weights = [np.bincount(source, term.metric.weights) / np.bincount(source) for term in terms]
+        weights = self.distance_map.column_weights(self.preprocessor.origins)
         return np.asarray(np.mean([each / (each.sum() or 1) for each in weights], axis=0))
 
 

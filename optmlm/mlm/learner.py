@@ -1,7 +1,7 @@
 """What the two MLM estimators share."""
 
 from dataclasses import fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from optmlm.mlm.fitting.recipe import Recipe
 
 
 class DistanceLearner(Estimator):
+    accurate_metric: ClassVar[str] = "learned"
     distance_map_, smoothing_ = FromFitted(), FromFitted()
     n_references_, reference_indices_ = FromFitted(), FromFitted()
     search_counts_, search_errors_ = FromFitted(), FromFitted()
@@ -22,7 +23,7 @@ class DistanceLearner(Estimator):
 
         Any argument of the constructor may be given by name, and overrides them.
         """
-        return cls(**{"metric": "learned", "smoothing": "auto"} | overrides)
+        return cls(**{"metric": cls.accurate_metric, "smoothing": "auto"} | overrides)
 
     @property
     def feature_weights_(self) -> pd.Series:

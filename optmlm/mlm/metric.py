@@ -1,8 +1,9 @@
 """Φ, the distances from standardized inputs to the reference points."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -53,10 +54,27 @@ class Metric:
         return _Measure(self, self.stretched(references))
 
 
+class AnyMetric(Protocol):
+    def measure_from(self, references: Floats) -> Measure: ...
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    metrics: Sequence[AnyMetric]
+    weights: Floats
+
+    def measure_from(self, references: Floats) -> Measure:
+        return partial(self._sum, [metric.measure_from(references) for metric in self.metrics])
+
+    def _sum(self, measures: list[Measure], points: Floats) -> Floats:
+        first, *others = (w * each(points) for w, each in zip(self.weights, measures, strict=True))
+        return np.asarray(sum(others, start=first))
+
+
 class Variogram(NamedTuple):
     """How a target's differences grow with distance, and its noise in the same units."""
 
-    measure_from: Callable[[Floats], Measure]
+    metric: AnyMetric
     smoothing: float
 
 

@@ -48,7 +48,9 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         One answer whatever the solver. False takes any optimum, as the paper does.
     standardize : bool
         Whether to z-score the inputs on the training set.
-    metric : "euclidean", "cityblock" or "learned"
+    metric : "euclidean", "cityblock", "learned" or "adaptive"
+        "learned" weighs the features. "adaptive" also transforms them and the target, and gives
+        each target its own metric.
     smoothing : float or "auto"
         0 is the published least-squares fit. With smoothing, `n_references="auto"` takes every
         row, up to 2,000. `MLMRegressor.accurate()` has the most accurate settings.
@@ -73,6 +75,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     """
 
     fitted_type = FittedRegressor
+    accurate_metric = "adaptive"
     reference_targets_, flat_target_, coverage_ = FromFitted(), FromFitted(), FromFitted()
 
     def __init__(

@@ -1,6 +1,5 @@
 """One fit: choosing the metric and the references, then fitting the map."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,24 +9,23 @@ import numpy as np
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices, is_number, require_flag
 from optmlm.errors import InputError, unknown
-from optmlm.mlm.distance_map import DistanceMap, Term, floored
 from optmlm.mlm.fitted import FittedMLM
 from optmlm.mlm.fitting import references, tuning
-from optmlm.mlm.fitting.distance_regression import DistanceRegression, require_room
-from optmlm.mlm.fitting.goals import Goal
+from optmlm.mlm.fitting.distance_regression import require_room
+from optmlm.mlm.fitting.goals import Goal, Regression
 from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.map_fit import DistanceMapFit, FitData
+from optmlm.mlm.fitting.mean_fit import MeanMapFit
 from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick_plan
-from optmlm.mlm.fitting.smoothed_regression import SmoothedRegression
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.validation import random_source, read_weights
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
 
-METRICS = ("euclidean", "cityblock", "learned")
+METRICS = ("euclidean", "cityblock", "learned", "adaptive")
 SMOOTHED_MAX_REFERENCES = 2000
 CALIBRATION_ROWS = 1000, 2000
 """A tenth of the rows are checked, within these limits, so that a fit takes little longer."""
-OPTIMISM = 1.05
 
 
 class Search(NamedTuple):
@@ -45,9 +43,6 @@ class LeftOut:
     """Each row's place among the references, or -1."""
     optimism: float
     """New rows' errors are larger by about this factor, since the metric has seen these."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.rows, self.distances))
 
 
 @dataclass(frozen=True)
@@ -77,40 +72,28 @@ class Recipe:
         centre, scale = preprocessor.standardization(features[counted], weights[counted])
         scale = scale if self.standardize else np.ones_like(scale)
         table = Sample((features - centre) / scale, targets, weights)
-        sample, settings = table[counted], self._tune(table[counted], random)
+        sample = table[counted]
+        learner = self._learner(sample, preprocessor, goal, random)
 
         if isinstance(self.references, str):
-            chosen, search = self._choose(sample, goal, settings, random)
-            indices = np.flatnonzero(weights)[chosen]
+            chosen, search = self._choose(sample, goal, learner.settings, random)
+            indices = np.flatnonzero(weights)[learner.revised(chosen, sample)]
         else:
             indices = references.given(self.references, self.n_references, len(table))
             search = Search()
-        require_room(len(indices), goal.n_groups * len(settings))
-        inputs, outputs = table.inputs[indices], goal.outputs(targets, indices)
-
-        terms, left_out = [], []
         order = random.permutation(np.flatnonzero(weights))
         rows = order[: np.clip(len(sample) // 10, *CALIBRATION_ROWS)]
         checked, places = table[rows], _places(rows, indices, len(table))
-        for metric, smoothing in settings:
-            if smoothing:
-                fit = SmoothedRegression(sample, inputs, metric, smoothing, outputs, self.n_jobs)
-                terms.append(fit.term())
-                left_out.append(fit.left_out_mixtures(checked))
-            else:
-                plain = DistanceRegression(sample, inputs, metric, outputs, self.n_jobs)
-                terms.append(Term(metric, plain.coefficients()))
-                left_out.append(plain.left_out_mixtures(checked, places))
-        floor = outputs.anchors.T if self.metric == "learned" and not outputs.joint else None
-        distance_map = DistanceMap(centre, scale, inputs, terms, floor)
-        smoothing = float(np.mean([setting.smoothing for setting in settings]))
-        fitted = FittedMLM(preprocessor, names, distance_map, indices, smoothing, *search)
-        distances = outputs.expand(np.mean(left_out, axis=0))
-        distances = distances if floor is None else floored(distances, floor)
-        optimism = OPTIMISM if self.metric == "learned" else 1.0
+        learned, smoothing, distances, optimism = learner.fit(
+            FitData(centre, scale, sample, table[indices], checked, places),
+            goal.outputs(targets, indices),
+        )
+        fitted = FittedMLM(preprocessor, names, learned, indices, smoothing, *search)
         return fitted, LeftOut(checked, distances, places, optimism)
 
-    def _tune(self, sample: Sample, random: np.random.RandomState) -> list[Setting]:
+    def _learner(
+        self, sample: Sample, preprocessor: Preprocessor, goal: Goal, random: np.random.RandomState
+    ) -> DistanceMapFit | MeanMapFit:
         if not isinstance(self.metric, str) or self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
         automatic = isinstance(self.smoothing, str) and self.smoothing == "auto"
@@ -118,15 +101,27 @@ class Recipe:
             raise InputError(
                 f"smoothing must be a number, 0 or more, or 'auto', not {self.smoothing!r}."
             )
+        smoothing = None if automatic else float(self.smoothing)
+        if self.metric != "adaptive":
+            settings = self._tune(sample, smoothing, random)
+            return DistanceMapFit(settings, self.metric == "learned", goal.n_groups, self.n_jobs)
+        if not isinstance(goal, Regression):
+            raise InputError("metric='adaptive' is for regression. For classes, use 'learned'.")
+        rows = tuning.tuning_rows(sample, random)
+        return MeanMapFit(sample, rows, preprocessor, smoothing, self.n_jobs)
+
+    def _tune(
+        self, sample: Sample, smoothing: float | None, random: np.random.RandomState
+    ) -> list[Setting]:
         if self.metric == "learned":
             # The mean of two fits is better than either: one suits steps, and one smooth trends.
             learn = partial(tuning.best_metric, tuning.tuning_rows(sample, random))
             found = progress.track(run_tasks(learn, (1, 2), self.n_jobs), "Learning the metric", 2)
-            return [Setting(m, best if automatic else float(self.smoothing)) for m, best in found]
+            return [Setting(m, best if smoothing is None else smoothing) for m, best in found]
         metric = getattr(Metric, self.metric)(sample.inputs.shape[1])
-        if not automatic:
-            return [Setting(metric, float(self.smoothing))]
-        return [Setting(metric, tuning.best_smoothing(tuning.tuning_rows(sample, random), metric))]
+        if smoothing is None:
+            smoothing = tuning.best_smoothing(tuning.tuning_rows(sample, random), metric)
+        return [Setting(metric, smoothing)]
 
     def _choose(
         self, sample: Sample, goal: Goal, settings: list[Setting], random: np.random.RandomState

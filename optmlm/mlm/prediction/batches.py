@@ -12,6 +12,7 @@ from optmlm._utils.arrays import Floats
 from optmlm.formulations import Formulation, ProblemClass
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.parallel import n_workers, run_tasks
+from optmlm.preprocessing.preprocessor import FeatureRows
 from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator, Solver
 
 TASKS_PER_WORKER = 4
@@ -41,7 +42,7 @@ class Batch:
         return SMALL_LP_ROWS if is_lp and len(self.anchors) <= SMALL_LP else 1
 
     def solve(
-        self, queries: Floats, bounds: Floats | None, n_jobs: int | None
+        self, queries: FeatureRows, bounds: Floats | None, n_jobs: int | None
     ) -> Generator[SolvedBlock]:
         step, workers = self.block_rows, n_workers(n_jobs)
         if workers > 1:
@@ -78,7 +79,7 @@ class Batch:
         return np.concatenate([self.distance_map(query[None]) for query in queries])
 
 
-def _parts(rows: Queries, step: int) -> Iterator[Queries]:
+def _parts(rows: tuple[FeatureRows | Floats, Floats | None], step: int) -> Iterator[Queries]:
     queries, bounds = rows
     for start in range(0, len(queries), step):
         part = slice(start, start + step)

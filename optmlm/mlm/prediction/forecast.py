@@ -10,6 +10,7 @@ from optmlm.errors import InputError
 from optmlm.formulations import formulation_named
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.uncertainty.outcomes import ErrorModel
+from optmlm.preprocessing.preprocessor import FeatureRows
 from optmlm.problem.locating.builtin import exact_points
 
 BLOCK_ROWS = 256
@@ -26,7 +27,7 @@ class Forecast:
     limits: Floats
 
     @classmethod
-    def of(cls, fitted: FittedRegressor, queries: Floats, limits: Floats) -> Self:
+    def of(cls, fitted: FittedRegressor, queries: FeatureRows, limits: Floats) -> Self:
         if fitted.calibration is None:
             raise InputError(
                 "This model was fitted by an earlier optmlm, which kept no record of its errors. "
@@ -41,7 +42,7 @@ class Forecast:
         for start in range(0, len(queries), BLOCK_ROWS):
             block = queries[start : start + BLOCK_ROWS]
             centres.append(exact_points(formulation, fitted.reference_targets, learned(block)))
-            scales.append(model.scales((block - learned.centre) / learned.scale, centres[-1]))
+            scales.append(model.scales(learned.standardized(block), centres[-1]))
         return cls(model, np.concatenate(centres), np.concatenate(scales), limits)
 
     def quantiles(self, levels: Floats) -> Floats:

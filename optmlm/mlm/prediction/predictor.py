@@ -18,6 +18,7 @@ from optmlm.mlm.prediction.batches import Batch, SolvedBlock
 from optmlm.mlm.prediction.forecast import Forecast, within
 from optmlm.mlm.prediction.quantiles import read_levels, uncalibrated_quantiles
 from optmlm.mlm.prediction.solutions import points, solution_table
+from optmlm.preprocessing.preprocessor import FeatureRows
 from optmlm.problem.locating import LocateOptions, Multilateration, choose_for_formulation
 
 
@@ -50,7 +51,7 @@ class Predictor:
         queries, limits = self._queries_and_limits(X, bounds)
         levels = read_levels(quantiles, len(queries))
         if self.fitted.calibration is None:
-            found = within(uncalibrated_quantiles(self.fitted, queries, levels), limits)
+            found = within(uncalibrated_quantiles(self.fitted, queries[:], levels), limits)
         else:
             found = Forecast.of(self.fitted, queries, limits).quantiles(levels)
         return found[:, :, 0] if found.shape[2] == 1 else found
@@ -76,7 +77,7 @@ class Predictor:
     def _blocks(self, X: Any, bounds: Any, details: bool) -> Generator[SolvedBlock]:
         self.require_suitable_distances()
         fitted, request, by_row = self.fitted, replace(self.request, details=details), None
-        queries = fitted.preprocessor.transform(X)
+        queries = fitted.preprocessor.rows(X)
         if bounds is not None:
             request = replace(request, restrictions=self._limits())
             by_row = self._row_bounds(bounds, X, len(queries))
@@ -85,8 +86,8 @@ class Predictor:
         batch = Batch(fitted.distance_map, self.formulation, anchors, solver, request)
         return batch.solve(queries, by_row, self.n_jobs)
 
-    def _queries_and_limits(self, X: Any, bounds: Any) -> tuple[Floats, Floats]:
-        queries = self.fitted.preprocessor.transform(X)
+    def _queries_and_limits(self, X: Any, bounds: Any) -> tuple[FeatureRows, Floats]:
+        queries = self.fitted.preprocessor.rows(X)
         limits = intersection(self._limits().bounds, self._row_bounds(bounds, X, len(queries)))
         return queries, np.broadcast_to(limits, (len(queries), *limits.shape[1:]))
 

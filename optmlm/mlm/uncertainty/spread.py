@@ -54,8 +54,8 @@ class Spread:
         self.unit = float(np.average(np.abs(errors), weights=rows.weights))
         self.sizes, self.weights = np.abs(errors) / (self.unit or 1), rows.weights
         self.ranked = np.sort(predictions)
-        self.to_rows = variogram.measure_from(rows.inputs)
-        measure = variogram.measure_from(references)
+        self.to_rows = variogram.metric.measure_from(rows.inputs)
+        measure = variogram.metric.measure_from(references)
         self.variance = KrigingVariance(measure, references, variogram.smoothing)
 
         variances, between = (

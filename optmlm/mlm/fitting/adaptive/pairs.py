@@ -1,0 +1,99 @@
+"""Distances between all pairs of tuning rows, each with the way back for a gradient."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.mlm.fitting.adaptive.transforms import Warps
+from optmlm.mlm.fitting.least_squares import Sample
+
+Parameters = dict[str, Floats]
+
+TYPICAL_GAP = {1: 1.13, 2: 2.0}
+"""E|a − b| ** power, for standard normal a and b."""
+
+
+class Rows:
+    """The tuning rows, and what all designs and targets compute from their inputs alone."""
+
+    def __init__(self, sample: Sample, warps: Warps, origins: Indices) -> None:
+        self.sample, self.warps, self.origins = sample, warps, origins
+        self.noise = sample.weights.mean() / sample.weights
+        plain = warps.warped(warps.slopes(np.zeros(len(origins)), np.zeros(len(warps.columns))))
+        self.size = float(plain.var(axis=0).sum()) or 1.0
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        """sign(a_j − b_j), which no warp changes, by a, j and b."""
+        inputs = self.sample.inputs[:, ~self.warps.binary].astype(np.float32)
+        gaps = inputs[:, :, None] - np.ascontiguousarray(inputs.T)
+        return np.asarray(np.sign(gaps, out=gaps))
+
+    def sums(self, points: Floats, power: int) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Σ_j |a_j − b_j| ** power for all pairs, and the way from a gradient in those to one in
+        the points. In a column of two values, |gap| is gap² / span, which a product gives fast."""
+        if power == 2:
+            return squared_gaps(points), lambda slopes: 2 * pulls(squareform(slopes), points)
+        binary = self.warps.binary
+        spans = np.maximum(np.ptp(points[:, binary], axis=0), 1e-100)
+        sums = pdist(points[:, ~binary], "cityblock")
+        if binary.any():
+            sums += squared_gaps(points[:, binary] / np.sqrt(spans))
+
+        def in_points(slopes: Floats) -> Floats:
+            square, found = squareform(slopes), np.empty_like(points)
+            found[:, binary] = pulls(square, points[:, binary]) / spans
+            found[:, ~binary] = (self.signs @ square.astype(np.float32)[:, :, None])[:, :, 0]
+            return found
+
+        return sums, in_points
+
+
+def squared_gaps(points: Floats) -> Floats:
+    norms, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
+    square = np.column_stack([points, norms, ones]) @ np.vstack([-2 * points.T, ones, norms])
+    return np.asarray(np.maximum(squareform(square, checks=False), 0))
+
+
+def pulls(slopes: Floats, points: Floats) -> Floats:
+    """Σ_b slopes_ab (point_a − point_b)."""
+    return np.asarray(slopes.sum(axis=1)[:, None] * points - slopes @ points)
+
+
+class Part:
+    """One metric's distances between all pairs, and its share of the gradient."""
+
+    def __init__(self, rows: Rows, power: int, given: Parameters, embedded: Floats) -> None:
+        self.power, self.rows = power, rows
+        logs = given[f"weights{power}"] + given["column_weights"][rows.origins]
+        own = np.exp(logs) / (rows.size * TYPICAL_GAP[power])
+        self.weights = np.r_[own, np.ones(embedded.shape[1] - len(own))]
+        self.exponent = given[f"exponent{power}"].item() or 1e-6
+        self.softening = np.exp(given[f"softening{power}"]).item()
+        self.amplitude = np.exp(given.get(f"amplitude{power}", 0.0)).item()
+        self.points = embedded * self.weights ** (1 / power)
+        self.sums, self.in_points = rows.sums(self.points, power)
+        self.sums += self.softening
+        self.logs = np.log(self.sums)
+        self.powers = np.exp(self.exponent * self.logs)
+        self.floor = np.float64(self.softening) ** self.exponent
+        self.pairs = (self.powers - self.floor) * (self.amplitude / self.exponent)
+
+    def gradients(self, in_pairs: Floats) -> tuple[Parameters, Floats]:
+        """In this part's own parameters, and in the embedded inputs."""
+        weighted, at_floor = in_pairs * self.powers, self.floor * in_pairs.sum()
+        in_amplitude = in_pairs @ self.pairs
+        in_logs = self.amplitude * (weighted @ self.logs - at_floor * np.log(self.softening))
+        in_sums = np.divide(weighted, self.sums, out=weighted)
+        in_points = self.amplitude * self.in_points(in_sums)
+        own = {
+            "weights": (in_points * self.points).sum(axis=0)[: len(self.rows.origins)] / self.power,
+            "exponent": (in_logs - in_amplitude) / self.exponent,
+            "softening": self.amplitude * (self.softening * in_sums.sum() - at_floor),
+            "amplitude": in_amplitude,
+        }
+        named = {f"{name}{self.power}": value for name, value in own.items()}
+        return named, in_points * self.weights ** (1 / self.power)

@@ -1,0 +1,71 @@
+"""The fit of a map with a column of coefficients for every anchor."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.mlm.distance_map import DistanceMap, Term, floored
+from optmlm.mlm.fitting.distance_regression import DistanceRegression, require_room
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.output_distances import OutputDistances
+from optmlm.mlm.fitting.selection import Setting
+from optmlm.mlm.fitting.smoothed_regression import SmoothedRegression
+
+LEARNED_OPTIMISM = 1.05
+
+
+class FitData(NamedTuple):
+    centre: Floats
+    scale: Floats
+    sample: Sample
+    references: Sample
+    checked: Sample
+    """The rows to leave out, one at a time."""
+    places: Indices
+    """Each checked row's place among the references, or -1."""
+
+
+class MapFit(NamedTuple):
+    distance_map: DistanceMap
+    smoothing: float
+    left_out: Floats
+    """The checked rows' distances."""
+    optimism: float
+    """New rows' errors are larger by about this factor, since the metric has seen these."""
+
+
+@dataclass(frozen=True)
+class DistanceMapFit:
+    settings: list[Setting]
+    learned: bool
+    n_groups: int
+    n_jobs: int | None
+
+    def revised(self, chosen: Indices, sample: Sample) -> Indices:
+        """Any references will do."""
+        return chosen
+
+    def fit(self, data: FitData, outputs: OutputDistances) -> MapFit:
+        inputs, terms, left_out = data.references.inputs, [], []
+        require_room(len(inputs), self.n_groups * len(self.settings))
+        for metric, smoothing in self.settings:
+            if smoothing:
+                fit = SmoothedRegression(
+                    data.sample, inputs, metric, smoothing, outputs, self.n_jobs
+                )
+                terms.append(fit.term())
+                left_out.append(fit.left_out_mixtures(data.checked))
+            else:
+                plain = DistanceRegression(data.sample, inputs, metric, outputs, self.n_jobs)
+                terms.append(Term(metric, plain.coefficients()))
+                left_out.append(plain.left_out_mixtures(data.checked, data.places))
+        floor = outputs.anchors.T if self.learned and not outputs.joint else None
+        distances = outputs.expand(np.mean(left_out, axis=0))
+        return MapFit(
+            DistanceMap(data.centre, data.scale, inputs, terms, floor),
+            float(np.mean([setting.smoothing for setting in self.settings])),
+            distances if floor is None else floored(distances, floor),
+            LEARNED_OPTIMISM if self.learned else 1.0,
+        )

@@ -1,0 +1,79 @@
+"""The adaptive metric: a sum of metrics between inputs that were first warped, column by column."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm._utils.records import saved_as
+from optmlm.mlm.metric import Measure, Metric, WeightedSum
+
+N_WAVES = 8
+
+
+@saved_as("warp")
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """u_j = Σ slope · clip(x_j, low, high) − centre_j, over the segments of column j: a rising,
+    piecewise-linear map. A column's segments stand together, and its outer ones are unbounded."""
+
+    columns: Indices
+    lows: Floats
+    highs: Floats
+    slopes: Floats
+    centre: Floats
+
+    def ramps(self, inputs: Floats) -> Floats:
+        return np.asarray(np.clip(inputs[:, self.columns], self.lows, self.highs))
+
+    def by_column(self, segments: Floats) -> Floats:
+        """Sums along the last axis, from a value a segment to a value a column."""
+        firsts = np.flatnonzero(np.diff(self.columns, prepend=-1))
+        return np.asarray(np.add.reduceat(segments, firsts, axis=-1))
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return self.by_column(self.ramps(inputs) * self.slopes) - self.centre
+
+
+@saved_as("waves")
+@dataclass(frozen=True, eq=False)
+class Waves:
+    """cos(π m t) for m = 1 ... 8, where t runs from 0 to 1 over a column's range and then stays.
+    Squared distances between these give a sum of smooth functions of one column each."""
+
+    columns: Indices
+    lows: Floats
+    highs: Floats
+
+    def __call__(self, inputs: Floats) -> Floats:
+        places = np.clip((inputs[:, self.columns] - self.lows) / (self.highs - self.lows), 0, 1)
+        phases = np.pi * places[:, :, None] * np.arange(1, N_WAVES + 1)
+        return np.asarray(np.cos(phases).reshape(len(inputs), -1))
+
+
+@saved_as("kernel")
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """φ(a, b) = Σ amplitude · metric(e(a), e(b)), where e(x) = (u, u · directions, waves(x)) and
+    u = warp(x)."""
+
+    warp: Warp
+    directions: Floats
+    waves: Waves
+    metrics: list[Metric]
+    amplitudes: Floats
+    power: ClassVar[int] = 1
+    """Like a metric of absolute values, a warp has kinks."""
+
+    def embedded(self, inputs: Floats) -> Floats:
+        warped = self.warp(inputs)
+        return np.hstack([warped, warped @ self.directions, self.waves(inputs)])
+
+    def measure_from(self, references: Floats) -> Measure:
+        measure = WeightedSum(self.metrics, self.amplitudes).measure_from(self.embedded(references))
+        return partial(self._measured, measure)
+
+    def _measured(self, measure: Measure, inputs: Floats) -> Floats:
+        return measure(self.embedded(inputs))
