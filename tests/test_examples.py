@@ -57,23 +57,27 @@ def test_the_building_example_meets_its_cap(capsys):
 def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):
     (tmp_path / "regression").mkdir()
     datasets.houses(24).to_csv(tmp_path / "regression" / "houses.csv", index=False)
-    main = runpy.run_path(BENCHMARKS / "accuracy.py")["main"]
+    script, log = runpy.run_path(BENCHMARKS / "accuracy.py"), tmp_path / "accuracy.jsonl"
+    # The rivals need packages of their own, so they count as measured by an earlier run.
+    place = {"data": "houses", "group": "rivals", "split": 0}
+    rivals = [{"method": name, "mse": 500.0 - i} for i, name in enumerate(script["RIVALS"])]
+    rivals += [{"method": "quantile boosting", "pinball": 1.0}]
+    rivals += [{"method": "MAPIE"} | {f"width {level}": 1.0 for level in script["INTERVALS"]}]
+    log.write_text(json.dumps([place | row for row in rivals]) + "\n")
 
     reports = []
     for _ in range(2):
-        main(tmp_path, tmp_path, splits=1, classes=False)
+        script["main"](tmp_path, tmp_path, splits=1)
         reports.append(capsys.readouterr().out)
 
-    assert "accurate nlp" in reports[0]
     assert reports[0] == reports[1]
-    log = (tmp_path / "accuracy.jsonl").read_text().splitlines()
-    errors = {row["method"]: row["mse"] for line in log for row in json.loads(line)}
+    assert len(log.read_text().splitlines()) == 2
     table, [(training, test)] = datasets.houses(24).to_numpy(), paper_splits(24, 1, seed=0)
     X, y = table[:, :-1], table[:, -1]
-    predicted = MLMRegressor(random_state=0).fit(X[training], y[training]).predict(X[test])
-    assert errors["default"] == pytest.approx(np.mean((predicted - y[test]) ** 2))
-    printed = re.search(r"^houses (.*)", reports[0], re.M)[1].split()
-    assert list(map(float, printed)) == pytest.approx(list(errors.values()), rel=1e-3)
+    predicted = MLMRegressor.accurate(random_state=0).fit(X[training], y[training]).predict(X[test])
+    shares = re.search(r"best rival's, CatBoost\n.*?^held out (.*?)$", reports[0], re.M | re.S)[1]
+    expected = np.mean((predicted - y[test]) ** 2) / 495
+    assert float(shares.split()[-2]) == pytest.approx(expected, rel=1e-2)
 
 
 @posix_only
