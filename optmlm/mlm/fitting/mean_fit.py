@@ -17,6 +17,8 @@ from optmlm.mlm.mean_map import MeanMap
 from optmlm.mlm.metric import Metric
 from optmlm.preprocessing import Preprocessor
 
+LEAST_OPTIMISM = 1.02
+
 
 class MeanMapFit:
     """It tunes on `rows`, and fits to all of the sample. A smoothing of None is tuned too."""
@@ -69,5 +71,5 @@ class MeanMapFit:
         )
         smoothing = sum(term.share * term.smoothing for term in terms) / len(self.scales)
         freedom = sum(each.share * each.freedom for each in found) / len(self.scales)
-        optimism = 1 + freedom / len(data.sample)
+        optimism = LEAST_OPTIMISM + min(freedom / len(data.sample), 1)
         return MapFit(learned, smoothing, learned.distances_from(means), optimism)

@@ -18,7 +18,7 @@ STEPS = 30
 ROWS_A_DIRECTION_ENTRY = 5
 """With fewer rows than this for each entry of its directions, a design is not tried."""
 ERROR_POWER = 4
-"""A share is in proportion to 1 / (left-out squared error) ** this, times the likelihood a row."""
+"""A share is in proportion to 1 / (left-out squared error) ** this."""
 LEAST_SHARE = 0.1
 """Of the greatest. A term below it would cost more time than it adds accuracy."""
 
@@ -54,17 +54,18 @@ def _search(
     """The most probable model of one design, and minus the log of its unnormalised share."""
     target, design = task
     y, weights, scale = rows.sample.targets[:, target], rows.sample.weights, scales[target]
-    best, loss, freedom = _most_probable(Objective(rows, design, y, scale))
+    best, freedom = _most_probable(Objective(rows, design, y, scale))
     tuned = best.tuned()
     errors = scale.link(tuned.skew, tuned.left_out, y, weights)(tuned.left_out) - y
     error = np.average((errors / scale.unit) ** 2, weights=weights) + 1e-30
     # The directions are fitted to these same rows, and Akaike's correction charges for that.
-    charge = (2 * ERROR_POWER + 1) * tuned.kernel.directions.size
+    charge = 2 * tuned.kernel.directions.size / len(y)
     candidate = Candidate(target, 1.0, scale, tuned, freedom)
-    return candidate, float(ERROR_POWER * np.log(error) + (loss + charge) / len(y))
+    return candidate, float(ERROR_POWER * (np.log(error) + charge))
 
 
-def _most_probable(objective: Objective) -> tuple[Evaluation, float, float]:
+def _most_probable(objective: Objective) -> tuple[Evaluation, float]:
+    """The best point, and its squared distance from the priors' means."""
     priors = objective.priors()
     each, sizes = zip(*priors.values(), strict=True)
     means, deviations, lowest, highest = np.repeat(each, sizes, axis=0).T
@@ -91,4 +92,4 @@ def _most_probable(objective: Objective) -> tuple[Evaluation, float, float]:
     options = {"maxiter": STEPS, "maxfun": STEPS + STEPS // 3, "maxcor": STEPS}
     found = optimize.minimize(penalised, start, jac=True, bounds=limits, options=options)
     freedom = float(np.sum((found.x * units / deviations) ** 2))
-    return Evaluation(objective, parameters(found.x)), float(found.fun), freedom
+    return Evaluation(objective, parameters(found.x)), freedom
