@@ -21,10 +21,18 @@ class ProblemClass(StrEnum):
     MILP = "MILP"
     NLP = "NLP"
     MINLP = "MINLP"
+    QP = "QP"
+    """Linear rows and a convex quadratic objective."""
+    MIQP = "MIQP"
 
     @property
     def linear(self) -> bool:
         return self in (ProblemClass.LP, ProblemClass.MILP)
+
+    @property
+    def convex(self) -> bool:
+        """Whether it is known to be convex, integrality aside."""
+        return self not in (ProblemClass.NLP, ProblemClass.MINLP)
 
 
 class Status(StrEnum):

@@ -64,7 +64,7 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     import pyomo.environ as pyo
 
     solver = choose_for_model(request.config, form.problem_class)
-    session = solver.open(form, request)
+    session = solver.open(form, replace(request, config=request.config.named(solver.name)))
     started, deadline = perf_counter(), Deadline(request.config.time_limit)
     if form.variables:
         run, intervals = solve_and_break_ties(session, deadline, bounded=False)

@@ -63,8 +63,15 @@ class ByNameSession(PyomoSession):
     def keywords(self, seconds: float | None) -> dict[str, Any]:
         return {} if seconds is None else {"timelimit": seconds}
 
+    def call(self, solver: Any, **arguments: Any) -> Any:
+        from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
+
+        if isinstance(solver, PersistentSolver):
+            solver.set_instance(self.form.model)
+        return super().call(solver, **arguments)
+
     def interpret(self, run: Run, results: Any) -> Run:
-        if run.status is Status.optimal and not self.form.problem_class.linear:
+        if run.status is Status.optimal and not self.form.problem_class.convex:
             return replace(run, status=Status.locally_optimal)
         sides = [results.problem.lower_bound, results.problem.upper_bound]
         if run.objective is None or not all(isinstance(side, float) for side in sides):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError, unknown
 from optmlm.results import Status
 from optmlm.solvers.adapters.base import Adapter
@@ -54,6 +55,13 @@ class Cbc(Adapter):
         return CbcSession(form, request)
 
 
+def _refine(entries: Mapping[str, Any], key: str, exact: Floats) -> None:
+    printed = [entry.get(key, np.nan) for entry in entries.values()]
+    if len(exact) == len(printed) and np.allclose(exact, printed, rtol=1e-7):
+        for entry, value in zip(entries.values(), exact.tolist(), strict=True):
+            entry[key] = value
+
+
 class CbcSession(PyomoSession):
     factory_name = "cbc"
 
@@ -81,19 +89,18 @@ class CbcSession(PyomoSession):
             solver.create_command_line = also_save
             results = super().call(solver, **arguments)
             if len(results.solution) and path.exists():
-                n_columns = np.fromfile(path, "i4", 2)[1]
-                exact = np.fromfile(path, offset=8)[-2 * n_columns : -n_columns]
-                entries = list(results.solution(0).variable.values())
-                rounded = [entry["Value"] for entry in entries]
-                if len(exact) == len(rounded) and np.allclose(exact, rounded, rtol=1e-7):
-                    for entry, value in zip(entries, exact.tolist(), strict=True):
-                        entry["Value"] = value
+                n_rows, n_columns = np.fromfile(path, "i4", 2)
+                saved, solution = np.fromfile(path, offset=8)[1:], results.solution(0)
+                _refine(solution.variable, "Value", saved[-2 * n_columns : -n_columns])
+                _refine(solution.constraint, "Dual", saved[n_rows : 2 * n_rows])
         return results
 
     def interpret(self, run: Run, results: Any) -> Run:
         log = run.log or ""
         if nodes := re.search(r"Enumerated nodes: +(\d+)", log):
             run = replace(run, nodes=int(nodes[1]))
+        if re.search("Problem (is|proven) infeasible|Integer infeasible", log):
+            return replace(run, status=Status.infeasible, message="infeasible", undecided=False)
         if run.status is Status.unbounded or "infeasible or unbounded" in log:
             return replace(run, status=Status.failed, undecided=True)
         if stop := re.search(r"Result - (Stopped on .*|.*within gap tolerance.*)", log):

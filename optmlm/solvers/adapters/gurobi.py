@@ -1,4 +1,4 @@
-"""`gurobi`: LPs and MILPs, by gurobipy."""
+"""`gurobi`: LPs, MILPs and their convex quadratic kin, by gurobipy."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from optmlm.errors import InputError, SolverUnavailableError, unknown
-from optmlm.results import Status
+from optmlm.results import ProblemClass, Status
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import package_version
 from optmlm.solvers.compile.linear_data import Probe
@@ -17,12 +17,13 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
-DEFAULTS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9, "IntFeasTol": 1e-9}
+DEFAULTS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9, "IntFeasTol": 1e-9, "BarConvTol": 1e-12}
 STATUSES = {"OPTIMAL": Status.optimal, "INFEASIBLE": Status.infeasible}
 
 
 class Gurobi(Adapter):
     name = "gurobi"
+    solves = Adapter.solves | {ProblemClass.QP, ProblemClass.MIQP}
     how_to_install = "Install optmlm's 'gurobi' extra (pip install gurobipy)."
 
     def version(self) -> str | None:
@@ -83,9 +84,10 @@ class GurobiSession(Session):
 
         numbers, lines = self.numbers.posed(probe), []
         self.form.require_visible(self.numbers, 1e-13, DEFAULTS["OptimalityTol"], "Gurobi")
-        # Gurobi has no two-sided rows, so each finite side is a row of its own.
+        # Gurobi has no two-sided rows, so each side of a range is a row of its own.
+        equal = numbers.row_lower == numbers.row_upper
         below = np.flatnonzero(np.isfinite(numbers.row_lower))
-        above = np.flatnonzero(np.isfinite(numbers.row_upper))
+        above = np.flatnonzero(np.isfinite(numbers.row_upper) & ~equal)
 
         def keep_log(model: Any, where: int) -> None:
             if where == GRB.Callback.MESSAGE:
@@ -95,12 +97,13 @@ class GurobiSession(Session):
             for name, value in self._parameters(probe is not None, seconds).items():
                 model.setParam(name, value)
             kinds = np.where(self.form.integers, "I", "C")
-            x = model.addMVar(len(kinds), numbers.lower, numbers.upper, numbers.cost, kinds)
-            model.ObjCon = numbers.offset
+            x = model.addMVar(len(kinds), numbers.lower, numbers.upper, vtype=kinds)
+            half = None if numbers.hessian is None else numbers.hessian / 2
+            model.setMObjective(half, numbers.cost, numbers.offset, x, x, x)
             model.addMConstr(
                 sparse.vstack([numbers.matrix[below], numbers.matrix[above]], format="csr"),
                 x,
-                np.repeat([">", "<"], [len(below), len(above)]),
+                np.append(np.where(equal[below], "=", ">"), np.full(len(above), "<")),
                 np.r_[numbers.row_lower[below], numbers.row_upper[above]],
             )
             if probe is None and (start := self.mip_start()):
@@ -132,8 +135,8 @@ class GurobiSession(Session):
         outcome = next(names)
         fallback = Status.limit_reached if outcome.endswith("LIMIT") else Status.failed
         status, has_point = STATUSES.get(outcome, fallback), model.SolCount > 0
-        priced = status is Status.optimal and not model.IsMIP and n_rows
-        prices = model.getAttr("Pi") if priced else None
+        priced = status is Status.optimal and not model.IsMIP and origins is not None
+        prices = [row.Pi for row in model.getConstrs()] if priced else None
         bound = getattr(model, "ObjBound", np.inf) if model.IsMIP else np.inf
         return Run(
             status,

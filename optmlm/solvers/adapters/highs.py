@@ -1,6 +1,7 @@
-"""`highs`: LPs and MILPs, by highspy."""
+"""`highs`: LPs, MILPs and convex QPs, by highspy."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError, unknown
-from optmlm.results import Status
+from optmlm.results import ProblemClass, Status
 from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.compile.highs_model import pass_model
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
@@ -23,6 +25,7 @@ DEFAULTS = {
     "dual_feasibility_tolerance": 1e-9,
     "mip_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
+    "qp_regularization_value": 1e-12,
     "simplex_strategy": 0,  # let HiGHS choose: a tie-break starts from a feasible basis
 }
 
@@ -43,6 +46,7 @@ STATUSES = {
 
 class Highs(Adapter):
     name = "highs"
+    solves = Adapter.solves | {ProblemClass.QP}
     how_to_install = "It is installed with optmlm."
 
     def version(self) -> str:
@@ -99,7 +103,7 @@ class HighsSession(Session):
             self.highs.getOptionValue(name)[1] for name in thresholds
         )
         self.checked: Any = None
-        self.aimed_at = 0
+        self.aimed_at, self.probing = 0, False
         self.integral = bool(form.integers.any())
         lines: list[str] = []
         self.log_lines = lines
@@ -108,6 +112,7 @@ class HighsSession(Session):
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         self.log_lines.clear()
+        self.probing = probe is not None
         codes = self._pass_model() if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
@@ -125,18 +130,14 @@ class HighsSession(Session):
         if matrix is not self.checked:
             self.form.require_visible(numbers, *self.smallest, "HiGHS")
             self.checked = matrix
-        row_wise, minimise = 2, 1
-        code = self.highs.passModel(
-            *matrix.shape[::-1], matrix.nnz, row_wise, minimise, numbers.offset, numbers.cost,
-            numbers.lower, numbers.upper, numbers.row_lower, numbers.row_upper,
-            matrix.indptr, matrix.indices, matrix.data, self.form.integers.astype("i4"),
-        )  # fmt: skip
-        return [code]
+        return [pass_model(self.highs, numbers)]
 
     def _aim_at(self, probe: Probe) -> list[Any]:
         numbers, highs = self.numbers, self.highs
         face_row, cap = len(numbers.row_lower), probe.cap - numbers.offset
         if highs.getNumRow() == face_row:
+            if numbers.hessian is not None:
+                pass_model(highs, replace(numbers, hessian=None))
             columns = np.flatnonzero(numbers.cost)
             codes = [
                 highs.addRow(-np.inf, cap, len(columns), columns, numbers.cost[columns]),
@@ -189,13 +190,13 @@ class HighsSession(Session):
             bound = info.mip_dual_bound if np.isfinite(info.mip_dual_bound) else None
         else:
             bound = objective if status is Status.optimal else None
-        has_duals = self.request.details and solution.dual_valid and status is Status.optimal
+        has_duals = not self.probing and solution.dual_valid and status is Status.optimal
         return Run(
             status,
             x=np.fromiter(solution.col_value, float) if solution.value_valid else None,
             objective=objective,
             bound=bound if status in (Status.optimal, Status.limit_reached) else None,
-            duals=np.array(solution.row_dual) if has_duals else None,
+            duals=np.fromiter(solution.row_dual, float) if has_duals else None,
             iterations=max(info.simplex_iteration_count, 0) + max(info.ipm_iteration_count, 0),
             message=self.highs.modelStatusToString(outcome).lower(),
             log=self._log(),

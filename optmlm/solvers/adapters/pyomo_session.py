@@ -58,6 +58,8 @@ class PyomoSession(Session):
 
         if self.form.problem_class.linear:
             self.form.require_visible(self.numbers, 1e-12, 1e-9, self.factory_name)
+        if self.form.problem_class.convex and self.form.amended(self.numbers):
+            return self.on(self.numbers).run(probe, seconds)
         quiet = LoggingIntercept(StringIO(), "pyomo", logging.INFO)
         with PYOMO_LOCK, self._posed(probe), quiet, TempfileManager:  # a crash leaves no files
             solver = pyo.SolverFactory(self.factory_name)
@@ -109,6 +111,10 @@ class PyomoSession(Session):
         with ExitStack() as undo:
             form.model.add_component("_optmlm_probe", block)
             undo.callback(form.model.del_component, block)
+            for suffix in list(form.model.component_objects(pyo.Suffix, active=True)):
+                if suffix.import_enabled():  # we fill these, and some solvers fail on them
+                    undo.callback(setattr, suffix, "direction", suffix.direction)
+                    suffix.direction &= pyo.Suffix.EXPORT
             if probe is not None:
                 block.rows = pyo.ConstraintList()
                 if self.numbers.cost.any() and np.isfinite(probe.cap):

@@ -1,4 +1,4 @@
-"""`scip`: LPs and MILPs, by PySCIPOpt."""
+"""`scip`: LPs, MILPs and their convex quadratic kin, by PySCIPOpt."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError, unknown
-from optmlm.results import Status
+from optmlm.results import ProblemClass, Status
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import package_version
 from optmlm.solvers.compile.linear_data import LinearData, Probe
@@ -22,6 +22,7 @@ STATUSES = {"optimal": Status.optimal, "infeasible": Status.infeasible}
 
 class Scip(Adapter):
     name = "scip"
+    solves = Adapter.solves | {ProblemClass.QP, ProblemClass.MIQP}
     how_to_install = "Install optmlm's 'scip' extra (pip install pyscipopt)."
 
     def version(self) -> str | None:
@@ -61,15 +62,19 @@ class ScipSession(Session):
         given = {name: value for name, value in limits.items() if value is not None}
         _configured(given | config.options_for("scip"), scip)
         if probe is None and (start := self.mip_start()):
-            point = scip.createSol() if len(start) == len(x) else scip.createPartialSol()
+            point = scip.createSol() if len(start) == scip.getNVars() else scip.createPartialSol()
             for column, value in start.items():
                 scip.setSolVal(point, x[column], value)
             scip.addSol(point)
         with TemporaryDirectory() as folder:
             path = Path(folder, "scip.log")
             scip.setLogfile(str(path))
-            scip.optimize()
-            scip.setLogfile(None)
+            try:
+                scip.optimize()
+            except Exception as error:  # PySCIPOpt has no class of its own for numerical trouble
+                return Run(Status.failed, message=str(error))
+            finally:
+                scip.setLogfile(None)
             log = path.read_text(encoding="utf-8")
 
         outcome = scip.getStatus()
@@ -77,7 +82,11 @@ class ScipSession(Session):
         fallback = Status.limit_reached if stopped else Status.failed
         status, bound = STATUSES.get(outcome, fallback), scip.getDualbound()
         has_point = status is not Status.failed and scip.getNSols() > 0
-        has_duals = status is Status.optimal and probe is None and not self.form.integers.any()
+        has_duals = (
+            status is Status.optimal
+            and probe is None
+            and self.form.problem_class is ProblemClass.LP
+        )
         run = Run(
             status,
             x=np.array([scip.getVal(variable) for variable in x]) if has_point else None,
@@ -101,8 +110,10 @@ class ScipSession(Session):
         scip = _configured(DEFAULTS)
         scip.hideOutput()
         # SCIP forgets a Ctrl-C that comes as it finishes, so only a long search may take it.
-        scip.setParam("misc/catchctrlc", bool(self.form.integers.any()))
-        if not self.form.integers.any():  # duals exist only if the LP is solved as it was given
+        scip.setParam("misc/catchctrlc", self.form.problem_class is not ProblemClass.LP)
+        if (
+            self.form.problem_class is ProblemClass.LP
+        ):  # duals exist only if the LP is solved as it was given
             scip.setPresolve(SCIP_PARAMSETTING.OFF)
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)
             scip.disablePropagation()
@@ -116,6 +127,10 @@ class ScipSession(Session):
             for whole, lower, upper, cost in columns
         ]
         scip.addObjoffset(numbers.offset)
+        if numbers.hessian is not None:  # SCIP's objective is linear, so a row holds the rest
+            half = numbers.hessian.tocoo() / 2
+            pairs = zip(half.data.tolist(), half.row, half.col, strict=True)
+            scip.addCons(quicksum(q * x[i] * x[j] for q, i, j in pairs) <= scip.addVar(obj=1))
         matrix, rows = numbers.matrix, []
         for row, sides in enumerate(zip(numbers.row_lower, numbers.row_upper, strict=True)):
             entries = slice(matrix.indptr[row], matrix.indptr[row + 1])

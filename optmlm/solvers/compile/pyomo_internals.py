@@ -11,13 +11,13 @@ from pyomo.repn import generate_standard_repn
 _walking = Lock()
 
 
-def split(expression: Any, *, keep_params: bool = False) -> Any:
+def split(expression: Any, *, keep_params: bool = False, quadratic: bool = False) -> Any:
     """The expression as constant + linear terms + the rest, with the variables of each. Safe
     across threads and interrupts."""
     with _walking:
         try:
             return generate_standard_repn(
-                expression, compute_values=not keep_params, quadratic=False
+                expression, compute_values=not keep_params, quadratic=quadratic
             )
         except BaseException:
             identify_variables.visitor = IdentifyVariableVisitor()

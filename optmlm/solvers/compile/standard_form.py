@@ -43,6 +43,7 @@ class StandardForm:
         outputs = list(outputs)
         self.variables = columns(model, [goal, *bodies], outputs)
         column_of = {id(variable): column for column, variable in enumerate(self.variables)}
+        self._column_of = column_of
         self.outputs = [column_of[id(variable)] for variable in outputs]
         self.integers = np.array([v.is_integer() and not v.fixed for v in self.variables], bool)
 
@@ -69,9 +70,23 @@ class StandardForm:
 
     @cached_property
     def problem_class(self) -> ProblemClass:
+        if self._quadratic is not None:
+            return ProblemClass.MIQP if self.integers.any() else ProblemClass.QP
         if self.nonlinear_rows or self.nonlinear_objective is not None:
             return ProblemClass.MINLP if self.integers.any() else ProblemClass.NLP
         return ProblemClass.MILP if self.integers.any() else ProblemClass.LP
+
+    @cached_property
+    def _quadratic(self) -> tuple[Any, Floats, float] | None:
+        """The objective's nonlinear term as it now stands, if that makes the model a convex QP."""
+        from optmlm.solvers.compile.quadratic import is_convex, quadratic_parts
+
+        term = self.nonlinear_objective
+        if self.nonlinear_rows or term is None or term.polynomial_degree() not in (0, 1, 2):
+            return None
+        parts = quadratic_parts(term, self._column_of)
+        self._require_usable(parts[0].data, [self.objective] * parts[0].nnz)
+        return parts if is_convex(parts[0]) else None
 
     def numbers(self) -> LinearData:
         """The numbers as the Params now stand. Refuses those that a solver would misread."""
@@ -96,7 +111,19 @@ class StandardForm:
         self._require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
         lower = self._sides(self._lower.now(), -1, self.variables)
         upper = self._sides(self._upper.now(), +1, self.variables)
-        return LinearData(cost, float(costs[-1]), matrix, np.empty(0), np.empty(0), lower, upper)
+        lower = np.where(self.integers, np.ceil(lower - 1e-9), lower) + 0.0
+        upper = np.where(self.integers, np.floor(upper + 1e-9), upper)
+        hessian, more, constant = self._quadratic or (None, 0.0, 0.0)
+        offset, none = float(costs[-1]) + constant, np.empty(0)
+        return LinearData(
+            cost + more, offset, matrix, none, none, lower, upper, self.integers, hessian
+        )
+
+    def amended(self, numbers: LinearData) -> bool:
+        """Whether `numbers` has dropped a huge side, or rounded an integer's bound."""
+        sides = np.r_[self._row_lower.now(), self._row_upper.now()]
+        rounded = (self._lower.now() != numbers.lower) | (self._upper.now() != numbers.upper)
+        return bool(rounded.any() or (np.abs(sides[np.isfinite(sides)]) >= SOLVER_INFINITY).any())
 
     def _require_coefficients(self, matrix: sparse.csr_array, fine: Any, reader: str) -> None:
         if not fine.all():
@@ -149,8 +176,15 @@ class StandardForm:
                 variable.set_value(value, skip_validation=True)
 
     def objective_at(self, numbers: LinearData, x: Floats) -> float:
-        terms = [] if self.nonlinear_objective is None else [self.nonlinear_objective]
-        return float(numbers.cost @ x + numbers.offset + self._evaluate(terms, x).sum())
+        counted = self.nonlinear_objective is None or numbers.hessian is not None
+        terms = [] if counted else [self.nonlinear_objective]
+        return numbers.objective(x) + float(self._evaluate(terms, x).sum())
+
+    def activities(self, numbers: LinearData, x: Floats) -> Floats:
+        """Each row's value, without its constant."""
+        rows: Floats = numbers.matrix @ x
+        rows[list(self.nonlinear_rows)] += self._evaluate([*self.nonlinear_rows.values()], x)
+        return rows
 
     def violation(self, numbers: LinearData, x: Floats) -> str | None:
         """The name of a row or variable that `x` does not satisfy, if there is one."""

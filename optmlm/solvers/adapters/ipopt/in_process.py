@@ -14,7 +14,7 @@ from pyomo.core.base.suffix import SuffixFinder
 from scipy import sparse
 
 from optmlm.errors import InputError
-from optmlm.results import ProblemClass, Status
+from optmlm.results import Status
 from optmlm.solvers.adapters.ipopt.expressions import Translator
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.compile.linear_data import Probe
@@ -97,7 +97,7 @@ class CasadiSession(Session):
         rows = casadi.SX(len(form.rows), 1)
         for index, term in form.nonlinear_rows.items():
             rows[index] = translator.walk_expression(term)
-        goal = form.nonlinear_objective
+        goal = None if form.problem_class.convex else form.nonlinear_objective
         objective = casadi.SX(0 if goal is None else translator.walk_expression(goal))
         self.parameters = translator.parameters
         inputs = [translator.x, casadi.vertcat(*translator.symbols)]
@@ -144,7 +144,9 @@ class CasadiSession(Session):
         p = casadi.MX.sym("p", n_columns + len(self.parameters))
         objective = casadi.dot(p[:n_columns], x)
         rows = casadi.mtimes(casadi.DM(sparse.csc_matrix(matrix)), x)
-        if self.form.problem_class is not ProblemClass.LP:
+        if self.numbers.hessian is not None and not probing:
+            objective += casadi.bilin(casadi.DM(sparse.csc_matrix(self.numbers.hessian)), x, x) / 2
+        if not self.form.problem_class.convex:
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}

@@ -41,7 +41,7 @@ def options_for(form: StandardForm, request: SolveOptions) -> dict[str, Any]:
 
 def proven(claim: Status, form: StandardForm) -> Status:
     """What IPOPT's claim is worth: it is a local solver, so only convexity makes it a proof."""
-    if form.problem_class is ProblemClass.LP:
+    if form.problem_class.convex:
         return claim
     if claim is Status.optimal:
         return Status.locally_optimal

@@ -1,0 +1,49 @@
+"""A Pyomo model that holds given numbers, and nothing else."""
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from scipy import sparse
+
+from optmlm._utils.arrays import Floats
+from optmlm.results import Model
+from optmlm.solvers.compile.linear_data import LinearData
+
+
+def plain_model(numbers: LinearData, sense: int = 1) -> Model:
+    """With x[column] and rows[row]. A `sense` of -1 maximises the objective's negative."""
+    m, matrix = pyo.ConcreteModel(), numbers.matrix
+    m.x = pyo.Var(range(len(numbers.cost)))
+    x = list(m.x.values())
+    bounds = zip(_sides(numbers.lower), _sides(numbers.upper), strict=True)
+    for variable, whole, pair in zip(x, numbers.integers, bounds, strict=True):
+        if whole:
+            variable.domain = pyo.Binary if pair == (0, 1) else pyo.Integers
+        variable.bounds = pair
+
+    def total(coefficients: Floats, columns: list[int]) -> Model:
+        terms = [(a, x[j]) for a, j in zip(coefficients.tolist(), columns, strict=True) if a]
+        return LinearExpression([MonomialTermExpression(term) for term in terms or [(0, x[0])]])
+
+    goal = total(sense * numbers.cost, list(range(len(x)))) + sense * numbers.offset
+    if numbers.hessian is not None:
+        half = sparse.triu(numbers.hessian, format="coo")
+        weights = (sense * half.data / (1 + (half.row == half.col))).tolist()
+        pairs = zip(weights, half.row.tolist(), half.col.tolist(), strict=True)
+        goal += pyo.quicksum(weight * x[i] * x[j] for weight, i, j in pairs if weight)
+    m.goal = pyo.Objective(expr=goal, sense=sense)
+
+    m.rows = pyo.Constraint(range(matrix.shape[0]))
+    sides = zip(_sides(numbers.row_lower), _sides(numbers.row_upper), strict=True)
+    for row, (lower, upper) in enumerate(sides):
+        entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        body = total(matrix.data[entries], matrix.indices[entries].tolist())
+        if lower is None:
+            m.rows[row] = body <= (np.inf if upper is None else upper)
+        else:
+            m.rows[row] = body == upper if lower == upper else (lower, body, upper)
+    return m
+
+
+def _sides(values: Floats) -> list[float | None]:
+    return [None if np.isinf(value) else value + 0.0 for value in values.tolist()]

@@ -1,0 +1,1 @@
+"""Where a status is earned: no solver is taken at its word."""

@@ -1,0 +1,155 @@
+"""A search of our own that proves or refutes a claim, and never supplies the answer.
+
+It branches on the integers, and closes a branch only by arithmetic that we check: rows that cannot
+hold, or a bound from duals. HiGHS suggests those duals, and nothing rests on its word.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.results import Status
+from optmlm.solvers.compile.highs_model import pass_model
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.proof.conditions import CANCELLED, duality_gap, excess, rounded
+from optmlm.solvers.proof.scaling import Scaled, natural_units
+from optmlm.solvers.proof.tightening import tightened
+from optmlm.solvers.run import Deadline, Run
+
+OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",  # it would leave no ray
+    "primal_feasibility_tolerance": 1e-10,
+    "dual_feasibility_tolerance": 1e-10,
+    "small_matrix_value": 1e-12,
+    "qp_iteration_limit": 100_000,
+    "qp_regularization_value": 1e-12,
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The optimum lies between `bound` and `best`: both are ∞ if the model is infeasible, and
+    both are -∞ if it is unbounded."""
+
+    bound: float = -np.inf
+    best: float = np.inf
+    duals: Floats | None = None
+    """Of a model without integers."""
+
+
+class Measure:
+    """What counts as feasible, and as equally good, in one model's own units."""
+
+    def __init__(self, numbers: LinearData) -> None:
+        self.numbers, self.units = numbers, natural_units(numbers)[1]
+        worths = np.abs(numbers.cost) * np.minimum(self.units, 1)
+        if numbers.hessian is not None:
+            worths = np.maximum(worths, numbers.hessian.diagonal() * self.units**2)
+        self.least_worth = float(worths[worths > 0].min(initial=1))
+        self.precision = 1e-9 if numbers.integers.any() and numbers.hessian is None else 1e-7
+
+    def holds(self, x: Floats, precision: float = CANCELLED) -> bool:
+        return bool(excess(self.numbers, x, self.units, precision).max(initial=0) <= 1)
+
+    def tolerance(self, objective: float, x: Floats | None = None) -> float:
+        """A constant in the objective widens it by no more than its rounding."""
+        if np.isinf(objective):
+            return 0.0
+        size = min(abs(objective), abs(objective - self.numbers.offset)) + self.least_worth
+        terms = abs(self.numbers.offset) + (0 if x is None else np.abs(self.numbers.cost * x).sum())
+        return float(self.precision * size + 1e-14 * terms)
+
+
+def audit(measure: Measure, best: float, nodes: int, deadline: Deadline) -> Finding:
+    """Search at most `nodes` relaxations. `best` is the objective of a feasible point, or ∞."""
+    import highspy
+
+    highs = highspy.Highs()
+    for name, value in OPTIONS.items():
+        highs.setOptionValue(name, value)
+    numbers, closed, duals = measure.numbers, np.inf, None
+    branches = [(-np.inf, numbers)]
+    while branches and nodes and deadline.seconds_left() != 0:
+        bound, branch = branches.pop()
+        if bound >= best - measure.tolerance(best) / 2:
+            closed = min(closed, bound)
+            continue
+        nodes -= 1
+        if (tight := tightened(branch, best + measure.tolerance(best))) is None:
+            continue
+        scaled = Scaled(tight)
+        run = scaled.restored(_relaxed(highs, scaled.numbers, deadline))
+        if run.status is Status.infeasible:
+            continue
+        if run.status is Status.unbounded:
+            aimless = Measure(replace(numbers, cost=0 * numbers.cost, offset=0.0, hessian=None))
+            found = audit(aimless, np.inf if best == np.inf else 0.0, nodes + 1, deadline)
+            if found.best < np.inf:
+                return Finding(-np.inf, -np.inf)
+            return found if found.bound == np.inf else Finding()
+        if run.x is not None and measure.holds(x := rounded(numbers, run.x)):
+            best = min(best, numbers.objective(x))
+        bound = bound if run.bound is None else max(bound, run.bound)
+        duals = None if numbers.integers.any() else run.duals
+        halves = _halves(branch, tight, run.x)
+        branches += [(bound, half) for half in halves]
+        closed = closed if halves else min(closed, bound)
+    return Finding(min([closed, best, *(bound for bound, _ in branches)]), best, duals)
+
+
+def _relaxed(highs: Any, numbers: LinearData, deadline: Deadline) -> Run:
+    """The relaxation, with a status or a bound only where it is proven."""
+    if pass_model(highs, replace(numbers, integers=np.zeros_like(numbers.integers))).value < 0:
+        return Run(Status.failed)
+    highs.setOptionValue("time_limit", highs.getRunTime() + (deadline.seconds_left() or np.inf))
+    highs.run()
+    outcome, solution = highs.getModelStatus().name, highs.getSolution()
+    if outcome == "kInfeasible" and _separates(numbers, highs.getDualRay()[2]):
+        return Run(Status.infeasible)
+    if outcome == "kUnbounded" and _descends(numbers, highs.getPrimalRay()[2]):
+        return Run(Status.unbounded)
+    if not (solution.value_valid and solution.dual_valid):
+        return Run(Status.failed)
+    x, duals = np.array(solution.col_value), np.array(solution.row_dual)
+    gap = duality_gap(numbers, x, duals, 1e-14 if numbers.hessian is None else 1e-9)
+    return Run(Status.limit_reached, x, bound=numbers.objective(x) - gap, duals=duals)
+
+
+def _separates(numbers: LinearData, ray: Floats) -> bool:
+    """Farkas's lemma: the rows, so weighted, add up to one that no point satisfies."""
+    aimless = replace(numbers, cost=0 * numbers.cost, hessian=None)
+    x = np.clip(0, numbers.lower, numbers.upper)
+    sides = np.where(ray > 0, numbers.row_lower, numbers.row_upper)
+    size = np.abs(ray) @ (np.where(np.isfinite(sides), np.abs(sides), 0))
+    return -duality_gap(aimless, x, ray, 1e-14 * np.abs(ray).max(initial=0)) > CANCELLED * size
+
+
+def _descends(numbers: LinearData, ray: Floats) -> bool:
+    """Whether the objective falls for ever along the ray, with no side or bound in its way."""
+    sides = ("row_lower", "row_upper", "lower", "upper")
+    cone: Any = {s: np.where(np.isinf(getattr(numbers, s)), getattr(numbers, s), 0) for s in sides}
+    ray = np.clip(ray, cone["lower"], cone["upper"])
+    along, noise = numbers.matrix @ ray, CANCELLED * (abs(numbers.matrix) @ np.abs(ray))
+    free = (along >= cone["row_lower"] - noise) & (along <= cone["row_upper"] + noise)
+    flat = numbers.hessian is None or not (numbers.hessian @ ray).any()
+    falls = numbers.cost @ ray < -CANCELLED * np.abs(numbers.cost * ray).sum()
+    return bool(free.all() and flat and falls)
+
+
+def _halves(branch: LinearData, tight: LinearData, x: Floats | None) -> list[LinearData]:
+    """Split on the integer that is furthest from whole, with the half nearest to `x` last."""
+    open_ = branch.integers & (tight.lower < tight.upper)
+    if not open_.any():
+        return []
+    x = np.clip(0 if x is None else x, tight.lower, tight.upper)
+    column = int(np.where(open_, np.abs(x - x.round()), -1).argmax())
+    lower = np.where(branch.integers, tight.lower, branch.lower)
+    upper = np.where(branch.integers, tight.upper, branch.upper)
+    below, above = upper.copy(), lower.copy()
+    below[column] = min(np.floor(x[column]), upper[column] - 1)
+    above[column] = below[column] + 1
+    halves = [replace(branch, lower=lower, upper=below), replace(branch, lower=above, upper=upper)]
+    return halves if x[column] - below[column] > 0.5 else halves[::-1]

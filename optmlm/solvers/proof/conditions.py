@@ -1,0 +1,75 @@
+"""The arithmetic that shows a point to be feasible, and bounds the optimum by duals."""
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.solvers.compile.linear_data import LinearData
+
+CANCELLED = 1e-11
+"""A sum this small beside its terms is zero, but for rounding."""
+
+
+def rounded(numbers: LinearData, x: Floats) -> Floats:
+    """The point with whole integers, and within its bounds."""
+    whole = np.where(numbers.integers, x.round(), x)
+    return np.minimum(np.maximum(whole, numbers.lower), numbers.upper) + 0.0
+
+
+def violations(numbers: LinearData, x: Floats) -> Floats:
+    """How far each row lies outside its sides; negative inside."""
+    rows = numbers.matrix @ x
+    return np.asarray(np.maximum(numbers.row_lower - rows, rows - numbers.row_upper))
+
+
+def excess(numbers: LinearData, x: Floats, units: Floats, precision: float = CANCELLED) -> Floats:
+    """Each row's violation over what rounding can explain, so a row holds up to 1.
+
+    No absolute tolerance suits every row. Each is measured by its own terms, at `x` and at the
+    variables' `units`, and a big-M buys it no room.
+    """
+    matrix, n_rows = numbers.matrix, len(numbers.row_lower)
+    rows, columns, sizes = numbers.entry_rows, matrix.indices, np.abs(matrix.data)
+    least = np.ones(n_rows)
+    np.minimum.at(least, rows, np.where(sizes > 0, sizes * np.minimum(units, 1)[columns], 1))
+    exact = numbers.integers | (numbers.lower == numbers.upper)
+    noise = np.where(exact, 1e-15 * np.abs(x), precision * np.abs(x) + 1e-15 * units)
+    allowed = max(precision, 1e-9) * least + np.bincount(rows, sizes * noise[columns], n_rows)
+    return np.asarray(np.nan_to_num(violations(numbers, x) / allowed, nan=np.inf))
+
+
+def signed(numbers: LinearData, duals: Floats) -> Floats:
+    """Without those that would price a side which their row does not have."""
+    sides = np.where(duals > 0, numbers.row_lower, numbers.row_upper)
+    return np.where(np.isfinite(sides), duals, 0.0)
+
+
+def reduced_costs(numbers: LinearData, gradient: Floats, duals: Floats) -> Floats:
+    return gradient - np.bincount(numbers.matrix.indices, _priced(numbers, duals), len(gradient))
+
+
+def duality_gap(numbers: LinearData, x: Floats, duals: Floats, negligible: float = 0.0) -> float:
+    """The objective at `x`, less the lower bound that `duals` prove with integrality relaxed.
+
+    Any duals give a true bound, wherever they come from. A reduced cost counts over all the room
+    that its variable has, unless it is `negligible` or lost in rounding.
+    """
+    sides = np.where(duals > 0, numbers.row_lower, numbers.row_upper)
+    priced = np.isfinite(sides)
+    duals = duals * priced
+    gap = duals @ (numbers.matrix @ x - np.where(priced, sides, 0))
+
+    costs = reduced_costs(numbers, numbers.gradient(x), duals)
+    if (np.abs(costs) > negligible).any():
+        sizes = np.bincount(numbers.matrix.indices, np.abs(_priced(numbers, duals)), len(x))
+        noise = CANCELLED * (sizes + np.abs(numbers.cost))
+        if numbers.hessian is not None:  # solvers find a quadratic's optimum by iteration
+            noise = 1e4 * noise + 1e-7 * (abs(numbers.hessian) @ np.abs(x))
+        room = x - np.where(costs > 0, numbers.lower, numbers.upper)
+        counts = np.abs(costs) > np.maximum(noise, negligible)
+        gap += costs[counts] @ room[counts]
+    return float(gap)
+
+
+def _priced(numbers: LinearData, duals: Floats) -> Floats:
+    matrix = numbers.matrix
+    return np.asarray(matrix.data * duals.repeat(matrix.indptr[1:] - matrix.indptr[:-1]))

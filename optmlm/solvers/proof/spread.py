@@ -1,0 +1,84 @@
+"""How badly scaled a model is, and so how much a solver's absolute tolerances may hide."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.solvers.compile.linear_data import LinearData
+
+
+class Extreme(NamedTuple):
+    size: float
+    kind: str
+    """What holds it: "row", "column" or "objective"."""
+    place: int
+
+
+class Spread:
+    """The largest number of a model over its smallest one that matters, with 1 between them.
+
+    A small coefficient matters where its variable has no bounds, or where its whole row or column
+    is small. Elsewhere it moves the row by no more than its own size.
+    """
+
+    def __init__(self, numbers: LinearData) -> None:
+        self.matrix = matrix = numbers.matrix
+        rows, columns, sizes = numbers.entry_rows, matrix.indices, np.abs(matrix.data)
+        endless = np.isinf(numbers.upper - numbers.lower)
+        by_row, by_column = np.zeros(matrix.shape[0]), np.zeros(matrix.shape[1])
+        np.maximum.at(by_row, rows, sizes)
+        np.maximum.at(by_column, columns, sizes)
+        least_by_row = by_row.copy()
+        matters = endless[columns] & (sizes > 0)
+        np.minimum.at(least_by_row, rows[matters], sizes[matters])
+        bounds, costs = finite_size(numbers.lower, numbers.upper), np.abs(numbers.cost)
+        if numbers.hessian is not None:
+            costs = np.maximum(costs, numbers.hessian.diagonal())
+        self.largest_cost = float(costs.max(initial=0))
+        self.least_cost = float(costs[costs > 0].min(initial=np.inf))
+        self.largest_bound = float(bounds.max(initial=0))
+        self.large = max(_largest(by_row, "row"), _largest(bounds, "column"))
+        self.small = min(
+            _least(least_by_row, "row"),
+            _least(by_column * ~numbers.integers, "column"),
+            _least(bounds * ~endless, "column"),
+            _least(np.r_[costs[endless], self.largest_cost], "objective"),
+        )
+
+    def extremes(self, numbers: LinearData, x: Floats | None) -> tuple[Extreme, Extreme]:
+        """With the rows' sides, which change from query to query, and a solver's point."""
+        sides = _largest(finite_size(numbers.row_lower, numbers.row_upper), "row")
+        large, small = max(self.large, sides), self.small
+        if 0 < (reach := max(sides.size, self.largest_bound)) < small.size:
+            small = sides._replace(size=reach)
+        if x is not None:
+            large = max(large, _largest(np.abs(x), "column"))
+            # Beside a large objective, neither the largest cost nor the least is out of scale.
+            worth = max(abs(float(numbers.cost @ x)), self.least_cost)
+            large = max(large, Extreme(self.largest_cost / max(worth, 1), "objective", 0))
+            small = min(small, Extreme(worth, "objective", 0))
+        return large, small
+
+    def of(self, numbers: LinearData, x: Floats | None = None) -> float:
+        large, small = self.extremes(numbers, x)
+        return max(large.size, 1) / min(small.size, 1)
+
+
+def finite_size(lower: Floats, upper: Floats) -> Floats:
+    """Of each pair of sides, the size of the larger finite one; else 0."""
+    sizes = np.abs([lower, upper])
+    sizes[sizes == np.inf] = 0
+    return np.asarray(np.maximum(sizes[0], sizes[1]))
+
+
+def _largest(sizes: Floats, kind: str) -> Extreme:
+    if not len(sizes):
+        return Extreme(0.0, kind, 0)
+    place = int(sizes.argmax())
+    return Extreme(float(sizes[place]), kind, place)
+
+
+def _least(sizes: Floats, kind: str) -> Extreme:
+    sizes = np.r_[np.where(sizes > 0, sizes, np.inf), np.inf]
+    return Extreme(float(sizes.min()), kind, int(sizes.argmin()))

@@ -1,0 +1,255 @@
+"""What a solver's claim is worth, and the remedies where it falls short."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.results import Status
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.proof.audit import Finding, Measure, audit
+from optmlm.solvers.proof.conditions import duality_gap, excess, rounded, signed, violations
+from optmlm.solvers.proof.scaling import Scaled
+from optmlm.solvers.proof.spread import Spread
+from optmlm.solvers.proof.tightening import tightened
+from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
+
+CLOSED_GAP = 1e-7
+
+# By a model's spread: where we begin to doubt a claim, where a claim that the audit cannot settle
+# needs a second solve, and where even a second solve that agrees is not enough.
+DOUBTFUL, SUSPECT, HOPELESS = 1e4, 1e7, 1e10
+
+FEW_INTEGERS, AUDIT_NODES = 40, 500
+PRINTED = 1e-7
+"""The precision of a solver that iterates to its point, or prints it with 8 digits."""
+
+
+def stands(run: Run, numbers: LinearData) -> bool:
+    """For a well-scaled model, the quick check of a claimed optimum whose point is rounded."""
+    assert run.x is not None
+    assert run.objective is not None
+    if not violations(numbers, run.x).max(initial=0) <= 1e-8:
+        return False
+    if numbers.integers.any():
+        gap = 0.0 if run.bound is None else abs(run.objective - run.bound)
+    else:
+        gap = np.inf if run.duals is None else abs(duality_gap(numbers, run.x, run.duals, 1e-9))
+    return gap <= CLOSED_GAP * max(1, abs(run.objective))
+
+
+class Inquiry:
+    """One claim, weighed against the model in the user's own units.
+
+    `solve` runs the same solver on other numbers, in which the objective has the given unit. Every
+    point that we report is that solver's.
+    """
+
+    def __init__(
+        self,
+        form: StandardForm,
+        numbers: LinearData,
+        solve: Callable[[LinearData, float], Run],
+        deadline: Deadline,
+        loosened: str | None = None,
+    ) -> None:
+        """`loosened` names a native option that lets the solver stop short of an optimum."""
+        self.form, self.numbers, self.solve, self.deadline = form, numbers, solve, deadline
+        self.loosened, self.measure, self.spread = loosened, Measure(numbers), Spread(numbers)
+        self.integral = bool(numbers.integers.any())
+        self.runs: list[Run] = []
+        self.points: list[Run] = []
+        """The solver's points that hold, at least to the precision of a printed number."""
+        self.found = Finding()
+
+    def verdict(self, claim: Run) -> Run:
+        self.runs.append(claim)
+        return total_effort(self._decide(claim), self.runs)
+
+    def _decide(self, claim: Run) -> Run:
+        spread = self.spread.of(self.numbers, claim.x)
+        self._consider(claim, spread)
+        if claim.status is Status.limit_reached:
+            return self.with_best_point(claim)
+        if settled := self._settled():
+            return settled
+        if self.loosened is None and spread < DOUBTFUL and self.integral and self._agrees(claim):
+            return self._accepted(claim)
+        if self.numbers.integers.sum() <= FEW_INTEGERS or self.loosened:
+            nodes = AUDIT_NODES if spread >= SUSPECT or self.loosened else AUDIT_NODES // 10
+            self.found = audit(self.measure, self.found.best, nodes, self.deadline)
+        if settled := self._settled():
+            return settled
+        if self.loosened:
+            return self._unproven(claim)
+        if spread < (SUSPECT if self.integral else DOUBTFUL) and self._agrees(claim):
+            return self._accepted(claim)
+        return self._remedied(claim) or self._unproven(claim)
+
+    def _remedied(self, claim: Run) -> Run | None:
+        """Solve again, tightened and scaled. Each better point tightens the model further."""
+        for _ in range(3):
+            best = self.found.best
+            cutoff = best + 1e3 * self.measure.tolerance(best) if np.isfinite(best) else np.inf
+            if (tight := tightened(self.numbers, cutoff)) is None:
+                return Run(Status.infeasible, message="infeasible") if best == np.inf else None
+            scaled = Scaled(tight)
+            run = self._run(scaled)
+            self._consider(run, np.inf)
+            if settled := self._settled():
+                return settled
+            if run.status is Status.limit_reached:
+                return self.with_best_point(run)
+            spread = Spread(scaled.numbers).of(scaled.numbers)
+            confirms = run.status is claim.status and (run.x is None or self.found.best >= best)
+            if self._agrees(run) and spread < (HOPELESS if confirms else SUSPECT):
+                if self.integral or run.x is None:
+                    return self._accepted(run)
+            if not self.found.best < best:
+                break
+            claim = run
+        return None
+
+    def _run(self, scaled: Scaled) -> Run:
+        run = scaled.restored(self.solve(scaled.numbers, scaled.worth))
+        self.runs.append(run)
+        return run
+
+    def _consider(self, run: Run, spread: float) -> None:
+        """Keep the run's point. Where rounding spoils it, solve for the rest of it again."""
+        if run.x is None or run.status not in (Status.optimal, Status.limit_reached):
+            return
+        x, numbers = rounded(self.numbers, run.x), self.numbers
+        exact = self._keep(run, x, spread)
+        if not self.integral or run.message == INTERRUPTED or (exact and spread < SUSPECT):
+            return
+        lower, upper = (np.where(numbers.integers, x, b) for b in (numbers.lower, numbers.upper))
+        tight = tightened(replace(numbers, lower=lower, upper=upper))
+        if tight and (tight.lower < tight.upper).any():
+            rest = self._run(Scaled(tight))
+            if rest.x is not None and rest.status is Status.optimal:
+                self._keep(replace(rest, duals=None), rounded(numbers, rest.x), spread)
+
+    def _keep(self, run: Run, x: Floats, spread: float) -> bool:
+        objective, exact = self.numbers.objective(x), self.measure.holds(x)
+        near = spread < DOUBTFUL and not self.form.violation(self.form.numbers(), x)
+        if exact or near or self.measure.holds(x, PRINTED):
+            self.points.append(replace(run, x=x, objective=objective))
+        if exact:
+            self.found = replace(self.found, best=min(self.found.best, objective))
+        if run.duals is not None and not self.integral:
+            bound = objective - duality_gap(self.numbers, x, run.duals)
+            self.found = replace(self.found, bound=max(self.found.bound, bound))
+        return exact
+
+    def _nearest(self, objective: float) -> Run | None:
+        """A point of the solver's that is as good as `objective`."""
+        for run in sorted(self.points, key=lambda run: abs((run.objective or 0.0) - objective)):
+            if abs((run.objective or 0.0) - objective) <= self.measure.tolerance(objective, run.x):
+                return run
+        return None
+
+    def _settled(self) -> Run | None:
+        """The outcome, if arithmetic has proven it."""
+        bound, best = self.found.bound, self.found.best
+        if np.isinf(best):
+            status = Status.infeasible if best > 0 else Status.unbounded
+            return Run(status, message=str(status)) if bound == best else None
+        run = self._nearest(best)
+        if run is None or abs(best - bound) > self.measure.tolerance(best, run.x):
+            return None
+        return replace(run, status=Status.optimal, bound=run.objective, duals=self._duals(run))
+
+    def _duals(self, run: Run) -> Floats | None:
+        """The solver's own, or else the audit's: only those that prove the point optimal."""
+        assert run.x is not None
+        tolerance = 10 * self.measure.tolerance(self.found.best, run.x)
+        for duals in () if self.integral else (run.duals, self.found.duals):
+            if duals is not None and duality_gap(self.numbers, run.x, duals, 1e-9) <= tolerance:
+                return signed(self.numbers, duals)
+        return None
+
+    def _agrees(self, run: Run) -> bool:
+        """Whether all that we have found fits the run's claim."""
+        if run.status is Status.infeasible:
+            return self.found.best == np.inf
+        if run.status is Status.unbounded:
+            return self.found.bound == -np.inf
+        return run.status is Status.optimal and self._claimed_point(run) is not None
+
+    def _claimed_point(self, run: Run) -> Run | None:
+        if run.objective is None or run.x is None or self.found.best == -np.inf:
+            return None
+        exact = self.found.best < np.inf
+        point = self._nearest(self.found.best if exact else run.objective)
+        if point is None or point.objective is None:
+            return None
+        claimed = run.objective if run.bound is None else run.bound
+        tolerance = self.measure.tolerance(claimed, run.x) * CLOSED_GAP / self.measure.precision
+        return point if abs(point.objective - claimed) <= 10 * tolerance else None
+
+    def _accepted(self, run: Run) -> Run:
+        if run.status is not Status.optimal or (point := self._claimed_point(run)) is None:
+            return Run(run.status, message=run.message)
+        return replace(point, status=Status.optimal, bound=None, duals=self._duals(point))
+
+    def with_best_point(self, run: Run) -> Run:
+        best = self._nearest(self.found.best)
+        if self.found.best == np.inf and not self.integral and self.points:
+            best = self.points[-1]
+        elif self.found.best == np.inf or best is None:
+            exact = [p for p in self.points if p.x is not None and self.measure.holds(p.x)]
+            best = min(exact or self.points, key=lambda run: run.objective or 0.0, default=None)
+        refuted = run.bound is not None and run.bound > self.found.best
+        bound = None if refuted and self._nearest(run.bound or 0.0) is None else run.bound
+        x, objective = (None, None) if best is None else (best.x, best.objective)
+        return replace(run, x=x, objective=objective, bound=bound, duals=None)
+
+    def _unproven(self, claim: Run) -> Run:
+        bound = self.found.bound if np.isfinite(self.found.bound) else None
+        run = self.with_best_point(Run(Status.limit_reached, bound=bound))
+        if self.deadline.seconds_left() == 0:
+            return replace(run, message="time limit reached while the solver's answer was checked")
+        message = "; ".join(filter(None, [self._fault(claim, run), self._cause(claim)]))
+        if run.x is None:
+            return Run(Status.failed, message=message)
+        return replace(run, message=message)
+
+    def _fault(self, claim: Run, kept: Run) -> str:
+        if claim.status is not Status.optimal or claim.x is None:
+            if claim.status is Status.failed:
+                return claim.message
+            return f"the solver called the model {claim.status}, which the check does not bear out"
+        x = rounded(self.numbers, claim.x)
+        excesses = excess(self.numbers, x, self.measure.units, PRINTED)
+        if excesses.max(initial=0) > 1:
+            row = int(excesses.argmax())
+            return (
+                f"the solver claimed success at a point that violates {self._name('row', row)} by "
+                f"{violations(self.numbers, x)[row]:.3g}"
+                + " once its integers are rounded"
+                * self.integral
+            )
+        if kept.objective is not None and self._nearest(self.found.best) is None:
+            if self.found.best < kept.objective:
+                return "the solver called a point optimal, and a better one exists"
+        return "the point is feasible, but could not be proven optimal"
+
+    def _cause(self, claim: Run) -> str:
+        if self.loosened:
+            return f"the option {self.loosened} lets the solver stop short"
+        if self.spread.of(self.numbers, claim.x) < DOUBTFUL:
+            return ""
+        large, small = self.spread.extremes(self.numbers, claim.x)
+        named = [each for each in (large, small) if not 0.01 < each.size < 100 and each.size]
+        sizes = [f"{e.size:.3g} in {self._name(e.kind, e.place)}" for e in named if e.size < np.inf]
+        return (
+            f"the model is badly scaled, with {' and '.join(sizes)}. Use other units, or smaller "
+            "bounds and big-Ms"
+        )
+
+    def _name(self, kind: str, place: int) -> str:
+        owners = {"row": self.form.rows, "column": self.form.variables}.get(kind, [])
+        return str(owners[place].name) if place < len(owners) else "the objective"
