@@ -63,8 +63,9 @@ class Result:
     seconds: float | None = None
     message: str = ""
     """Why the status is not optimal."""
-    duals: Floats | None = None
-    """For formulation `lp`: ∂objective / ∂d[s, k], of shape (S, K)."""
+    duals: Any = None
+    """∂objective / ∂side, by constraint name. For a prediction's formulation `lp`, it is instead
+    the array ∂objective / ∂d[s, k], of shape (S, K)."""
     conflict: tuple[str, ...] = ()
     """For an infeasible problem: constraints that cannot all hold, none of them superfluous."""
     log: str | None = None
@@ -74,6 +75,10 @@ class Result:
     """How many times `optimize` solved the model."""
     values: dict[str, float] | None = None
     """By variable name, such as "x[3]"."""
+    slacks: dict[str, float] | None = None
+    """By constraint name, the distance to its nearer side."""
+    reduced_costs: dict[str, float] | None = None
+    """By variable name, ∂objective / ∂bound."""
 
     @property
     def gap(self) -> float | None:
@@ -88,9 +93,11 @@ class Result:
     def __repr__(self) -> str:
         timing = "" if self.seconds is None else f" in {self.seconds:.2g} s"
         lines = [f"{self.status}, by {self.solver}{timing}"]
-        for name in ("y", "interval", "objective", "bound"):
+        for name in ("y", "interval", "objective", "bound", "gap"):
             value = getattr(self, name)
-            if value is not None and not (name == "bound" and self.status is Status.optimal):
+            if value is not None and not (
+                name in ("bound", "gap") and self.status is Status.optimal
+            ):
                 shown = np.array2string(
                     np.asarray(value),
                     separator=", ",

@@ -90,6 +90,14 @@ class Formulation:
         return total
 
 
+def usual_spread(rising: Floats) -> float:
+    """How wide sorted values would lie if every gap were the usual one, so far values do not
+    count. 0 if they are all the same."""
+    gaps = rising[1:] - rising[:-1]
+    gaps = np.sort(gaps[gaps > 1e-13 * np.abs(rising[1:])])
+    return float(gaps[(len(gaps) - 1) // 2] * len(gaps)) if len(gaps) else 0.0
+
+
 def indexed(values: Floats) -> dict[Any, float]:
     """Python floats by index, for a Pyomo Param."""
     return dict(zip(_indices(values.shape), values.ravel().tolist(), strict=True))

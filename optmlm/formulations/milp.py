@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm.formulations.base import Algebra, ClosedForm, Formulation, Optima
+from optmlm.formulations.base import Algebra, ClosedForm, Formulation, Optima, usual_spread
 from optmlm.formulations.lp import ALGEBRA, build_lp, interval_ends, update_lp
 from optmlm.results import TIE_TOLERANCE, Model, ProblemClass
 
@@ -92,13 +92,15 @@ def closed_form_milp(anchors: Floats) -> ClosedForm:
     # The concave part, less its leftmost line, is 2 Σ max(0, y − t_k). The same for every query.
     concave_at_knots = np.cumsum(2 * np.arange(n_anchors) * np.diff(knots, prepend=knots[0]))
     slopes = 2.0 * np.arange(1, 2 * n_anchors) - n_anchors
+    widest = 1e3 * usual_spread(knots) or np.inf  # one far value must not make ties of the rest
 
     def solve(distances: Floats, bounds: Floats | None = None) -> Optima:
         ends = interval_ends(t, distances)
         ends.sort(axis=1)
         values = np.zeros_like(ends)
         np.cumsum(np.diff(ends, axis=1) * slopes, axis=1, out=values[:, 1:])
-        tolerance = TIE_TOLERANCE * (ends[:, -1] - ends[:, 0])
+        width = ends[:, -1] - ends[:, 0]
+        tolerance = TIE_TOLERANCE * np.minimum(width, widest) + 1e-15 * n_anchors * width
         if bounds is not None:
             ends, values = _clipped(ends, values, bounds)
         values -= np.interp(ends, knots, concave_at_knots)

@@ -35,14 +35,24 @@ class Restrictions:
         """With one query's own bounds as well."""
         return replace(self, bounds=intersection(self.bounds, bounds))
 
-    def scaled(self, outputs: slice, centre: Floats, scale: float) -> "Restrictions":
-        """For v = (y[outputs] − centre) / scale, with the largest coefficient of each row 1."""
-        matrix = self.matrix[:, outputs]
+    def only(self, outputs: slice) -> "Restrictions":
+        """For a group of outputs that no row ties to the others."""
+        return Restrictions(
+            self.targets[outputs],
+            self.bounds[outputs],
+            self.matrix[:, outputs],
+            self.sides,
+            self.names,
+        )
+
+    def scaled(self, centre: Floats, scale: float) -> "Restrictions":
+        """For v = (y − centre) / scale, with the largest coefficient of each row 1."""
+        matrix = self.matrix
         sizes = np.abs(matrix).max(axis=1, keepdims=True)
         sizes[sizes == 0] = 1
         return Restrictions(
-            self.targets[outputs],
-            (self.bounds[outputs] - centre[:, None]) / scale,
+            self.targets,
+            (self.bounds - centre[:, None]) / scale,
             matrix / sizes,
             (self.sides - (matrix @ centre)[:, None]) / (scale * sizes),
             self.names,

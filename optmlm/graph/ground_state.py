@@ -71,7 +71,10 @@ class GroundState(Problem):
         config = replace(config, abs_gap=config.abs_gap and config.abs_gap / unit)
         # No optimum cuts an edge that is far heavier than a cut we have seen.
         result = solve(self._build(np.minimum(self._edges.data, SPAN**2 * unit) / unit), config)
-        result = replace(result, bound=result.bound and result.bound * unit)
+        # The costs were capped and scaled, so its prices are not the user's.
+        result = replace(
+            result, bound=result.bound and result.bound * unit, duals=None, reduced_costs=None
+        )
         if result.y is None:
             return result
         shares, edges = result.y.reshape(len(self.nodes), -1), self._edges

@@ -1,21 +1,23 @@
 """Files that other solvers read back to the same optimum."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pyomo.common.log import LoggingIntercept
 from pyomo.core.base.label import TextLabeler
 
 from optmlm._utils.files import FilePath, replacing
 from optmlm.errors import InputError
 from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK
+from optmlm.solvers.compile.plain_model import plain_model
 from optmlm.solvers.compile.standard_form import StandardForm
 
 COMMENT_MARKS = {".lp": "\\", ".mps": "*", ".nl": "#"}
 LONGEST_NAME = 60
+CONSTANT_COLUMN = "ONE_VAR_CONSTANT"
 
 # Readers take these for keywords or for the start of a number, some without a complaint.
 _RESERVED = re.compile(
@@ -37,24 +39,62 @@ def require_format(suffix: str, linear: bool) -> None:
 
 def write_model(form: StandardForm, path: FilePath, header: list[str]) -> None:
     suffix = Path(path).suffix.lower()
-    require_format(suffix, form.problem_class.linear)
-    form.numbers()  # refuses NaN and what a reader would take for infinity
-
-    options: dict[str, Any] = {} if suffix == ".nl" else {"labeler": _SafeNames()}
-    if suffix == ".mps":
-        options["skip_objective_sense"] = True  # GLPK refuses the section, and CBC ignores it
-    negated = suffix == ".mps" and form.sign < 0
-    if negated:
+    require_format(suffix, form.problem_class.convex)
+    if suffix == ".mps" and form.sign < 0:
         header = [*header, "This maximisation is written as the minimisation of its negative."]
-    with TemporaryDirectory() as folder, PYOMO_LOCK, _negated(form.objective if negated else None):
+    text = _text(form, suffix)
+    with replacing(path) as draft:
+        draft.write_text(_with_header(text, header, suffix), encoding="utf-8")
+
+
+def column_names(form: StandardForm) -> list[str]:
+    """Each variable's name in an .lp or .mps file."""
+    return list(map(_SafeNames(), form.variables))
+
+
+def column_orders(form: StandardForm) -> list[list[str]]:
+    """The columns as a reader of the .lp file numbers them, and as one of the .mps file does."""
+    import highspy
+
+    highs, orders = highspy.Highs(), []
+    highs.setOptionValue("output_flag", False)
+    with TemporaryDirectory() as folder:
+        for path in (Path(folder, "model.lp"), Path(folder, "model.mps")):
+            write_model(form, path, [])
+            highs.readModel(str(path))
+            orders.append(list(highs.getLp().col_names_))
+    return orders
+
+
+def _text(form: StandardForm, suffix: str) -> str:
+    """The file holds the numbers that a solver is given: no huge bound, no fraction in an
+    integer's bound, and nothing that is deactivated."""
+    numbers, model = form.numbers(), form.model
+    if not form.variables:
+        raise InputError("The model has no variable left to decide, so there is nothing to write.")
+    options: dict[str, Any] = {}
+    if form.problem_class.convex:
+        # GLPK refuses an .mps file's section for the sense, and CBC ignores it.
+        model = plain_model(numbers, 1 if suffix == ".mps" else form.sign)
+        model.name = re.sub(r"[^A-Za-z0-9_]", "_", form.model.name)[:LONGEST_NAME]
+        for column, value in enumerate(variable.value for variable in form.variables):
+            model.x[column].set_value(value, skip_validation=True)
+    if suffix != ".nl":
+        safe, ours = _SafeNames(), [*model.x.values(), *model.rows.values(), model.goal]
+        goal = model.goal if form.objective is None else form.objective
+        theirs = [*form.variables, *form.rows, goal]
+        names = {id(each): safe(own) for each, own in zip(ours, theirs, strict=True)}
+        options["labeler"] = lambda each: names.get(id(each), CONSTANT_COLUMN)
+    if suffix == ".mps":
+        options["skip_objective_sense"] = True
+    with TemporaryDirectory() as folder, PYOMO_LOCK, LoggingIntercept(StringIO(), "pyomo"):
         plain = Path(folder, f"model{suffix}")
-        form.model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
+        model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
         text = plain.read_text(encoding="utf-8")
     if suffix == ".mps":  # Pyomo bounds an integer by ±1e21, which GLPK takes literally
         text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
         text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
-    with replacing(path) as draft:
-        draft.write_text(_with_header(text, header, suffix), encoding="utf-8")
+    return text
 
 
 def _with_header(text: str, header: list[str], suffix: str) -> str:
@@ -68,25 +108,12 @@ def _with_header(text: str, header: list[str], suffix: str) -> str:
     return "\n".join(lines)
 
 
-@contextmanager
-def _negated(objective: Any) -> Iterator[None]:
-    if objective is None:
-        yield
-        return
-    expression, sense = objective.expr, objective.sense
-    objective.expr, objective.sense = -expression, -sense
-    try:
-        yield
-    finally:
-        objective.expr, objective.sense = expression, sense
-
-
 class _SafeNames:
     """Pyomo's readable names, made short, ASCII, distinct and unlike any keyword."""
 
     def __init__(self) -> None:
         self._readable = TextLabeler()
-        self._taken: set[str] = set()
+        self._taken = {CONSTANT_COLUMN}
 
     def __call__(self, component: Any) -> str:
         name = re.sub(r"[^A-Za-z0-9_()]", "_", self._readable(component))[:LONGEST_NAME]

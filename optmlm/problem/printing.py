@@ -90,7 +90,7 @@ class Listing:
                 yield Line("subject to", Algebra("...", r"\vdots"), more)
 
     def _domains(self) -> Iterator[Line]:
-        for family in self.form.model.component_objects(pyo.Var):
+        for family in self.form.model.component_objects(pyo.Var, active=True):
             groups: dict[str, list[Any]] = {}
             for variable in family.values():
                 groups.setdefault(_domain(variable), []).append(variable)

@@ -1,6 +1,6 @@
 """What every problem offers, whatever model it holds."""
 
-from abc import ABC, abstractmethod
+import pickle
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,33 +13,89 @@ from optmlm._utils.files import FilePath
 from optmlm.errors import InputError
 from optmlm.formulations import Model, ProblemClass
 from optmlm.formulations.base import Algebra
+from optmlm.problem.pickling import pickled
 from optmlm.results import Result
-from optmlm.solvers import SolverConfig
+from optmlm.solvers import SolverConfig, solve
 from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.solve import form_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from optmlm.problem.printing import Listing
 
 
-class Problem(ABC):
-    """A Pyomo model that is built only when it is needed."""
+class Problem:
+    """Any Pyomo model, to print, write, solve and explain.
 
-    @abstractmethod
-    def _build(self) -> Model: ...
+    Args:
+        model: A ConcreteModel. It is not copied, so later edits count. A subclass passes none,
+            and builds its own when that is first needed.
+    """
 
-    @abstractmethod
-    def _title(self) -> str: ...
+    def __init__(self, model: Model = None) -> None:
+        if model is not None or type(self) is Problem:
+            from optmlm.solvers.compile.components import require_concrete
 
-    @abstractmethod
-    def _algebra(self) -> Mapping[str, Algebra]: ...
+            require_concrete(model)
+            vars(self)["model"] = model
 
-    @abstractmethod
+    def _build(self) -> Model:
+        return vars(self)["model"]
+
+    def _title(self) -> str:
+        name = self.model.name
+        return "Model" if name == "unknown" else " ".join(name.strip("'").split())
+
+    def _algebra(self) -> Mapping[str, Algebra]:
+        return {}
+
     def _header(self) -> list[str]:
         """Comment lines for an exported file."""
+        return ["Written by optmlm."]
 
-    @abstractmethod
     def solve(self, solver: str | SolverConfig | None = None) -> Result:
-        """Solve the model as it now stands."""
+        """Solve the model as it now stands, as `optmlm.solve` does."""
+        return solve(self.model, solver or "auto")
+
+    def explain(self, result: Result | None = None) -> "pd.DataFrame":
+        """A row a constraint, by name: its sides, activity and slack, whether it binds, and its
+        dual. With integer variables, the duals are those of the model with the integers fixed.
+
+        `attrs` holds the status, the objective, and the variables' values and reduced costs.
+        Without a `result`, the problem is solved first.
+        """
+        from optmlm.problem.explanation import explain_rows
+
+        result = self._solved(result)
+        return explain_rows(self._form(), result)
+
+    def read_solution(self, path: FilePath) -> Result:
+        """Read what an outside solver made of our .lp or .mps file, and check it.
+
+        Args:
+            path: A solution file of HiGHS, CBC, SCIP, Gurobi or GLPK.
+
+        Returns:
+            The result under the model's own names. A feasible point is also loaded into the
+            model; any other gives `failed`, with the row that it violates.
+        """
+        from optmlm.problem.read_back import read_solution
+
+        return read_solution(form_of(self._form().model), path)
+
+    def _solved(self, result: Result | None) -> Result:
+        if not isinstance(result, Result | None):
+            raise InputError(f"explain takes a result of this problem's solve, not {result!r}.")
+        return result or self.solve()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"model": pickled(self.model)} if self.taken else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state.get("model"), bytes):
+            vars(self)["model"] = pickle.loads(state["model"])
 
     def _warn_of_scaling(self) -> None:
         """Called when the model leaves our hands."""

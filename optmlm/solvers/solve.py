@@ -1,7 +1,6 @@
 """Solving a Pyomo model as it stands, in its own units."""
 
 from dataclasses import replace
-from itertools import chain
 from time import perf_counter
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
+from optmlm.solvers.sensitivity import with_point
 from optmlm.solvers.session import Deadline, Run, Session, report
 from optmlm.solvers.ties import solve_and_break_ties
 
@@ -61,8 +61,6 @@ def form_of(model: Model, outputs: Any = None) -> StandardForm:
 
 def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     """The result in the user's terms, and the run behind it in the form's."""
-    import pyomo.environ as pyo
-
     solver = choose_for_model(request.config, form.problem_class)
     session = solver.open(form, replace(request, config=request.config.named(solver.name)))
     started, deadline = perf_counter(), Deadline(request.config.time_limit)
@@ -78,22 +76,8 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
         )
     if run.bound is not None:
         result = replace(result, bound=form.sign * run.bound)
-    if isinstance(duals := getattr(form.model, "dual", None), pyo.Suffix):
-        duals.clear()
-        if run.duals is not None:
-            duals.update(zip(form.rows, (form.sign * run.duals).tolist(), strict=True))
-    if run.x is None or run.objective is None:
-        return result, run
-    x = np.where(form.integers, np.round(run.x), run.x) + 0.0
-    form.load(x.tolist())
-    objective = form.sign * run.objective
-    if result.bound is None and run.status is Status.optimal:
-        result = replace(result, bound=objective)
-    y = x[form.outputs] if form.outputs else x
-    every = chain(form.model.component_data_objects(pyo.Var), form.variables)
-    used = {id(variable) for variable in form.variables}
-    values = {v.name: v.value for v in every if v.fixed or id(v) in used}
-    return replace(result, y=y, interval=intervals, objective=objective, values=values), run
+    result = with_point(result, form, session.numbers if form.variables else form.numbers(), run)
+    return replace(result, interval=intervals), run
 
 
 def _with_conflict(result: Result, session: Session, deadline: Deadline) -> Result:

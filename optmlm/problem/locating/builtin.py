@@ -37,7 +37,7 @@ class Builtin:
             raise unknown("option", next(iter(options)), [], " for solver 'builtin'")
 
     def locator(self, formulation: Formulation, anchors: Floats, request: LocateOptions) -> Locator:
-        centre = anchors.mean(axis=0)
+        centre = anchors.mean(axis=0) if formulation.joint else _middle(anchors)
         groups = formulation.groups(anchors.shape[1])
         closed_forms = [formulation.closed_form((anchors - centre)[:, group]) for group in groups]
 
@@ -68,10 +68,15 @@ def by_output(
     function: Callable[..., Floats], anchors: Floats, distances: Floats, limits: Restrictions | None
 ) -> Floats:
     """A closed form of each output's anchors, distances and bounds."""
-    centre = anchors.mean(axis=0)
+    centre = _middle(anchors)
     bounds = limits.bounds if limits else np.tile([-np.inf, np.inf], (len(centre), 1))
     centred = (anchors - centre).T, distances, bounds - centre[:, None]
     return np.array([function(*output) for output in zip(*centred, strict=True)])
+
+
+def _middle(anchors: Floats) -> Floats:
+    """A far value would drag the mean away, and cost the others their last digits."""
+    return np.asarray(np.sort(anchors, axis=0)[(len(anchors) - 1) // 2])
 
 
 def _locations(optima: list[Optima], centre: Floats) -> BatchResult:

@@ -23,7 +23,9 @@ def solve_model(
 ) -> Result:
     form = form_of(model)
     result, run = solve_form(form, request)
-    return replace(result, duals=distance_duals(form, formulation, run)) if formulation else result
+    if formulation and formulation.distance_rows:
+        return replace(result, duals=distance_duals(form, formulation, run))
+    return result
 
 
 def solve_in_a_sound_box(

@@ -69,7 +69,7 @@ class Explanation:
     def _sensitivity(self, tolerance: Floats) -> dict[str, Any]:
         """Each dual, and the values of d_k over which the optimal value moves at that rate."""
         distances, duals = self.distances, self.result.duals
-        if duals is None:  # an edit made it a MILP, or the solver gives no duals
+        if not isinstance(duals, np.ndarray):  # an edit made it a MILP, or there are no duals
             return dict.fromkeys(["dual", "range_lower", "range_upper"], distances * np.nan)
         duals = np.where(np.abs(duals - duals.round()) <= TOLERANCE, duals.round(), duals) + 0.0
         if self.form:

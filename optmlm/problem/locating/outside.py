@@ -41,7 +41,7 @@ class OutsideSolver(Adapter):
         slices = formulation.groups(n_outputs)
         if restrictions is not None and restrictions.couple:
             slices = [slice(0, n_outputs)]
-        config = request.config
+        config = request.config.named(self.name)
         options = {**config.options, "highs": PLAIN_BRANCHING | config.options_for("highs")}
         share = config.abs_gap and config.abs_gap / len(slices)
         request = replace(request, config=replace(config, abs_gap=share, options=options))

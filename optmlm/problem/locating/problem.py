@@ -15,6 +15,7 @@ from optmlm._utils.arrays import Floats, Indices, as_floats, require_usable
 from optmlm.errors import (
     IncompatibleSolverError,
     InputError,
+    OptmlmWarning,
     ScalingWarning,
     SolverUnavailableError,
 )
@@ -32,6 +33,11 @@ from optmlm.results import Result
 from optmlm.solvers import SolverConfig
 
 WELL_SCALED = 1e-4, 1e7
+MISSING = -1
+
+
+class MissingCodeWarning(OptmlmWarning):
+    """A value that often stands for "missing" is used as data."""
 
 
 def multilateration(
@@ -64,6 +70,14 @@ def multilateration(
             f"of shape {allowed[0]}, not {lengths.shape}.{advice}"
         )
     require_usable(lengths, "distances")
+    if (lengths == MISSING).any():
+        warnings.warn(
+            f"The distance to anchor {np.argwhere(lengths == MISSING)[0, 0]} is -1, which often "
+            "means 'missing' but is used here as a distance. If it is missing, leave that anchor "
+            "out.",
+            MissingCodeWarning,
+            stacklevel=2,
+        )
     targets = ["y"] if n_outputs == 1 else [f"y{s}" for s in range(n_outputs)]
     limits = read_restrictions(bounds, constraints, targets)
     return Multilateration(
@@ -131,9 +145,7 @@ class Multilateration(Problem):
         `attrs` holds the prediction and, for the LP, the optimal interval and the relaxation gap.
         Without a `result`, the problem is solved first.
         """
-        if not isinstance(result, Result | None):
-            raise InputError(f"explain takes a result of this problem's solve, not {result!r}.")
-        result, limits = result or self.solve(), self._request.restrictions
+        result, limits = self._solved(result), self._request.restrictions
         closed = not self.taken and (not limits or has_closed_form(self._formulation, limits))
         data = self._formulation, self.anchors, self.distances, limits
         explanation = Explanation(*data, result, form=None if closed else self._form)
@@ -145,6 +157,8 @@ class Multilateration(Problem):
         found = solver.locator(self._formulation, self.anchors, request)(distances)
         objective = self._formulation.objective(self.anchors, distances, found.y)
         result = replace(found.result(0, float(objective[0])), seconds=perf_counter() - started)
+        if result.y is not None:
+            result = replace(result, values={f"y[{s}]": y for s, y in enumerate(result.y.tolist())})
         if solver.has_closed_forms and self.formulation == "lp" and result.y is not None:
             duals = by_output(duals_lp, self.anchors, self._distances, request.restrictions)
             return replace(result, duals=duals)

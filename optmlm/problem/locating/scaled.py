@@ -8,15 +8,28 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.formulations import Formulation
+from optmlm.formulations.base import usual_spread
+from optmlm.formulations.restriction_input import read_restrictions
 from optmlm.formulations.restrictions import Restrictions
+from optmlm.problem.locating.builtin import Builtin
 from optmlm.problem.locating.duals import distance_duals
 from optmlm.problem.locating.protocol import LocateOptions
 from optmlm.problem.locating.restarts import best_under_constraints, certified
+from optmlm.problem.locating.window import FAR, drawn_in, window_round
 from optmlm.results import Status
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.conflict import conflict_among
 from optmlm.solvers.session import Deadline, Run, Session
 from optmlm.solvers.ties import solve_and_break_ties
+
+MOST_MODELS, ZOOM = 32, 1e3
+Frame = tuple[Floats, Floats, float]
+
+
+def _frame(anchors: Floats) -> Frame:
+    """The centre, the anchors about it, and their radius."""
+    centre = anchors.mean(axis=0)
+    return centre, anchors - centre, float(np.abs(anchors - centre).max())
 
 
 @dataclass(frozen=True)
@@ -41,23 +54,55 @@ class ScaledGroup:
     ) -> None:
         self.open, self.formulation, self.request = open_session, formulation, request
         self.outputs = outputs
-        self.centre = anchors[:, outputs].mean(axis=0)
-        self.offsets = anchors[:, outputs] - self.centre
-        self.radius = float(np.abs(self.offsets).max())
-        self.missing = np.full((len(self.centre), 2), np.nan)
+        self.given = anchors[:, outputs]
+        self.frame = _frame(self.given)
+        spreads = np.array([usual_spread(np.sort(column)) for column in self.given.T])
+        self.spreads = np.where(spreads > 0, spreads, spreads.max())
+        self.far = np.inf if formulation.joint else FAR * self.spreads.max() or np.inf
+        self.missing = np.full((len(spreads), 2), np.nan)
         self.sessions: dict[Any, Session] = {}
 
     def prepare(self, distances: Floats, restrictions: Restrictions | None) -> None:
         """Put one query's numbers into a model, which is built only if no earlier one fits."""
         distances = distances if self.formulation.joint else distances[self.outputs]
-        # Only a query far beyond the anchors needs another scale.
-        reach = max(self.radius, np.abs(distances).max()) or 1.0
-        unit = self.radius or 1.0
-        self.scale = float(unit * 4 ** np.floor(np.log2(reach / unit) / 2))
-        self.anchors, self.distances = self.offsets / self.scale, distances / self.scale
-        self.limits = restrictions and restrictions.scaled(self.outputs, self.centre, self.scale)
+        self.query = distances, restrictions and restrictions.only(self.outputs)
+        self.reach = max(self.frame[2], np.abs(distances).max())
+        limits = self.query[1]
+        if self.reach > self.far and not (limits and limits.couple):
+            request = LocateOptions(self.request.config, restrictions=limits)
+            exact = Builtin().locator(self.formulation, self.given, request)(distances[None])
+            if np.isfinite(exact.intervals).all():
+                return self._zoom(window_round(exact.intervals[0], self.spreads))
+        self.constant = 0.0
+        return self._pose(self.frame, *self.query, None)
 
-        key = self.scale, self.limits and np.isfinite(self.limits.bounds).tobytes()
+    def _zoom(self, window: Floats) -> None:
+        distances, limits = self.query
+        anchors, near = drawn_in(self.given, distances, window)
+        middle, objective = window.mean(axis=1)[None], self.formulation.objective
+        given, drawn = (
+            objective(self.given, distances[None], middle),
+            objective(anchors, near[None], middle),
+        )
+        self.constant = float(given[0] - drawn[0])
+        limits = limits or read_restrictions(None, None, [f"y{s}" for s in range(len(window))])
+        if len(self.sessions) >= MOST_MODELS:
+            self.sessions.clear()
+        frame = middle[0], anchors - middle, float(np.ptp(window, axis=1).max())
+        self._pose(frame, near, limits.within(window), window.tobytes())
+
+    def _pose(
+        self, frame: Frame, distances: Floats, limits: Restrictions | None, window: bytes | None
+    ) -> None:
+        self.centre, offsets, radius = frame
+        # Only a query far beyond the anchors needs another scale.
+        reach = max(radius, np.abs(distances).max()) or 1.0
+        unit = radius or 1.0
+        self.scale = float(unit * 4 ** np.floor(np.log2(reach / unit) / 2))
+        self.anchors, self.distances = offsets / self.scale, distances / self.scale
+        self.limits = limits and limits.scaled(self.centre, self.scale)
+
+        key = window, self.scale, self.limits and np.isfinite(self.limits.bounds).tobytes()
         if key not in self.sessions:
             self.sessions[key] = self._new_session()
         self.session = self.sessions[key]
@@ -77,6 +122,26 @@ class ScaledGroup:
         return self.open(StandardForm(model, model.y.values()), request)
 
     def solve(self, deadline: Deadline) -> Part:
+        part, limits = self._solve(deadline), self.query[1]
+        if self.reach <= self.far or not (limits and limits.couple):
+            return part
+        # No closed form says where to look, so each solve says where to look more closely.
+        margin, inside = self.reach, True
+        while margin > self.far and part.run.status is Status.optimal:
+            margin /= ZOOM
+            around = np.where(np.isnan(part.interval), part.y[:, None], part.interval)
+            window = window_round(around, np.maximum(self.spreads, margin))
+            self._zoom(window)
+            part = self._solve(deadline)
+            inside = (np.abs(part.y - window.mean(axis=1)) < 0.49 * np.ptp(window, axis=1)).all()
+        if part.run.status is not Status.optimal or (inside and not self.formulation.big_m_rows):
+            return part
+        message = "a far value hides small differences, so a better point may lie elsewhere"
+        return replace(
+            part, run=replace(part.run, status=Status.locally_optimal, bound=None, message=message)
+        )
+
+    def _solve(self, deadline: Deadline) -> Part:
         session, formulation, limits = self.session, self.formulation, self.limits
         run, ranges = solve_and_break_ties(session, deadline, bounded=True)
         if formulation.certificate:
@@ -93,7 +158,7 @@ class ScaledGroup:
         if conflict:
             run = replace(run, status=Status.infeasible)
         if run.bound is not None:
-            run = replace(run, bound=run.bound * self.scale**formulation.degree)
+            run = replace(run, bound=run.bound * self.scale**formulation.degree + self.constant)
         return Part(
             run,
             self.centre + self.scale * point,

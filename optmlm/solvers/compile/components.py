@@ -62,10 +62,14 @@ def only_objective(model: Model) -> Any:
     return objectives[0] if objectives else None
 
 
-def active_rows(model: Model) -> list[Any]:
-    """An SOS or a disjunction that we passed over would change the answer without a sign."""
+def require_concrete(model: Model) -> None:
     if not isinstance(model, pyo.Block) or not model.is_constructed():
         raise InputError(f"Expected a Pyomo ConcreteModel, not {type(model).__name__}.")
+
+
+def active_rows(model: Model) -> list[Any]:
+    """An SOS or a disjunction that we passed over would change the answer without a sign."""
+    require_concrete(model)
     for kind in model.collect_ctypes(active=True) - _UNDERSTOOD:
         if hasattr(kind, "deactivate"):
             raise InputError(

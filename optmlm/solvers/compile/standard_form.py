@@ -119,6 +119,10 @@ class StandardForm:
             cost + more, offset, matrix, none, none, lower, upper, self.integers, hessian
         )
 
+    def constants(self) -> Floats:
+        """What `numbers` has moved from each row's body to its sides."""
+        return self._constants.now()
+
     def amended(self, numbers: LinearData) -> bool:
         """Whether `numbers` has dropped a huge side, or rounded an integer's bound."""
         sides = np.r_[self._row_lower.now(), self._row_upper.now()]

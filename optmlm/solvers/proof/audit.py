@@ -63,8 +63,12 @@ class Measure:
         return float(self.precision * size + 1e-14 * terms)
 
 
-def audit(measure: Measure, best: float, nodes: int, deadline: Deadline) -> Finding:
-    """Search at most `nodes` relaxations. `best` is the objective of a feasible point, or ∞."""
+def audit(
+    measure: Measure, best: float, nodes: int, deadline: Deadline, *, any_point: bool = False
+) -> Finding:
+    """Search at most `nodes` relaxations. `best` is the objective of a feasible point, or ∞.
+
+    With `any_point`, the search ends as soon as the model is known to be feasible."""
     import highspy
 
     highs = highspy.Highs()
@@ -73,6 +77,8 @@ def audit(measure: Measure, best: float, nodes: int, deadline: Deadline) -> Find
     numbers, closed, duals = measure.numbers, np.inf, None
     branches = [(-np.inf, numbers)]
     while branches and nodes and deadline.seconds_left() != 0:
+        if any_point and best < np.inf:
+            break
         bound, branch = branches.pop()
         if bound >= best - measure.tolerance(best) / 2:
             closed = min(closed, bound)
@@ -114,7 +120,7 @@ def _relaxed(highs: Any, numbers: LinearData, deadline: Deadline) -> Run:
     if not (solution.value_valid and solution.dual_valid):
         return Run(Status.failed)
     x, duals = np.array(solution.col_value), np.array(solution.row_dual)
-    gap = duality_gap(numbers, x, duals, 1e-14 if numbers.hessian is None else 1e-9)
+    gap = duality_gap(numbers, x, duals, 0 if numbers.hessian is None else 1e-9)
     return Run(Status.limit_reached, x, bound=numbers.objective(x) - gap, duals=duals)
 
 

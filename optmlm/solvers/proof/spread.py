@@ -7,6 +7,8 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
 
+FEW_INTEGERS = 40
+
 
 class Extreme(NamedTuple):
     size: float
@@ -38,6 +40,10 @@ class Spread:
         self.largest_cost = float(costs.max(initial=0))
         self.least_cost = float(costs[costs > 0].min(initial=np.inf))
         self.largest_bound = float(bounds.max(initial=0))
+        self.least_spread = 1.0
+        if 0 < numbers.integers.sum() <= FEW_INTEGERS and sizes.any():
+            # Where an audit is cheap, any wide range of coefficients is reason enough for one.
+            self.least_spread = min(sizes.max() / sizes[sizes > 0].min() / 100, 1e6)
         self.large = max(_largest(by_row, "row"), _largest(bounds, "column"))
         self.small = min(
             _least(least_by_row, "row"),
@@ -62,7 +68,7 @@ class Spread:
 
     def of(self, numbers: LinearData, x: Floats | None = None) -> float:
         large, small = self.extremes(numbers, x)
-        return max(large.size, 1) / min(small.size, 1)
+        return max(max(large.size, 1) / min(small.size, 1), self.least_spread)
 
 
 def finite_size(lower: Floats, upper: Floats) -> Floats:

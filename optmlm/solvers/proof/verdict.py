@@ -12,7 +12,7 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.proof.audit import Finding, Measure, audit
 from optmlm.solvers.proof.conditions import duality_gap, excess, rounded, signed, violations
 from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.spread import Spread
+from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
 from optmlm.solvers.proof.tightening import tightened
 from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
 
@@ -20,9 +20,9 @@ CLOSED_GAP = 1e-7
 
 # By a model's spread: where we begin to doubt a claim, where a claim that the audit cannot settle
 # needs a second solve, and where even a second solve that agrees is not enough.
-DOUBTFUL, SUSPECT, HOPELESS = 1e4, 1e7, 1e10
+DOUBTFUL, SUSPECT, HOPELESS = 1e4, 1e7, 1e9
 
-FEW_INTEGERS, AUDIT_NODES = 40, 500
+AUDIT_NODES = 500
 PRINTED = 1e-7
 """The precision of a solver that iterates to its point, or prints it with 8 digits."""
 
@@ -80,6 +80,9 @@ class Inquiry:
         if self.numbers.integers.sum() <= FEW_INTEGERS or self.loosened:
             nodes = AUDIT_NODES if spread >= SUSPECT or self.loosened else AUDIT_NODES // 10
             self.found = audit(self.measure, self.found.best, nodes, self.deadline)
+        elif not self.points and (spread >= SUSPECT or claim.x is not None):
+            # A point refutes "infeasible", and its objective bounds what a big-M must cover.
+            self.found = audit(self.measure, np.inf, AUDIT_NODES, self.deadline, any_point=True)
         if settled := self._settled():
             return settled
         if self.loosened:
@@ -104,9 +107,9 @@ class Inquiry:
                 return self.with_best_point(run)
             spread = Spread(scaled.numbers).of(scaled.numbers)
             confirms = run.status is claim.status and (run.x is None or self.found.best >= best)
-            if self._agrees(run) and spread < (HOPELESS if confirms else SUSPECT):
-                if self.integral or run.x is None:
-                    return self._accepted(run)
+            trusted = spread < (HOPELESS if confirms else SUSPECT)
+            if trusted and self._agrees(run) and (self.integral or run.x is None):
+                return self._accepted(run)
             if not self.found.best < best:
                 break
             claim = run
@@ -232,9 +235,9 @@ class Inquiry:
                 + " once its integers are rounded"
                 * self.integral
             )
-        if kept.objective is not None and self._nearest(self.found.best) is None:
-            if self.found.best < kept.objective:
-                return "the solver called a point optimal, and a better one exists"
+        beaten = kept.objective is not None and self.found.best < kept.objective
+        if beaten and self._nearest(self.found.best) is None:
+            return "the solver called a point optimal, and a better one exists"
         return "the point is feasible, but could not be proven optimal"
 
     def _cause(self, claim: Run) -> str:

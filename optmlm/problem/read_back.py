@@ -1,0 +1,117 @@
+"""An outside solver's solution, under the user's names and checked like any other."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm._utils.files import FilePath
+from optmlm.errors import InputError
+from optmlm.problem.export import CONSTANT_COLUMN, column_names, column_orders
+from optmlm.problem.solution_files import SolutionFile, read_solution_file
+from optmlm.results import Result, Status
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.proof.audit import Finding, Measure, audit
+from optmlm.solvers.proof.conditions import excess, rounded, violations
+from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
+from optmlm.solvers.proof.verdict import AUDIT_NODES, SUSPECT
+from optmlm.solvers.run import Deadline, Run, report
+from optmlm.solvers.sensitivity import fixed_duals, with_point
+
+SECONDS_TO_CHECK = 10
+
+
+def read_solution(form: StandardForm, path: FilePath) -> Result:
+    if not form.problem_class.convex:
+        raise InputError(
+            f"Solutions are read for .lp and .mps files, which cannot hold an {form.problem_class}."
+        )
+    file, measure = read_solution_file(path), Measure(form.numbers())
+    if re.search("infeasible|unbounded|empty|undefined|no integer solution", file.status):
+        run = _without_point(file, measure)
+    else:
+        runs = [_checked(form, measure, file, x) for x in _points(form, file, path)]
+        run = min(runs, key=lambda run: list(Status).index(run.status))
+    bound = None if run.bound is None else form.sign * run.bound
+    result = replace(report(file.solver, run, 0.0), seconds=None, bound=bound)
+    return with_point(result, form, measure.numbers, run)
+
+
+def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floats]:
+    """One point or, where the file has no names, one for each format that it may answer."""
+    names, numbers = column_names(form), form.numbers()
+    readings = [file.values]
+    if file.numbered:
+        orders = [order for order in column_orders(form) if len(order) == len(file.values)]
+        readings = [dict(zip(order, file.values.values(), strict=True)) for order in orders]
+    advice = "Is it the solution of another model, or of this one before an edit?"
+    if not readings:
+        raise InputError(f"{path} has {len(file.values)} columns, for {len(names)} here. {advice}")
+    if strangers := sorted(readings[0].keys() - {*names, CONSTANT_COLUMN}):
+        raise InputError(f"{path} names {strangers[0]!r}, which is no variable here. {advice}")
+    if not file.values and (not file.sparse or file.objective is None):
+        raise InputError(f"{path} holds no values. Its status is {file.status!r}.")
+    counts = np.bincount(numbers.matrix.indices, numbers.matrix.data != 0, len(names))
+    written = (counts > 0) | (numbers.cost != 0)
+    absent = [n for n, used in zip(names, written, strict=True) if used and n not in readings[0]]
+    if absent and not file.sparse:
+        raise InputError(f"{path} has no value for {absent[0]!r}. {advice}")
+    defaults = np.where(written, 0.0, np.clip(0.0, numbers.lower, numbers.upper))
+    return [np.array(list(map(values.get, names, defaults)), float) for values in readings]
+
+
+def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Floats) -> Run:
+    numbers, precision = measure.numbers, max(file.precision, 1e-6)  # solvers' usual tolerance
+    x = rounded(numbers, given)
+    moved = np.abs(x - given) > np.where(numbers.integers, 1e-4, precision * (1 + np.abs(x)))
+    if moved.any():
+        name, value = form.variables[moved.argmax()].name, given[moved.argmax()]
+        return Run(Status.failed, message=f"the file has {name} = {value:g}, outside its domain")
+    excesses = excess(numbers, x, measure.units, precision)
+    if excesses.max(initial=0) > 1:
+        name, by = form.rows[excesses.argmax()].name, violations(numbers, x)[excesses.argmax()]
+        return Run(Status.failed, message=f"the file's point violates {name} by {by:.3g}")
+
+    objective = numbers.objective(x)
+    slack = file.precision * np.abs(numbers.gradient(x) * x) @ ~numbers.integers
+    slack += measure.tolerance(objective, x) + 1e-7 * measure.least_worth
+    # An .mps file negates a maximisation, and solvers print its objective either way.
+    stated = objective if file.objective is None else file.objective
+    believed = abs(abs(stated) - abs(objective)) <= slack + precision * (1 + abs(objective))
+    found = _audited(measure, objective if measure.holds(x) else np.inf)
+    run = Run(Status.limit_reached, x, objective, found.bound if found.bound > -np.inf else None)
+    if objective - found.bound <= slack:
+        duals = None if numbers.integers.any() else fixed_duals(form, numbers, x)
+        return replace(run, status=Status.optimal, bound=objective, duals=duals)
+    if found.best < objective - slack:
+        return replace(run, message="the file's point is feasible, and a better one exists")
+    if not believed:
+        message = f"the file's point is feasible, but its objective is not the stated {stated:g}"
+        return replace(run, message=message)
+    claimed = re.fullmatch("(integer )?optimal( solution found)?", file.status)
+    if claimed and _takes_its_word(numbers, x):
+        return replace(run, status=Status.optimal, bound=objective)
+    return replace(run, message="the file's point is feasible, and not shown to be optimal")
+
+
+def _without_point(file: SolutionFile, measure: Measure) -> Run:
+    found = _audited(measure, np.inf)
+    if found.bound == found.best and np.isinf(found.best):
+        status = Status.infeasible if found.best > 0 else Status.unbounded
+        return Run(status, message=str(status))
+    claimed = re.fullmatch("(integer )?(infeasible|empty)", file.status)
+    if claimed and found.best == np.inf and _takes_its_word(measure.numbers, None):
+        return Run(Status.infeasible, message="infeasible")
+    return Run(Status.failed, message=f"the file says {file.status!r}, which was not confirmed")
+
+
+def _audited(measure: Measure, best: float) -> Finding:
+    nodes = AUDIT_NODES if measure.numbers.integers.sum() <= FEW_INTEGERS else 1
+    return audit(measure, best, nodes, Deadline(SECONDS_TO_CHECK))
+
+
+def _takes_its_word(numbers: LinearData, x: Floats | None) -> bool:
+    """A search over many integers cannot be repeated here, and is trusted if well scaled."""
+    return bool(numbers.integers.any()) and Spread(numbers).of(numbers, x) < SUSPECT

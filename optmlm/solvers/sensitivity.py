@@ -1,0 +1,105 @@
+"""A point's values, slacks, duals and reduced costs, under the user's names."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from optmlm._utils.arrays import Floats
+from optmlm.results import Result, Status
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.proof.audit import Measure, audit
+from optmlm.solvers.proof.conditions import duality_gap, reduced_costs, signed
+from optmlm.solvers.run import Deadline, Run
+
+FIXED_DUALS = "duals and reduced costs are those of the model with its integers fixed"
+
+
+def with_point(result: Result, form: StandardForm, numbers: LinearData, run: Run) -> Result:
+    """Load the run's point into the model, fill its Suffixes, and name it all in the result."""
+    import pyomo.environ as pyo
+
+    suffixes = {name: _emptied(form, name) for name in ("dual", "rc", "slack")}
+    if run.x is None or run.objective is None:
+        return result
+    x, duals, costs = run.x + 0.0, run.duals, None
+    form.load(x.tolist())
+    asked = suffixes["dual"] is not None or suffixes["rc"] is not None
+    if form.integers.any():
+        duals = fixed_duals(form, numbers, x) if asked else None
+        note = FIXED_DUALS if duals is not None else "there are no duals at this point"
+        if asked:
+            result = replace(result, message="; ".join(filter(None, [result.message, note])))
+    if duals is not None and (form.problem_class.convex or suffixes["rc"] is not None):
+        costs = reduced(form, numbers, x, duals)
+
+    def named(owners: list[Any], values: Floats | None, suffix: str, sign: int) -> Any:
+        if values is None:
+            return None
+        pairs = list(zip(owners, (sign * values + 0.0).tolist(), strict=True))
+        if suffixes[suffix] is not None:
+            suffixes[suffix].update(pairs)
+        return {owner.name: value for owner, value in pairs}
+
+    used = {id(variable) for variable in form.variables}
+    every = chain(form.model.component_data_objects(pyo.Var), form.variables)
+    objective = form.sign * run.objective + 0.0
+    return replace(
+        result,
+        y=x[form.outputs] if form.outputs else x,
+        objective=objective,
+        bound=objective if result.bound is None and run.status is Status.optimal else result.bound,
+        values={v.name: v.value for v in every if v.fixed or id(v) in used},
+        slacks=named(form.rows, slacks(form, numbers, x), "slack", 1),
+        duals=named(form.rows, duals, "dual", form.sign),
+        reduced_costs=named(form.variables, costs, "rc", form.sign),
+    )
+
+
+def slacks(form: StandardForm, numbers: LinearData, x: Floats) -> Floats:
+    """Each row's distance to its nearer side."""
+    rows = form.activities(numbers, x)
+    return np.maximum(np.minimum(rows - numbers.row_lower, numbers.row_upper - rows), 0)
+
+
+def fixed_duals(form: StandardForm, numbers: LinearData, x: Floats) -> Floats | None:
+    """Duals that prove `x` the best point with its integers as they are, if it is."""
+    if not form.problem_class.convex or not len(x):
+        return None
+    lower, upper = (np.where(numbers.integers, x, side) for side in (numbers.lower, numbers.upper))
+    fixed = replace(numbers, lower=lower, upper=upper, integers=np.zeros_like(numbers.integers))
+    measure = Measure(fixed)
+    duals = audit(measure, np.inf, 1, Deadline(None)).duals
+    tolerance = 1e3 * measure.tolerance(fixed.objective(x), x)
+    if duals is None or duality_gap(fixed, x, duals, 1e-6) > tolerance:
+        return None
+    return signed(fixed, duals)
+
+
+def reduced(form: StandardForm, numbers: LinearData, x: Floats, duals: Floats) -> Floats | None:
+    """The gradient of the Lagrangian, if Pyomo can take it. The model must hold `x`."""
+    from pyomo.core.expr.calculus.derivatives import differentiate
+    from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException
+
+    costs = reduced_costs(numbers, numbers.gradient(x), duals)
+    if form.problem_class.convex:
+        return costs
+    curved = sum(-float(duals[row]) * term for row, term in form.nonlinear_rows.items())
+    curved += 0 if form.nonlinear_objective is None else form.nonlinear_objective
+    try:
+        return costs + np.array(differentiate(curved, wrt_list=form.variables), float)
+    except (DifferentiationException, ArithmeticError):
+        return None
+
+
+def _emptied(form: StandardForm, name: str) -> Any:
+    """The model's Suffix of that name, without what an earlier solve left in it."""
+    import pyomo.environ as pyo
+
+    suffix = getattr(form.model, name, None)
+    if not isinstance(suffix, pyo.Suffix):
+        return None
+    suffix.clear()
+    return suffix

@@ -1,0 +1,266 @@
+"""Small models on which a solver, left to itself, gives a wrong answer that looks right."""
+
+import math
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from scipy.optimize import LinearConstraint
+
+from optmlm import SolverConfig, Status, multilateration, solve
+from optmlm.errors import IncompatibleSolverError, OptmlmWarning
+from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
+from tests.support import needs_solver, solvers_for
+
+
+def marked(*names):
+    needs = {"appsi_highs": "highs", "scip_direct": "scip", "gurobi_persistent": "gurobi"}
+    cases = [pytest.param(name, marks=needs_solver(needs.get(name, name))) for name in names]
+    return pytest.mark.parametrize("solver", cases)
+
+
+def fixed_charge(big_m, copies=1):
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(range(copies), [1, 2], bounds=(0, None))
+    m.b = pyo.Var(range(copies), [1, 2], domain=pyo.Binary)
+    m.demand = pyo.Constraint(range(copies), rule=lambda m, c: m.x[c, 1] + m.x[c, 2] >= 0.5)
+    m.open = pyo.Constraint(m.x.index_set(), rule=lambda m, *i: m.x[i] <= big_m * m.b[i])
+    m.cost = pyo.Objective(expr=sum(i * m.x[c, i] + (1001 - i) * m.b[c, i] for c, i in m.x))
+    return m
+
+
+def assert_optimal(result, objective):
+    assert result.status is Status.optimal, result.message
+    assert result.objective == pytest.approx(objective, rel=1e-7, abs=1e-7)
+
+
+@integer_solvers
+@pytest.mark.parametrize("big_m", [1e6, 1e9, 1e13])
+def test_a_big_m_does_not_leak(solver, big_m):
+    result = solve(fixed_charge(big_m), solver)
+
+    assert_optimal(result, 1000)
+    assert (result.values["b[0,2]"], result.values["x[0,2]"]) == (1, pytest.approx(0.5))
+
+
+@integer_solvers
+def test_nor_does_it_where_the_integers_are_too_many_to_audit(solver):
+    result = solve(
+        fixed_charge(1e9, copies=25),
+        SolverConfig(solver, time_limit=1 if solver == "cbc" else None),
+    )
+
+    if solver == "highs" or result.status not in (Status.limit_reached, Status.failed):
+        assert_optimal(result, 25_000)
+
+
+@pytest.mark.parametrize("solver", solvers_for("milp"))
+@pytest.mark.parametrize("far", [1e6, 1e8, -1e8, 1e11])
+def test_a_far_anchor_does_not_swamp_the_others(solver, far):
+    result = multilateration([0, 1, 3, far], [1, 0.5, 2, abs(far - 1.2)], "milp").solve(solver)
+
+    assert result.status is Status.optimal
+    assert result.y == pytest.approx([1], abs=1e-6)
+    assert (result.objective, result.bound) == pytest.approx((0.7, 0.7), abs=1e-4)
+
+
+@pytest.mark.parametrize("solver", solvers_for("lp"))
+@pytest.mark.parametrize("far", ["anchor", "distance"])
+def test_one_absurd_price_does_not_move_an_lp(solver, far):
+    random = np.random.default_rng(0)
+    t = random.uniform(100, 500, 40)
+    d = np.abs(t - 300) * random.uniform(0.5, 1.1, 40)
+    (t if far == "anchor" else d)[7] = 999_999_999
+    ends = np.sort(np.r_[t - d, t + d])
+
+    result = multilateration(t, d).solve(solver)
+
+    assert result.status is Status.optimal
+    assert result.interval[0] == pytest.approx(ends[39:41], abs=1e-3)
+
+
+def test_a_far_anchor_does_not_swamp_coupled_outputs():
+    t = [[0, 0], [1, 1], [3, 3], [1e9, 2]]
+    d, same = [[1, 1], [0.5, 0.5], [1.75, 1.75], [1e9, 5]], LinearConstraint([[1, -1]], 0, 0)
+
+    assert multilateration(t, d, constraints=same).solve("highs").y == pytest.approx([1.125] * 2)
+    assert multilateration(t, d, "milp", constraints=same).solve("highs").status != "optimal"
+
+
+@linear_solvers
+@pytest.mark.parametrize("limit", ["bound", "row", None])
+def test_a_small_cost_counts_over_a_long_way(solver, limit):
+    m = pyo.ConcreteModel()
+    m.a, m.x = pyo.Var(bounds=(0, 1)), pyo.Var(bounds=(0, 1e9 if limit == "bound" else None))
+    m.cost = pyo.Objective(expr=m.a - 5e-8 * m.x)
+    m.row = pyo.Constraint(expr=(0, m.a + m.x, 1e9 if limit == "row" else None))
+
+    if limit:
+        assert_optimal(solve(m, solver), -50)
+    else:
+        assert solve(m, solver).status in (Status.unbounded, Status.limit_reached)
+
+
+def huge_bounds(huge=1e20, domain=pyo.Reals):
+    m = pyo.ConcreteModel()
+    m.x, m.z = pyo.Var(bounds=(-huge, huge)), pyo.Var(bounds=(0, 1), domain=domain)
+    m.most = pyo.Objective(expr=m.x, sense=pyo.maximize)
+    m.row = pyo.Constraint(expr=(-7.5, m.x + m.z, 7.5))
+    m.wide = pyo.Constraint(expr=(-huge, m.x - m.z, huge))
+    return m
+
+
+@integer_solvers
+@pytest.mark.parametrize("huge", [1e18, 1e20, 1e30])
+@pytest.mark.parametrize("domain", [pyo.Reals, pyo.Integers], ids=["LP", "MILP"])
+def test_huge_bounds_change_nothing(solver, huge, domain):
+    assert_optimal(solve(huge_bounds(huge, domain), solver), 7.5)
+
+
+@linear_solvers
+def test_a_row_with_one_variable_has_a_dual_of_the_right_sign(solver):
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(bounds=(0, 2))
+    m.cost = pyo.Objective(expr=-3 * m.x)
+    m.row = pyo.Constraint(expr=m.x >= 2)
+
+    result = solve(m, solver)
+
+    assert result.duals["row"] + result.reduced_costs["x"] == pytest.approx(-3)
+    assert result.duals["row"] == 0 or (solver == "ipopt" and result.duals["row"] > 0)
+
+
+def fractional_bound(lower=0):
+    m = pyo.ConcreteModel()
+    m.n = pyo.Var(domain=pyo.Integers, bounds=(lower, 7.25))
+    m.most = pyo.Objective(expr=m.n, sense=pyo.maximize)
+    return m
+
+
+@integer_solvers
+def test_an_integer_may_have_a_fractional_bound(solver):
+    assert_optimal(solve(fractional_bound(), solver), 7)
+    assert solve(fractional_bound(7.1), solver).conflict == ("bounds of n",)
+
+
+@integer_solvers
+def test_a_model_with_no_whole_point_is_infeasible(solver):
+    m = workshop(pyo.NonNegativeIntegers)
+    m.odd = pyo.Constraint(expr=2 * m.a + 2 * m.b == 3)
+
+    assert solve(m, solver).status is Status.infeasible
+
+
+@needs_solver("cbc")
+def test_a_wide_increment_shows():
+    random, m = np.random.default_rng(1), pyo.ConcreteModel()
+    weights, values = random.integers(20, 100, (2, 14)).tolist()
+    m.x = pyo.Var(range(14), domain=pyo.Binary)
+    m.value = pyo.Objective(expr=sum(v * m.x[j] for j, v in enumerate(values)), sense=pyo.maximize)
+    m.room = pyo.Constraint(expr=sum(w * m.x[j] for j, w in enumerate(weights)) <= 300)
+    best = solve(m, "highs").objective
+    loose = {"increment": 300, "heuristicsOnOff": "off", "cuts": "off"}
+
+    result = solve(m, SolverConfig("cbc", options=loose))
+
+    assert result.objective < best <= result.bound + 1e-6
+    assert result.status is Status.limit_reached
+    assert "increment = 300" in result.message
+
+
+@needs_solver("ipopt")
+def test_an_acceptable_point_is_not_an_optimum():
+    names = ["tol", "constr_viol_tol", "compl_inf_tol", "dual_inf_tol"]
+    loose = {f"acceptable_{name}": 1e3 for name in names} | {"acceptable_iter": 1}
+
+    result = solve(workshop(), SolverConfig("ipopt", options=loose))
+
+    assert result.status is Status.limit_reached
+    assert result.objective < 22 == pytest.approx(result.bound)
+    assert "acceptable_" in result.message
+
+
+def with_suffixes(m):
+    for name in ("dual", "rc", "slack"):
+        m.add_component(name, pyo.Suffix(direction=pyo.Suffix.IMPORT))
+    return m
+
+
+@marked("highs", "glpk", "cbc", "scip", "gurobi", "ipopt", "scip_direct", "gurobi_persistent")
+def test_duals_reduced_costs_and_slacks_come_from_every_solver(solver):
+    m = with_suffixes(workshop())
+    m.a.setub(2)
+
+    result = solve(m, solver)
+
+    assert result.duals == pytest.approx({"wood": 0, "labour": 2}, abs=1e-6)
+    assert result.reduced_costs == pytest.approx({"a": 3, "b": 0}, abs=1e-6)
+    assert result.slacks == pytest.approx({"wood": 4, "labour": 0}, abs=1e-6)
+    assert (m.dual[m.labour], m.rc[m.a], m.slack[m.wood]) == pytest.approx((2, 3, 4))
+
+
+@marked("highs", "cbc", "appsi_highs")
+def test_a_milp_gives_the_duals_with_its_integers_fixed_and_says_so(solver):
+    m = with_suffixes(workshop())
+    m.a.domain, m.stock = pyo.NonNegativeIntegers, 23
+
+    result = solve(m, solver)
+
+    assert result.values == pytest.approx({"a": 3, "b": 1.25})
+    assert (m.dual[m.wood], m.rc[m.a], m.slack[m.labour]) == pytest.approx((1, -1, 0.5))
+    assert "integers fixed" in result.message
+
+
+@needs_solver("ipopt")
+def test_a_nonlinear_model_has_reduced_costs():
+    m = with_suffixes(pyo.ConcreteModel())
+    m.x = pyo.Var(bounds=(1, 3))
+    m.cost = pyo.Objective(expr=pyo.exp(m.x))
+
+    assert solve(m).reduced_costs == pytest.approx({"x": math.e})
+
+
+@needs_solver("gurobi")
+def test_an_equality_is_one_row_for_gurobi():
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(range(1100))
+    m.rows = pyo.Constraint(range(1100), rule=lambda m, i: m.x[i] == 2)
+    m.cost = pyo.Objective(expr=sum(m.x.values()))
+
+    assert_optimal(solve(m, "gurobi"), 2200)
+
+
+def nearest_point(domain=pyo.Reals):
+    """To (3, 2.2), with a + b ≤ 4: (2.4, 1.6), or (2, 2) in whole numbers."""
+    m = pyo.ConcreteModel()
+    m.a, m.b = pyo.Var(domain=domain), pyo.Var(domain=domain)
+    m.near = pyo.Objective(expr=-((m.a - 3) ** 2) - (m.b - 2.2) ** 2, sense=pyo.maximize)
+    m.budget = pyo.Constraint(expr=m.a + m.b <= 4)
+    return m
+
+
+@marked("highs", "scip", "gurobi", "ipopt")
+def test_a_convex_quadratic_objective_is_solved_to_optimality(solver):
+    result = solve(nearest_point(), solver)
+
+    assert_optimal(result, -0.72)
+    assert result.values == pytest.approx({"a": 2.4, "b": 1.6}, abs=1e-4)
+    assert result.duals == pytest.approx({"budget": 1.2})
+
+
+@marked("scip", "gurobi")
+def test_a_convex_quadratic_objective_may_have_integers(solver):
+    assert_optimal(solve(nearest_point(pyo.Integers), solver), -1.04)
+
+
+def test_a_saddle_is_not_taken_for_a_convex_objective():
+    m = nearest_point()
+    m.near.expr += 3 * m.a * m.b
+
+    with pytest.raises(IncompatibleSolverError, match="class NLP"):
+        solve(m, "highs")
+
+
+def test_a_range_of_minus_one_is_pointed_out():
+    with pytest.warns(OptmlmWarning, match="anchor 1 is -1"):
+        multilateration([0, 1, 3], [1, -1, 2])
