@@ -30,6 +30,10 @@ class ProblemClass(StrEnum):
         return self in (ProblemClass.LP, ProblemClass.MILP)
 
     @property
+    def integral(self) -> bool:
+        return self.startswith("MI")
+
+    @property
     def convex(self) -> bool:
         """Whether it is known to be convex, integrality aside."""
         return self not in (ProblemClass.NLP, ProblemClass.MINLP)

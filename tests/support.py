@@ -68,7 +68,7 @@ def awkward_instance(seed, n_outputs=1, most_anchors=12):
     anchors = random.normal(size=(n_anchors, n_outputs))
     kind = seed % 6
     if kind == 1:  # whole numbers: repeated anchors, exact ties, zero and negative distances
-        return np.rint(2 * anchors), random.integers(-1, 5, n_anchors).astype(float)
+        return np.rint(2 * anchors), random.choice([-2.0, 0, 1, 2, 3, 4], n_anchors)
     if kind == 2:  # anchors in a plane, in a line or in a point: mirror solutions
         anchors[:, -1] = 0.5
         anchors = anchors @ np.linalg.qr(random.normal(size=(n_outputs, n_outputs)))[0]

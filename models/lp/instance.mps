@@ -6,7 +6,7 @@
 * Source:     Pyomo MPS Writer
 * Format:     Free MPS
 *
-NAME lpmlm
+NAME lpmlm FREE
 ROWS
  N  total_misfit
  L  c_u_distance_above(0_0)_

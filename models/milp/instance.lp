@@ -14,64 +14,64 @@ total_misfit:
 s.t.
 
 c_u_distance_above(0_0)_:
-+1 y(0)
 -1 z(0_0)
++1 y(0)
 <= 0
 
 c_u_distance_above(0_1)_:
-+1 y(0)
 -1 z(0_1)
-<= 10.0
++1 y(0)
+<= 10
 
 c_u_distance_above(0_2)_:
-+1 y(0)
 -1 z(0_2)
-<= 4.0
++1 y(0)
+<= 4
 
 c_u_distance_below(0_0)_:
--1 y(0)
 -1 z(0_0)
+-1 y(0)
 <= 0
 
 c_u_distance_below(0_1)_:
--1 y(0)
 -1 z(0_1)
-<= -10.0
+-1 y(0)
+<= -10
 
 c_u_distance_below(0_2)_:
--1 y(0)
 -1 z(0_2)
-<= -4.0
+-1 y(0)
+<= -4
 
 c_u_misfit_over(0_0)_:
 -1 w(0_0)
 +1 z(0_0)
-<= 2.0
+<= 2
 
 c_u_misfit_over(0_1)_:
 -1 w(0_1)
 +1 z(0_1)
-<= 3.0
+<= 3
 
 c_u_misfit_over(0_2)_:
 -1 w(0_2)
 +1 z(0_2)
-<= 9.0
+<= 9
 
 c_u_misfit_under(0_0)_:
 -1 w(0_0)
 -1 z(0_0)
-<= -2.0
+<= -2
 
 c_u_misfit_under(0_1)_:
 -1 w(0_1)
 -1 z(0_1)
-<= -3.0
+<= -3
 
 c_u_misfit_under(0_2)_:
 -1 w(0_2)
 -1 z(0_2)
-<= -9.0
+<= -9
 
 c_u_ordered(0_0_2)_:
 -1 above(0_0)
@@ -86,38 +86,38 @@ c_u_ordered(0_2_1)_:
 c_u_step_up(0_0_2)_:
 -1 z(0_0)
 +1 z(0_2)
-+8.0 above(0_2)
-<= 4.0
++8 above(0_2)
+<= 4
 
 c_u_step_up(0_2_1)_:
 +1 z(0_1)
 -1 z(0_2)
-+12.0 above(0_1)
-<= 6.0
++12 above(0_1)
+<= 6
 
 c_u_step_down(0_0_2)_:
 +1 z(0_0)
 -1 z(0_2)
--8.0 above(0_0)
-<= -4.0
+-8 above(0_0)
+<= -4
 
 c_u_step_down(0_2_1)_:
 -1 z(0_1)
 +1 z(0_2)
--12.0 above(0_2)
-<= -6.0
+-12 above(0_2)
+<= -6
 
 c_u_tight_at_lowest(0)_:
--1 y(0)
 +1 z(0_0)
+-1 y(0)
 +14.5 above(0_0)
 <= 14.5
 
 c_u_tight_at_highest(0)_:
-+1 y(0)
 +1 z(0_1)
++1 y(0)
 -10.5 above(0_1)
-<= 10.0
+<= 10
 
 r_l_box(0)_:
 +1 y(0)
@@ -131,10 +131,10 @@ bounds
    -inf <= w(0_0) <= +inf
    -inf <= w(0_1) <= +inf
    -inf <= w(0_2) <= +inf
-   -inf <= y(0) <= +inf
    -inf <= z(0_0) <= +inf
    -inf <= z(0_1) <= +inf
    -inf <= z(0_2) <= +inf
+   -inf <= y(0) <= +inf
    0 <= above(0_0) <= 1
    0 <= above(0_1) <= 1
    0 <= above(0_2) <= 1

@@ -91,7 +91,9 @@ def _text(form: StandardForm, suffix: str) -> str:
         plain = Path(folder, f"model{suffix}")
         model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
         text = plain.read_text(encoding="utf-8")
-    if suffix == ".mps":  # Pyomo bounds an integer by ±1e21, which GLPK takes literally
+    if suffix == ".mps":  # without the word, CBC reads a short line by fixed columns
+        text = re.sub(r"^NAME .*", r"\g<0> FREE", text, count=1, flags=re.MULTILINE)
+        # Pyomo bounds an integer by ±1e21, which GLPK takes literally
         text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
         text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
     return text

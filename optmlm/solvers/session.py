@@ -11,11 +11,11 @@ import numpy as np
 from optmlm.errors import InputError
 from optmlm.results import Status
 from optmlm.solvers.compile.linear_data import LinearData, Probe
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.standard_form import OutOfRangeError, StandardForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.proof.conditions import rounded, signed
+from optmlm.solvers.proof.conditions import rounded
 from optmlm.solvers.proof.spread import Spread
-from optmlm.solvers.proof.verdict import CLOSED_GAP, DOUBTFUL, SUSPECT, Inquiry, stands
+from optmlm.solvers.proof.verdict import CLOSED_GAP, DOUBTFUL, SUSPECT, Inquiry, confirmed
 from optmlm.solvers.run import INTERRUPTED, Deadline, Run, report, total_effort
 
 __all__ = ["Deadline", "Run", "Session", "report", "total_effort"]
@@ -66,15 +66,19 @@ class Session(ABC):
 
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         """One answer, with no more status than it has earned."""
-        run = self.claim(probe, deadline)
         if not self.form.problem_class.convex:
-            return self._local(run)
+            return self._local(self.claim(probe, deadline))
+        try:
+            run = self.claim(probe, deadline)
+        except OutOfRangeError as error:
+            return self._inquiry(Run(Status.failed, message=str(error)), probe, deadline)
         if self._spread is None or self._spread.matrix is not self.numbers.matrix:
             self._spread = Spread(self.numbers)
         if probe is None:
             self._doubt = self._spread.of(self.numbers, run.x)
-        if plain := self._plain(run, probe):
-            return plain
+        return self._plain(run, probe) or self._inquiry(run, probe, deadline)
+
+    def _inquiry(self, run: Run, probe: Probe | None, deadline: Deadline) -> Run:
         again = partial(self._claim_on, deadline=deadline)
         numbers = self.numbers.posed(probe)
         inquiry = Inquiry(self.form, numbers, again, deadline, self._loosened)
@@ -83,14 +87,10 @@ class Session(ABC):
         except KeyboardInterrupt:
             if not self.request.stop_on_interrupt:
                 raise
-            return inquiry.with_best_point(
-                replace(run, status=Status.limit_reached, message=INTERRUPTED)
-            )
-        if (
-            probe
-            and verdict.status is not run.status is Status.optimal
-            and deadline.seconds_left() != 0
-        ):
+            stopped = replace(run, status=Status.limit_reached, message=INTERRUPTED)
+            return inquiry.with_best_point(stopped)
+        unproven = verdict.status is Status.limit_reached and run.status is not verdict.status
+        if probe is not None and unproven and deadline.seconds_left() != 0:
             return replace(verdict, status=Status.failed)  # a wider face may do
         return verdict
 
@@ -129,7 +129,7 @@ class Session(ABC):
             return replace(run, status=status, x=None, objective=None, bound=bound, duals=None)
         if solved and run.bound is not None and run.objective is not None:
             gap = run.objective - run.bound
-            if gap > 0 and gap > CLOSED_GAP * max(self._least_size(), abs(run.objective)):
+            if gap > 1e-15 and gap > CLOSED_GAP * max(self._least_size(), abs(run.objective)):
                 return replace(run, status=Status.limit_reached, message="gap limit reached")
         return run
 
@@ -144,15 +144,15 @@ class Session(ABC):
             return None
         if run.x is None:
             return run
+        integral = self.form.problem_class.integral
         if probe is not None:  # it only moves among points whose objective is proven
-            x = rounded(self.numbers, run.x) if self.form.integers.any() else run.x
-            return None if self.form.violation(self.numbers, x) else replace(run, x=x)
-        if run.status is not Status.optimal or (self._loosened and self.form.integers.any()):
+            x = rounded(self.numbers, run.x) if integral else run.x
+            if self.form.violation(self.numbers, x):
+                return None
+            return replace(run, x=x) if integral else run
+        if run.status is not Status.optimal or (integral and self._loosened):
             return None
-        x = rounded(self.numbers, run.x)
-        duals = None if run.duals is None else signed(self.numbers, run.duals)
-        run = replace(run, x=x, objective=self.numbers.objective(x), duals=duals)
-        return run if stands(run, self.numbers) else None
+        return confirmed(run, self.numbers, integral)
 
     def _local(self, run: Run) -> Run:
         """A nonlinear model's point can be checked for feasibility alone."""

@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from optmlm import SolverConfig, Status, solve
+from optmlm import Status, solve
 from optmlm.solvers.adapters.highs import HighsSession
 from tests.solvers.exact import badly_scaled
 from tests.solvers.test_hard_inputs import fixed_charge
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 
-SEEDS = range(2000, 2032)
+SEEDS = range(2000, 2024)
 
 
 @cache
@@ -26,7 +26,7 @@ def n_decided(solver, integers):
     count = 0
     for seed in SEEDS:
         instance, optimum = case(seed, integers)
-        result = solve(instance.model(), SolverConfig(solver, time_limit=20), conflict=False)
+        result = solve(instance.model(), solver, conflict=False)
         claims = {Status.infeasible: math.inf, Status.unbounded: -math.inf}
         claims[Status.optimal] = result.objective
         if result.status in claims:

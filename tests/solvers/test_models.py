@@ -87,12 +87,11 @@ def test_a_number_that_a_solver_would_drop_is_refused(solver, stock):
 
 
 @pytest.mark.parametrize("coefficient", [1e15, 1e-13])
-def test_a_coefficient_that_highs_would_drop_is_refused(coefficient):
+def test_a_coefficient_that_highs_would_drop_is_scaled_into_range(coefficient):
     m = workshop()
-    m.odd = pyo.Constraint(expr=coefficient * m.a <= 1)
+    m.odd = pyo.Constraint(expr=coefficient * m.a <= 2 * coefficient)
 
-    with pytest.raises(InputError, match="odd has the coefficient"):
-        solve(m, "highs")
+    assert solve(m, "highs").values == pytest.approx({"a": 2, "b": 2})
 
 
 def test_a_small_coefficient_still_binds():
@@ -104,12 +103,11 @@ def test_a_small_coefficient_still_binds():
     assert solve(m, "highs").objective == pytest.approx(1e10)
 
 
-def test_a_cost_that_highs_would_take_for_zero_is_refused():
+def test_a_cost_that_highs_would_take_for_zero_is_scaled_into_range():
     m = workshop()
     m.profit.expr = 1e-10 * m.a
 
-    with pytest.raises(InputError, match="a has a cost of size 1e-10"):
-        solve(m, "highs")
+    assert solve(m, "highs").values == pytest.approx({"a": 4, "b": 0})
 
 
 def test_a_variable_fixed_outside_its_bounds_is_refused():

@@ -36,10 +36,6 @@ WELL_SCALED = 1e-4, 1e7
 MISSING = -1
 
 
-class MissingCodeWarning(OptmlmWarning):
-    """A value that often stands for "missing" is used as data."""
-
-
 def multilateration(
     anchors: ArrayLike,
     distances: ArrayLike,
@@ -75,7 +71,7 @@ def multilateration(
             f"The distance to anchor {np.argwhere(lengths == MISSING)[0, 0]} is -1, which often "
             "means 'missing' but is used here as a distance. If it is missing, leave that anchor "
             "out.",
-            MissingCodeWarning,
+            OptmlmWarning,
             stacklevel=2,
         )
     targets = ["y"] if n_outputs == 1 else [f"y{s}" for s in range(n_outputs)]

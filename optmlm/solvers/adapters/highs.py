@@ -113,7 +113,10 @@ class HighsSession(Session):
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         self.log_lines.clear()
         self.probing = probe is not None
-        codes = self._pass_model() if probe is None else self._aim_at(probe)
+        if self.numbers.matrix is not self.checked:
+            self.form.require_visible(self.numbers, *self.smallest, "HiGHS")
+            self.checked = self.numbers.matrix
+        codes = [pass_model(self.highs, self.numbers)] if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
         if probe is None and (start := self.mip_start()):
@@ -123,14 +126,6 @@ class HighsSession(Session):
         except KeyboardInterrupt:
             self.salvaged = self._read(self.highs.getModelStatus())
             raise
-
-    def _pass_model(self) -> list[Any]:
-        """Passing the arrays again also drops the basis, so no query depends on an earlier one."""
-        numbers, matrix = self.numbers, self.numbers.matrix
-        if matrix is not self.checked:
-            self.form.require_visible(numbers, *self.smallest, "HiGHS")
-            self.checked = matrix
-        return [pass_model(self.highs, numbers)]
 
     def _aim_at(self, probe: Probe) -> list[Any]:
         numbers, highs = self.numbers, self.highs

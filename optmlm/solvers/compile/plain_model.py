@@ -22,7 +22,9 @@ def plain_model(numbers: LinearData, sense: int = 1) -> Model:
         variable.bounds = pair
 
     def total(coefficients: Floats, columns: list[int]) -> Model:
-        terms = [(a, x[j]) for a, j in zip(coefficients.tolist(), columns, strict=True) if a]
+        terms = [
+            (_short(a), x[j]) for a, j in zip(coefficients.tolist(), columns, strict=True) if a
+        ]
         return LinearExpression([MonomialTermExpression(term) for term in terms or [(0, x[0])]])
 
     goal = total(sense * numbers.cost, list(range(len(x)))) + sense * numbers.offset
@@ -46,4 +48,9 @@ def plain_model(numbers: LinearData, sense: int = 1) -> Model:
 
 
 def _sides(values: Floats) -> list[float | None]:
-    return [None if np.isinf(value) else value + 0.0 for value in values.tolist()]
+    return [None if np.isinf(value) else _short(value) for value in values.tolist()]
+
+
+def _short(value: float) -> float:
+    """So that a file has 1 for 1.0."""
+    return int(value) if value.is_integer() and abs(value) < 1e9 else value

@@ -14,6 +14,10 @@ from optmlm.results import FEASIBILITY_TOLERANCE, Model, ProblemClass
 from optmlm.solvers.compile.linear_data import LinearData
 
 
+class OutOfRangeError(InputError):
+    """A number that a solver would drop, unless the model is scaled first."""
+
+
 class StandardForm:
     def __init__(self, model: Model, outputs: Iterable[Any] = ()) -> None:
         """`outputs` are variables that get a column even if no row mentions them."""
@@ -133,7 +137,7 @@ class StandardForm:
         if not fine.all():
             entry = int(np.argmin(fine))
             row = self.rows[int(np.searchsorted(self._starts, entry, side="right")) - 1]
-            raise InputError(
+            raise OutOfRangeError(
                 f"{row.name} has the coefficient {matrix.data[entry]:g}, which {reader} would "
                 "drop or misread. Rescale the model."
             )
@@ -149,7 +153,7 @@ class StandardForm:
         costs = np.abs(numbers.cost)
         for column in np.flatnonzero((costs > 0) & (costs <= least_cost)):
             if costs[column] * (numbers.upper[column] - numbers.lower[column]) > 1e-7:
-                raise InputError(
+                raise OutOfRangeError(
                     f"{self.variables[column].name} has a cost of size {costs[column]:g}, which "
                     f"{solver} would take for zero. Rescale the objective."
                 )
@@ -187,19 +191,17 @@ class StandardForm:
     def activities(self, numbers: LinearData, x: Floats) -> Floats:
         """Each row's value, without its constant."""
         rows: Floats = numbers.matrix @ x
-        rows[list(self.nonlinear_rows)] += self._evaluate([*self.nonlinear_rows.values()], x)
+        if self.nonlinear_rows:
+            rows[list(self.nonlinear_rows)] += self._evaluate([*self.nonlinear_rows.values()], x)
         return rows
 
     def violation(self, numbers: LinearData, x: Floats) -> str | None:
         """The name of a row or variable that `x` does not satisfy, if there is one."""
-        rows, curved = numbers.matrix @ x, np.zeros(len(self.rows))
-        if self.nonlinear_rows:
-            curved[list(self.nonlinear_rows)] = self._evaluate([*self.nonlinear_rows.values()], x)
-            rows += curved
+        rows = self.activities(numbers, x)
         outside_rows = np.maximum(numbers.row_lower - rows, rows - numbers.row_upper)
         if not outside_rows.max(initial=0) <= FEASIBILITY_TOLERANCE:
             # Large terms may be off by more.
-            sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(curved)
+            sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(rows - numbers.matrix @ x)
             if name := _first_beyond(outside_rows / sizes, self.rows):
                 return name
         if self._all_free and np.isfinite(x).all():

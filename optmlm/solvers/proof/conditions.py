@@ -11,8 +11,8 @@ CANCELLED = 1e-11
 
 def rounded(numbers: LinearData, x: Floats) -> Floats:
     """The point with whole integers, and within its bounds."""
-    whole = np.where(numbers.integers, x.round(), x)
-    return np.minimum(np.maximum(whole, numbers.lower), numbers.upper) + 0.0
+    whole = np.rint(x, where=numbers.integers, out=x.copy())
+    return np.minimum(np.maximum(whole, numbers.lower), numbers.upper)
 
 
 def violations(numbers: LinearData, x: Floats) -> Floats:
@@ -54,12 +54,13 @@ def duality_gap(numbers: LinearData, x: Floats, duals: Floats, negligible: float
     that its variable has, unless it is `negligible` or lost in rounding.
     """
     sides = np.where(duals > 0, numbers.row_lower, numbers.row_upper)
-    priced = np.isfinite(sides)
-    duals = duals * priced
-    gap = duals @ (numbers.matrix @ x - np.where(priced, sides, 0))
+    absent = np.isinf(sides)
+    sides[absent] = 0
+    duals = np.where(absent, 0, duals)
+    gap = duals @ (numbers.matrix @ x - sides)
 
     costs = reduced_costs(numbers, numbers.gradient(x), duals)
-    if (np.abs(costs) > negligible).any():
+    if np.abs(costs).max(initial=0) > negligible:
         sizes = np.bincount(numbers.matrix.indices, np.abs(_priced(numbers, duals)), len(x))
         noise = CANCELLED * (sizes + np.abs(numbers.cost))
         if numbers.hessian is not None:  # solvers find a quadratic's optimum by iteration

@@ -52,23 +52,23 @@ class Spread:
             _least(np.r_[costs[endless], self.largest_cost], "objective"),
         )
 
-    def extremes(self, numbers: LinearData, x: Floats | None) -> tuple[Extreme, Extreme]:
+    def of(self, numbers: LinearData, x: Floats | None = None) -> float:
         """With the rows' sides, which change from query to query, and a solver's point."""
-        sides = _largest(finite_size(numbers.row_lower, numbers.row_upper), "row")
-        large, small = max(self.large, sides), self.small
-        if 0 < (reach := max(sides.size, self.largest_bound)) < small.size:
-            small = sides._replace(size=reach)
+        sides = np.abs(np.concatenate([numbers.row_lower, numbers.row_upper]))
+        reach = max(float(sides[sides < np.inf].max(initial=0)), self.largest_bound)
+        large, small = max(self.large.size, reach, 1), min(self.small.size, reach or 1, 1)
         if x is not None:
-            large = max(large, _largest(np.abs(x), "column"))
             # Beside a large objective, neither the largest cost nor the least is out of scale.
             worth = max(abs(float(numbers.cost @ x)), self.least_cost)
-            large = max(large, Extreme(self.largest_cost / max(worth, 1), "objective", 0))
-            small = min(small, Extreme(worth, "objective", 0))
-        return large, small
+            large = max(large, float(np.abs(x).max()), self.largest_cost / max(worth, 1))
+            small = min(small, worth)
+        return max(large / small, self.least_spread)
 
-    def of(self, numbers: LinearData, x: Floats | None = None) -> float:
-        large, small = self.extremes(numbers, x)
-        return max(max(large.size, 1) / min(small.size, 1), self.least_spread)
+    def extremes(self, numbers: LinearData) -> tuple[Extreme, Extreme]:
+        """The largest and the smallest number, to name in a message."""
+        sides = _largest(finite_size(numbers.row_lower, numbers.row_upper), "row")
+        large = max(self.large, sides, Extreme(self.largest_cost, "objective", 0))
+        return large, min(self.small, Extreme(self.least_cost, "objective", 0))
 
 
 def finite_size(lower: Floats, upper: Floats) -> Floats:

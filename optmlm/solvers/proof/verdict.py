@@ -27,17 +27,23 @@ PRINTED = 1e-7
 """The precision of a solver that iterates to its point, or prints it with 8 digits."""
 
 
-def stands(run: Run, numbers: LinearData) -> bool:
-    """For a well-scaled model, the quick check of a claimed optimum whose point is rounded."""
+def confirmed(run: Run, numbers: LinearData, integral: bool) -> Run | None:
+    """The quick check of a well-scaled model's claimed optimum. None if it needs a closer look."""
     assert run.x is not None
-    assert run.objective is not None
-    if not violations(numbers, run.x).max(initial=0) <= 1e-8:
-        return False
-    if numbers.integers.any():
-        gap = 0.0 if run.bound is None else abs(run.objective - run.bound)
+    x, duals = rounded(numbers, run.x), None
+    objective = numbers.objective(x)
+    if not violations(numbers, x).max(initial=0) <= 1e-8:
+        return None
+    if integral:
+        gap = 0.0 if run.bound is None else objective - run.bound
+    elif run.duals is None:
+        return None
     else:
-        gap = np.inf if run.duals is None else abs(duality_gap(numbers, run.x, run.duals, 1e-9))
-    return gap <= CLOSED_GAP * max(1, abs(run.objective))
+        duals = signed(numbers, run.duals)
+        gap = duality_gap(numbers, x, duals, 1e-9)
+    if not abs(gap) <= CLOSED_GAP * max(1, abs(objective)):
+        return None
+    return replace(run, x=x, objective=objective, duals=duals)
 
 
 class Inquiry:
@@ -243,15 +249,13 @@ class Inquiry:
     def _cause(self, claim: Run) -> str:
         if self.loosened:
             return f"the option {self.loosened} lets the solver stop short"
-        if self.spread.of(self.numbers, claim.x) < DOUBTFUL:
+        if self.spread.of(self.numbers, claim.x) <= max(DOUBTFUL, self.spread.least_spread):
             return ""
-        large, small = self.spread.extremes(self.numbers, claim.x)
+        large, small = self.spread.extremes(self.numbers)
         named = [each for each in (large, small) if not 0.01 < each.size < 100 and each.size]
         sizes = [f"{e.size:.3g} in {self._name(e.kind, e.place)}" for e in named if e.size < np.inf]
-        return (
-            f"the model is badly scaled, with {' and '.join(sizes)}. Use other units, or smaller "
-            "bounds and big-Ms"
-        )
+        where = f", with {' and '.join(sizes)}" if sizes else ""
+        return f"the model is badly scaled{where}. Use other units, or smaller bounds and big-Ms"
 
     def _name(self, kind: str, place: int) -> str:
         owners = {"row": self.form.rows, "column": self.form.variables}.get(kind, [])
