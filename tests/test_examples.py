@@ -54,6 +54,14 @@ def test_the_building_example_meets_its_cap(capsys):
     assert float(re.search(r"difference from predict: (\S+)", output)[1]) < 1e-6
 
 
+def test_the_bakery_earns_more_from_scenarios_than_from_the_mean(capsys):
+    runpy.run_path(ROOT / "examples" / "stock_a_bakery.py")["main"](days=40)
+
+    profits = re.findall(r"^(?:from|with) .* (\S+)$", capsys.readouterr().out, re.M)
+    mean, scenarios, hindsight = map(float, profits)
+    assert mean < scenarios < hindsight
+
+
 def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):
     (tmp_path / "regression").mkdir()
     datasets.houses(24).to_csv(tmp_path / "regression" / "houses.csv", index=False)

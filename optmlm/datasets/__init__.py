@@ -7,9 +7,9 @@ from optmlm.datasets.points import (
     three_clusters,
     two_moons,
 )
-from optmlm.datasets.tables import buildings, houses
+from optmlm.datasets.tables import bakery, buildings, houses
 
 __all__ = [
-    "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table", "three_clusters",
-    "two_moons",
+    "bakery", "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table",
+    "three_clusters", "two_moons",
 ]  # fmt: skip

@@ -38,3 +38,19 @@ def buildings(n_rows: int = 300, seed: int = 0) -> pd.DataFrame:
             "cooling_load": (cooling + noise[1]).round(2),
         }
     )
+
+
+def bakery(n_rows: int = 500, seed: int = 0) -> pd.DataFrame:
+    """A row a day, and three demands that rise and fall together and are less sure in the rain:
+    `bread`, `croissants` and `cakes`."""
+    random = np.random.default_rng(seed)
+    day = np.arange(n_rows)
+    weekday = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])[day % 7]
+    temperature = (12 - 9 * np.cos(2 * np.pi * day / 365) + random.normal(0, 3, n_rows)).round(1)
+    rain, weekend = random.beta(0.7, 1.5, n_rows).round(2), day % 7 >= 5
+    passers_by = (1 - 0.35 * rain) * (1.1 - ((temperature - 17) / 30) ** 2)
+    usual = np.where(weekend[:, None], [200, 260, 60], [170, 120, 30]) * passers_by[:, None]
+    luck = random.normal(size=(n_rows, 1)) + 0.6 * random.normal(size=(n_rows, 3))
+    demand = np.rint(usual * np.exp((0.15 + 0.25 * rain[:, None]) * luck)).astype(int)
+    days = pd.DataFrame({"weekday": weekday, "temperature": temperature, "chance_of_rain": rain})
+    return days.join(pd.DataFrame(demand, columns=["bread", "croissants", "cakes"]))

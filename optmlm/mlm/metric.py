@@ -58,7 +58,7 @@ class AnyMetric(Protocol):
     def measure_from(self, references: Floats) -> Measure: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WeightedSum:
     metrics: Sequence[AnyMetric]
     weights: Floats

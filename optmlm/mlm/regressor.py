@@ -18,6 +18,7 @@ from optmlm.mlm.fitting.goals import Regression
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.prediction.quantiles import interval_levels
+from optmlm.mlm.prediction.reasons import Reasons, reasons_for_targets
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.validation import read_targets
 from optmlm.problem.locating import LocateOptions, Multilateration, choose_for_formulation
@@ -191,6 +192,9 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         """The fitted data with the present settings: all that a prediction needs."""
         fitted, formulation = fitted_of(self), formulation_named(self.formulation)
         return Predictor(fitted, formulation, self._options(fitted.target_names), self.n_jobs)
+
+    def _reasons(self, row: Any) -> Reasons:
+        return reasons_for_targets(self._predictor_for(row), row)
 
     def _predictor_for(self, X: ArrayLike) -> Predictor:
         self._fitted_for(X)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.mlm.metric import Measure, Variogram
+from optmlm.mlm.metric import Variogram
 from optmlm.mlm.uncertainty.calibration import Calibration
 
 # For each sign: the mean and the standard deviation of its slope's prior, and the slope's limits.
@@ -17,20 +17,28 @@ LEAST_ERROR = 0.05
 """As a share of the mean error. A few exact neighbours are no proof that there is no noise."""
 
 
-class KrigingVariance:
-    """How little the references say about a point. It grows with the distance from them."""
+class Kriging:
+    """What the references say about a point. Its variance grows with the distance from them."""
 
-    def __init__(self, measure: Measure, references: Floats, smoothing: float) -> None:
-        self.measure, between = measure, measure(references)
+    def __init__(self, variogram: Variogram, references: Floats) -> None:
+        self.measure = variogram.metric.measure_from(references)
+        between = self.measure(references)
         self.unit = float(between.mean()) or 1.0
-        self.noise = max(smoothing / self.unit, 1e-7)
+        self.noise = max(variogram.smoothing / self.unit, 1e-7)
         system = np.pad(between / self.unit, (0, 1), constant_values=1.0)
         np.fill_diagonal(system, -self.noise)
         system[-1, -1] = 0
         self.inverse = linalg.inv(system, check_finite=False)
 
-    def __call__(self, inputs: Floats) -> Floats:
-        phi = np.column_stack([self.measure(inputs) / self.unit, np.ones(len(inputs))])
+    def _phi(self, inputs: Floats) -> Floats:
+        return np.column_stack([self.measure(inputs) / self.unit, np.ones(len(inputs))])
+
+    def weights(self, inputs: Floats) -> Floats:
+        """(rows, references). Each row adds up to 1."""
+        return np.asarray(self._phi(inputs) @ self.inverse[:, :-1])
+
+    def variances(self, inputs: Floats) -> Floats:
+        phi = self._phi(inputs)
         return np.asarray(np.maximum(((phi @ self.inverse) * phi).sum(axis=1), 0) + self.noise)
 
     def left_out(self, inputs: Floats, places: Indices) -> Floats:
@@ -39,7 +47,7 @@ class KrigingVariance:
         variances = np.empty(len(inputs))
         variances[own] = 1 / np.abs(self.inverse.diagonal()[places[own]])
         if not own.all():
-            variances[~own] = self(inputs[~own])
+            variances[~own] = self.variances(inputs[~own])
         return variances
 
 
@@ -55,13 +63,10 @@ class Spread:
         self.sizes, self.weights = np.abs(errors) / (self.unit or 1), rows.weights
         self.ranked = np.sort(predictions)
         self.to_rows = variogram.metric.measure_from(rows.inputs)
-        measure = variogram.metric.measure_from(references)
-        self.variance = KrigingVariance(measure, references, variogram.smoothing)
+        self.kriging = Kriging(variogram, references)
 
-        variances, between = (
-            self.variance.left_out(rows.inputs, rows.places),
-            self.to_rows(rows.inputs),
-        )
+        variances = self.kriging.left_out(rows.inputs, rows.places)
+        between = self.to_rows(rows.inputs)
         np.fill_diagonal(between, np.inf)
         # A fit without smoothing has no estimate of the noise, so a typical variance stands in.
         self.noise = 0.0 if variogram.smoothing else float(np.median(variances))
@@ -71,7 +76,8 @@ class Spread:
         self.scaled_errors = errors / self._scales(signs)
 
     def __call__(self, inputs: Floats, predictions: Floats) -> Floats:
-        return self._scales(self._signs(self.variance(inputs), self.to_rows(inputs), predictions))
+        variances, distances = self.kriging.variances(inputs), self.to_rows(inputs)
+        return self._scales(self._signs(variances, distances, predictions))
 
     def _signs(self, variances: Floats, distances: Floats, predictions: Floats) -> Floats:
         count = int(np.sqrt(len(self.sizes)))
