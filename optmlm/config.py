@@ -52,7 +52,7 @@ class SolverTable(_Table):
 
 
 class Config(_Table):
-    """A config file's contents. `model` holds `kind` and that estimator's arguments."""
+    """A config file's contents. `model` holds `kind`, `accurate` and the estimator's arguments."""
 
     model: dict[str, Any] = {}
     data: DataTable = DataTable()
@@ -63,11 +63,20 @@ class Config(_Table):
         return str(self.model.get("kind", "mlm-regressor"))
 
     @property
+    def accurate(self) -> bool:
+        """Whether the arguments override the most accurate settings, and not the defaults."""
+        return bool(self.model.get("accurate"))
+
+    @property
     def arguments(self) -> dict[str, Any]:
-        return {name: value for name, value in self.model.items() if name != "kind"}
+        return {key: value for key, value in self.model.items() if key not in ("kind", "accurate")}
 
     def of_kind(self, kind: str) -> "Config":
-        changed = self.model_copy(update={"model": self.model | {"kind": kind}})
+        return self.with_model(kind=kind)
+
+    def with_model(self, **keys: Any) -> "Config":
+        """A copy with these keys set in [model]."""
+        changed = self.model_copy(update={"model": self.model | keys})
         _check_model(changed)
         return changed
 
@@ -84,7 +93,8 @@ class Config(_Table):
             raise InputError(f"A model of kind {self.kind!r} has no {min(foreign)}.")
         if "solver" in known and (self.solver.model_fields_set or "solver" in arguments):
             arguments["solver"] = self.solver_config(arguments.get("solver"))
-        return ESTIMATORS[self.kind](**arguments)
+        kind = ESTIMATORS[self.kind]
+        return (kind.accurate if self.accurate else kind)(**arguments)
 
 
 def load_config(path: FilePath) -> Config:
@@ -112,9 +122,12 @@ def _check_model(config: Config) -> None:
     if config.kind not in ESTIMATORS:
         raise unknown("kind", config.kind, ESTIMATORS, " in [model]")
     known = ["kind", *ESTIMATORS[config.kind]().get_params()]
+    known += ["accurate"] * hasattr(ESTIMATORS[config.kind], "accurate")
     for key in config.model:
         if key not in known:
             raise unknown("key", key, known, f" in [model], for kind {config.kind!r}")
+    if not isinstance(accurate := config.model.get("accurate", False), bool):
+        raise InputError(f"accurate in [model] is true or false, not {accurate!r}.")
     if "solver" in config.model:
         raise InputError('The solver has its own table: write [solver], then name = "...".')
 

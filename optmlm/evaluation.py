@@ -10,15 +10,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import f1_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from optmlm._utils import progress
-from optmlm._utils.arrays import Indices, is_whole
+from optmlm._utils.arrays import Floats, Indices, is_whole
 from optmlm.errors import InputError
 from optmlm.graph import PottsClassifier
+from optmlm.mlm import MLMRegressor
 from optmlm.mlm.learner import DistanceLearner
+from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import UnseenValueWarning, with_categories
+from optmlm.surrogate import Surrogate
+
+INTERVALS = (20, 35, 50, 65, 80, 90, 95, 99)
+"""The central intervals that are measured, in per cent."""
+REPORTED_INTERVALS = (80, 95, 99)
 
 
 def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
@@ -32,7 +40,11 @@ def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indice
 def evaluate(
     estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 0, n_jobs: int | None = None
 ) -> pd.DataFrame:
-    """Test scores of any scikit-learn regressor or classifier, a row for each split and target."""
+    """Test scores of any scikit-learn regressor or classifier, a row for each split and target.
+
+    Our regressors also get `coverage_80`, `coverage_95` and `coverage_99`, the shares of test rows
+    inside those intervals, and `width_95`. A classifier with probabilities gets `log_loss`.
+    """
     held_out = held_out_predictions(estimator, X, y, n_splits=n_splits, seed=seed, n_jobs=n_jobs)
     return score(held_out, classes=is_classifier(estimator))
 
@@ -48,6 +60,9 @@ def held_out_predictions(
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """A row for each split, target and test row, with the actual and the predicted value.
+
+    Our regressors add the ends of their intervals, such as `lower95` and `upper95`. A classifier
+    adds the `probability` that it gave to the actual class, and its `confidence` in its own.
 
     An estimator without a `random_state` of its own gets one from `seed` for each split.
     `sample_weight` goes to the fits, and `n_jobs` spreads the splits over joblib workers.
@@ -93,15 +108,60 @@ def _predict_split(
         "fit_seconds": perf_counter() - started,
     }
     with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):  # a split's doing
-        predicted = model.predict(_safe_indexing(X, test)).reshape(len(test), -1)
+        queries = _safe_indexing(X, test)
+        predicted = model.predict(queries).reshape(len(test), -1)
+        actual = pd.DataFrame(y).iloc[test]
+        uncertainty = _intervals(model, queries) | _probabilities(model, queries, actual, predicted)
     return pd.concat(
         pd.DataFrame(
             {"split": number, "target": name, "row": test}
-            | {"actual": column.iloc[test].to_numpy(), "predicted": predicted[:, s]}
+            | {"actual": column.to_numpy(), "predicted": predicted[:, s]}
             | effort
+            | {key: values.reshape(len(test), -1)[:, s] for key, values in uncertainty.items()}
         )
-        for s, (name, column) in enumerate(pd.DataFrame(y).items())
+        for s, (name, column) in enumerate(actual.items())
     )
+
+
+def _intervals(model: Any, queries: Any) -> dict[str, Floats]:
+    if isinstance(model, Pipeline) and isinstance(model[-1], MLMRegressor | Surrogate):
+        return _intervals(model[-1], model[:-1].transform(queries) if len(model) > 1 else queries)
+    if not isinstance(model, MLMRegressor | Surrogate):
+        return {}
+    levels = {
+        f"{end}{percent}": (100 + sign * percent) / 200
+        for percent in INTERVALS
+        for end, sign in (("lower", -1), ("upper", 1))
+    }
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):  # it is measured
+        ends = model.predict_quantiles(queries, list(levels.values()))
+    return dict(zip(levels, ends.swapaxes(0, 1), strict=True))
+
+
+def _probabilities(
+    model: Any, queries: Any, actual: pd.DataFrame, predicted: Any
+) -> dict[str, Floats]:
+    if not (is_classifier(model) and hasattr(model, "predict_proba")) or actual.shape[1] > 1:
+        return {}
+    # A class that the split's training rows lack finds the last column, of zeros.
+    shares = np.pad(model.predict_proba(queries), [(0, 0), (0, 1)])
+    classes, rows = pd.Index(model.classes_), np.arange(len(actual))
+    return {
+        "probability": shares[rows, classes.get_indexer(actual.iloc[:, 0])],
+        "confidence": shares[rows, classes.get_indexer(predicted[:, 0])],
+    }
+
+
+def coverage(held_out: pd.DataFrame) -> pd.Series:
+    """By interval, in per cent, the share of these `held_out_predictions` that it holds."""
+    slack = 1e-9 * held_out.actual.abs()  # an exact prediction has an interval of no width
+    inside = {
+        percent: held_out.actual.between(
+            held_out[f"lower{percent}"] - slack, held_out[f"upper{percent}"] + slack
+        )
+        for percent in INTERVALS
+    }
+    return pd.DataFrame(inside).mean()
 
 
 def score(held_out: pd.DataFrame, classes: bool) -> pd.DataFrame:
@@ -110,8 +170,19 @@ def score(held_out: pd.DataFrame, classes: bool) -> pd.DataFrame:
         {"split": split, "target": target}
         | measure(rows.actual, rows.predicted)
         | rows[["n_references", "fit_seconds"]].iloc[0].to_dict()
+        | _uncertainty_scores(rows)
         for (split, target), rows in held_out.groupby(["split", "target"], sort=False)
     )
+
+
+def _uncertainty_scores(rows: pd.DataFrame) -> dict[str, float]:
+    if "probability" in rows:
+        return {"log_loss": -np.log(rows.probability.clip(np.finfo(float).eps)).mean()}
+    if "lower95" not in rows:
+        return {}
+    covered = coverage(rows)
+    shares = {f"coverage_{percent}": covered[percent] for percent in REPORTED_INTERVALS}
+    return shares | {"width_95": (rows.upper95 - rows.lower95).mean()}
 
 
 def _errors(actual: pd.Series, predicted: pd.Series) -> dict[str, float]:

@@ -2,6 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from optmlm import MLMRegressor, evaluate
 from optmlm.evaluation import paper_splits
@@ -23,6 +27,27 @@ def test_errors_are_measured_on_the_test_rows(houses):
     scores = evaluate(DummyRegressor(), X, y, n_splits=3, seed=7)
 
     assert scores.mse.tolist() == pytest.approx(expected)
+
+
+def test_coverage_is_the_share_of_test_rows_inside_the_interval(houses):
+    X, y = houses
+    [(rows, test)] = paper_splits(60, 1, 0)
+    model = MLMRegressor(10, random_state=0)
+    lower, upper = model.fit(X.iloc[rows], y[rows]).predict_interval(X.iloc[test], 0.8).T
+
+    for estimator in (model, make_pipeline(StandardScaler(), model)):
+        [covered] = evaluate(estimator, X, y, n_splits=1).coverage_80
+        assert covered == y[test].between(lower, upper).mean()
+
+
+def test_log_loss_is_scikit_learns(houses):
+    X, y = StandardScaler().fit_transform(houses[0]), np.where(houses[1].rank() > 30, "a", "b")
+    [(rows, test)] = paper_splits(60, 1, 0)
+    shares = LogisticRegression().fit(X[rows], y[rows]).predict_proba(X[test])
+
+    [found] = evaluate(LogisticRegression(), X, y, n_splits=1).log_loss
+
+    assert found == pytest.approx(log_loss(y[test], shares))
 
 
 @needs_data

@@ -10,10 +10,12 @@ import pandas as pd
 
 from optmlm.cli.console import say
 from optmlm.cli.loaded_model import LoadedModel
+from optmlm.cli.uncertainty import Uncertainty
 from optmlm.errors import InputError, LimitWarning, LocalOptimumWarning, SolveError
 from optmlm.mlm.prediction.solutions import SEE_STATUS
 
 REMEDY = "Pass --diagnostics to write every row with its status."
+SCENARIO_CELLS = 1_000_000
 
 
 @dataclass
@@ -21,18 +23,20 @@ class PredictedChunks:
     loaded: LoadedModel
     with_status: bool
     probabilities: bool
-    quantiles: str | None
+    uncertainty: Uncertainty
     statuses: Counter[str] = field(default_factory=Counter)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """An incomplete row keeps its place, empty, so that the output lines up with the input."""
         table, model, unanswered = self.loaded.table, self.loaded.estimator, []
         classifies = hasattr(model.fitted_, "classes")
-        if self.quantiles is not None if classifies else self.probabilities:
-            raise InputError("--quantiles needs a regressor, and --probabilities a classifier.")
+        if classifies and (flag := self.uncertainty.flag):
+            raise InputError(f"{flag} needs a regressor. For a classifier, pass --probabilities.")
+        if self.probabilities and not classifies:
+            raise InputError("--probabilities needs a classifier. For a regressor, try --interval.")
         columns = None
         ids = [table.column(name) for name in self.loaded.data.id]
-        for chunk in self.loaded.chunks():
+        for chunk in self._chunks():
             unanswered.append(chunk[ids])
             queries, bounds = self.loaded.read(chunk)
             if len(queries):
@@ -47,6 +51,13 @@ class PredictedChunks:
         if columns is None:
             raise InputError(f"{table.source} has no complete row.")
         yield from (rows.reindex(columns=columns) for rows in unanswered)
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        """Scenarios make a row wide, so fewer rows are held at a time."""
+        width = self.uncertainty.n_scenarios * len(self.loaded.fitted.target_names)
+        for chunk in self.loaded.chunks():
+            step = max(SCENARIO_CELLS // width, 1) if width else len(chunk)
+            yield from (chunk.iloc[start : start + step] for start in range(0, len(chunk), step))
 
     def _classes(self, queries: pd.DataFrame) -> pd.DataFrame:
         model, target = self.loaded.estimator, self.loaded.fitted.target_names[0]
@@ -64,12 +75,7 @@ class PredictedChunks:
             self.statuses.update(found.iloc[:, len(targets)])
         else:
             found = self._predictions(queries, bounds)
-        if self.quantiles is None:
-            return found
-        levels = list(dict.fromkeys(level.strip() for level in self.quantiles.split(",")))
-        names = [f"{target}_q{level}" for level in levels for target in targets]
-        values = model.predict_quantiles(queries, levels, bounds).reshape(len(queries), -1)
-        return pd.concat([found, pd.DataFrame(values, queries.index, names)], axis=1)
+        return pd.concat([found, *self.uncertainty.columns(model, queries, bounds)], axis=1)
 
     def _predictions(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
         """A file keeps no warning, so without a status column a row cut short is not written."""

@@ -148,6 +148,13 @@ class Training:
     drop_incomplete: DropIncomplete = False
     config: ConfigFile = None
     kind: Annotated[str | None, Option(help="mlm-regressor or mlm-classifier.")] = None
+    accurate: Annotated[
+        bool | None, Option(help="The most accurate settings. Other flags override them.")
+    ] = None
+    class_weight: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=WEIGHT", help="A class's weight. May be repeated, or be 'balanced'."),
+    ] = None
     model: MLMFlags
     scheduler: Scheduler = None
     dialect: Dialect

@@ -4,12 +4,13 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
+from optmlm.cli.console import say
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Training, given
-from optmlm.config import Config, config_or_defaults
-from optmlm.errors import InputError
+from optmlm.config import ESTIMATORS, Config, config_or_defaults
+from optmlm.errors import InputError, unknown
 
 
 def new_estimator(training: Training, **defaults: Any) -> tuple[Any, Config]:
@@ -17,7 +18,36 @@ def new_estimator(training: Training, **defaults: Any) -> tuple[Any, Config]:
     config = config if training.kind is None else config.of_kind(training.kind)
     if not config.kind.startswith("mlm-"):
         raise InputError(f"A {config.kind} is fitted by `optmlm transduce`.")
-    return config.estimator(**defaults | config.arguments | given(**vars(training.model))), config
+    config = config.with_model(**given(accurate=training.accurate))
+    flags = given(**vars(training.model), class_weight=_class_weight(training.class_weight))
+    if "class_weight" in flags and config.kind != "mlm-classifier":
+        raise InputError("--class-weight needs a classifier. Pass --kind mlm-classifier.")
+    if training.accurate:
+        _mention_overrides(config, flags)
+    return config.estimator(**defaults | config.arguments | flags), config
+
+
+def _mention_overrides(config: Config, flags: dict[str, Any]) -> None:
+    """A flag usually wins over the file, so say where --accurate does not."""
+    kind = ESTIMATORS[config.kind]
+    plain, best = kind().get_params(), kind.accurate().get_params()
+    for name, value in config.arguments.items():
+        if name not in flags and best[name] not in (plain[name], value):
+            say(f"The config's {name} = {value!r} replaces the accurate setting, {best[name]!r}.")
+
+
+def _class_weight(flags: list[str] | None) -> str | dict[str, float] | None:
+    if not flags or flags == ["balanced"]:
+        return flags[0] if flags else None
+    try:
+        weights = {label: float(weight) for label, weight in (f.rsplit("=", 1) for f in flags)}
+    except ValueError:
+        raise InputError(
+            "--class-weight takes LABEL=WEIGHT, like fraud=5, or else balanced alone."
+        ) from None
+    if len(weights) < len(flags):
+        raise InputError("--class-weight names a class twice. Give each one weight.")
+    return weights
 
 
 def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any]:
@@ -27,5 +57,9 @@ def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, 
     if not data.target:
         raise InputError("Name the column to predict: pass --target, or set target in [data].")
     X, y, weights, every_row = training_data(reader, data, labels=is_classifier(model))
+    if isinstance(by_class := getattr(model, "class_weight", None), dict):
+        classes = y.iloc[:, 0].unique().tolist()
+        if strange := by_class.keys() - classes:
+            raise unknown("class", min(strange), map(str, classes), " in class_weight")
     X = X.set_axis(every_row.index.get_indexer(X.index))
     return X, y.iloc[:, 0] if y.shape[1] == 1 else y, weights

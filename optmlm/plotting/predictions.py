@@ -1,4 +1,4 @@
-"""Predicted against actual."""
+"""Predicted against actual, and stated chances against observed ones."""
 
 from typing import Any
 
@@ -33,4 +33,30 @@ def plot_confusion(
     ax.set_xticks(range(len(classes)), labels, rotation=45, ha="right")
     ax.set_yticks(range(len(classes)), labels)
     ax.set(xlabel="actual", ylabel="predicted", title=literal(name))
+    return ax
+
+
+def plot_coverage(covered: pd.Series, *, ax: Any = None) -> Any:
+    """The share of outcomes inside each interval, as `evaluation.coverage` gives it."""
+    ax = _stated_and_observed(covered.index.to_numpy(), 100 * covered.to_numpy(), ax)
+    ax.set(xlabel="interval (%)", ylabel="outcomes inside it (%)", title="coverage")
+    return ax
+
+
+def plot_reliability(confidence: ArrayLike, right: ArrayLike, *, ax: Any = None) -> Any:
+    """How often the predicted class is `right`, in up to ten equal groups by its probability."""
+    rows = 100 * np.column_stack([confidence, right])
+    groups = np.array_split(rows[rows[:, 0].argsort()], np.clip(len(rows) // 20, 1, 10))
+    stated, observed = np.transpose([group.mean(axis=0) for group in groups])
+    ax = _stated_and_observed(stated, observed, ax)
+    ax.set(xlabel="stated probability (%)", ylabel="predictions right (%)", title="calibration")
+    return ax
+
+
+def _stated_and_observed(stated: ArrayLike, observed: ArrayLike, ax: Any) -> Any:
+    ax = axes_or_new(ax)
+    ax.plot([0, 100], [0, 100], color="0.4", linewidth=1, label="as stated")
+    ax.plot(stated, observed, "o-", label="on test rows")
+    ax.grid(alpha=0.3)
+    ax.legend(loc="lower right")
     return ax

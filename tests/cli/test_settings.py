@@ -50,7 +50,7 @@ def test_the_template_shows_every_key(cli):
 
     shown = tomllib.loads(Path("c.toml").read_text())
 
-    assert set(shown["model"]) == {"kind", *MLMRegressor().get_params()} - {"solver"}
+    assert set(shown["model"]) == {"kind", "accurate", *MLMRegressor().get_params()} - {"solver"}
     assert set(shown["data"]) == set(DataTable.model_fields)
     assert set(shown["solver"]) == set(SolverTable.model_fields)
     assert load_config("c.toml").estimator().metric == "learned"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optmlm import datasets, load, load_config
+from optmlm import MLMRegressor, datasets, load, load_config
 from tests.support import SOLVERS, names_for, table_in
 
 
@@ -79,12 +79,8 @@ def test_init_offers_the_accurate_setting_and_predict_gives_quantiles(cli):
 
     table = table_in(cli("predict good new.csv --quantiles 0.1,0.9"))
 
-    settings = load_config("c.toml").arguments
-    assert [settings[key] for key in ("formulation", "smoothing", "metric")] == [
-        "nlp",
-        "auto",
-        "learned",
-    ]
+    settings = load_config("c.toml").estimator().get_params() | {"solver": "auto"}
+    assert settings == MLMRegressor.accurate(random_state=0).get_params()
     assert "Feature weights: " in fitting.stderr
     assert table.columns.tolist() == ["heating_load", "heating_load_q0.1", "heating_load_q0.9"]
     expected = load("good").predict_quantiles(pd.read_csv("new.csv").iloc[:, :4], [0.1, 0.9])

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -13,7 +13,7 @@ def evaluate(
     plot: settings.Plot = None,
     as_json: settings.AsJson = False,
 ) -> None:
-    """Measure test errors by the LPMLM paper's protocol.
+    """Measure test errors and the intervals' coverage, by the LPMLM paper's protocol.
 
     Each random split trains on two thirds of the rows. Without smoothing, K comes from ten-fold
     cross-validation; on a table of many thousand rows, pass `--n-references auto`.
@@ -24,7 +24,6 @@ def evaluate(
     from optmlm.cli.io.output import records, require_writable
     from optmlm.cli.training import data_for, new_estimator
     from optmlm.plotting.axes import picture, require_picture
-    from optmlm.plotting.predictions import plot_confusion, plot_predictions
     from optmlm.preprocessing import Preprocessor, Target
 
     require_writable(plot, training.table, training.config)
@@ -52,9 +51,22 @@ def evaluate(
         say(f"Means over {splits} splits of {len(X):,} rows:")
         show_table(summary.columns, summary.to_numpy().tolist())
     if plot is not None:
-        draw = plot_confusion if is_classifier(model) else plot_predictions
         with picture(plot) as figure:
-            figure.set_figwidth(5 * len(summary))
-            axes = figure.subplots(1, len(summary), squeeze=False)[0]
-            for ax, (name, rows) in zip(axes, held_out.groupby("target", sort=False), strict=True):
-                draw(rows.actual, rows.predicted, name=name, ax=ax)
+            _draw(figure, held_out, is_classifier(model))
+
+
+def _draw(figure: Any, held_out: Any, classes: bool) -> None:
+    """A row of panels a target: how near the predictions come, and how honest their doubt is."""
+    from optmlm.evaluation import coverage
+    from optmlm.plotting import predictions as plots
+
+    targets = held_out.groupby("target", sort=False)
+    figure.set_size_inches(10, 4.5 * len(targets))
+    panels = figure.subplots(len(targets), 2, squeeze=False)
+    for (left, right), (name, rows) in zip(panels, targets, strict=True):
+        if classes:
+            plots.plot_confusion(rows.actual, rows.predicted, name=name, ax=left)
+            plots.plot_reliability(rows.confidence, rows.actual == rows.predicted, ax=right)
+        else:
+            plots.plot_predictions(rows.actual, rows.predicted, name=name, ax=left)
+            plots.plot_coverage(coverage(rows), ax=right)

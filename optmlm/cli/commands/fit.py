@@ -34,6 +34,6 @@ def fit(
     )
     if config.data.bounds:
         say("The bounds in [data] belong to the queries: pass this config to predict too.")
-    if model.metric == "learned":
+    if model.metric not in ("euclidean", "cityblock"):
         heaviest = model.feature_weights_.nlargest(10).items()
         say(f"Feature weights: {', '.join(f'{name} {share:.2f}' for name, share in heaviest)}.")

@@ -1,3 +1,4 @@
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -20,8 +21,9 @@ def init(
     """Write a commented config."""
     template = files("optmlm.cli").joinpath("template.toml").read_text(encoding="utf-8")
     if accurate:
-        template = template.replace('formulation = "lp" ', 'formulation = "nlp"')
-        template = template.replace("# smoothing", "smoothing").replace("# metric", "metric")
+        template = template.replace("accurate = false", "accurate = true ")
+        overriding = r"^((?:formulation|n_references|standardize|references) = \S+) {0,2}(?= )"
+        template = re.sub(overriding, r"# \1", template, flags=re.MULTILINE)
     if output is None:
         echo(template, nl=False)
         return

@@ -15,8 +15,16 @@ def predict(
     ] = None,
     status: Annotated[
         bool,
-        Option("--status", "--diagnostics", help="Add each row's status, objective and interval."),
+        Option("--status", "--diagnostics", help="Add each row's status, objective and optima."),
     ] = False,
+    interval: Annotated[
+        str | None,
+        Option(help="Add the interval that holds the outcome with this chance, such as 0.95."),
+    ] = None,
+    scenarios: Annotated[
+        int | None, Option(min=1, max=100_000, help="Add so many equally likely outcomes.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The scenarios' random seed.")] = 0,
     quantiles: Annotated[str | None, Option(help="Add these quantiles, such as 0.1,0.9.")] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a classifier's probabilities.")
@@ -31,11 +39,13 @@ def predict(
     from optmlm.cli.io.output import require_table_file, require_writable, write_table
     from optmlm.cli.loaded_model import LoadedModel
     from optmlm.cli.predictions import PredictedChunks
+    from optmlm.cli.uncertainty import Uncertainty
 
     require_writable(output, queries.model, queries.table, queries.config)
     require_table_file(output)
+    uncertainty = Uncertainty(quantiles, interval, scenarios, seed)
     loaded = LoadedModel(queries, solver, jobs, ids, drop_incomplete)
-    chunks = PredictedChunks(loaded, status, probabilities, quantiles)
+    chunks = PredictedChunks(loaded, status, probabilities, uncertainty)
     with cluster(scheduler):
         write_table(chunks, output)
     require_solved(chunks.statuses.elements())

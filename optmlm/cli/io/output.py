@@ -19,7 +19,7 @@ from optmlm.cli.console import printable, say
 from optmlm.cli.io.numerals import is_numeral
 from optmlm.errors import InputError, require_extra
 
-SHEET_ROWS, CELL_CHARACTERS = 1_048_576, 32_767
+SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".arff", ".graphml", ".gml", ".gz", ".zip")
 FORMULA = re.compile(r"\s*(=|[-+@].*\w)", re.DOTALL)
 
@@ -60,6 +60,8 @@ def require_cells(rows: pd.DataFrame, added: Sequence[str], path: Path | None) -
     if path and path.suffix.lower() == ".xlsx":
         from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
+        if len(names) > SHEET_COLUMNS:
+            raise InputError(f"A sheet cannot hold {len(names):,} columns. Write CSV or Parquet.")
         for text in _texts(rows):
             if len(text) > CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
                 raise InputError(f"A sheet cannot hold {text[:40]!r}. Write CSV or Parquet.")
