@@ -96,7 +96,7 @@ def _text(form: StandardForm, suffix: str) -> str:
         # Pyomo bounds an integer by ±1e21, which GLPK takes literally
         text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
         text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
-    return text
+    return text.replace(" ^ 2\n", "^2\n")  # SCIP reads a square only so
 
 
 def _with_header(text: str, header: list[str], suffix: str) -> str:

@@ -69,10 +69,8 @@ def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Fl
     if moved.any():
         name, value = form.variables[moved.argmax()].name, given[moved.argmax()]
         return Run(Status.failed, message=f"the file has {name} = {value:g}, outside its domain")
-    excesses = excess(numbers, x, measure.units, precision)
-    if excesses.max(initial=0) > 1:
-        name, by = form.rows[excesses.argmax()].name, violations(numbers, x)[excesses.argmax()]
-        return Run(Status.failed, message=f"the file's point violates {name} by {by:.3g}")
+    if not measure.holds(x, precision):
+        return _violation(form, measure, x)
 
     objective = numbers.objective(x)
     slack = file.precision * np.abs(numbers.gradient(x) * x) @ ~numbers.integers
@@ -82,6 +80,9 @@ def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Fl
     believed = abs(abs(stated) - abs(objective)) <= slack + precision * (1 + abs(objective))
     found = _audited(measure, objective if measure.holds(x) else np.inf)
     run = Run(Status.limit_reached, x, objective, found.bound if found.bound > -np.inf else None)
+    too_good = objective < found.bound - slack - precision * abs(objective)
+    if too_good and not measure.holds(x):
+        return _violation(form, measure, x)
     if objective - found.bound <= slack:
         duals = None if numbers.integers.any() else fixed_duals(form, numbers, x)
         return replace(run, status=Status.optimal, bound=objective, duals=duals)
@@ -94,6 +95,12 @@ def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Fl
     if claimed and _takes_its_word(numbers, x):
         return replace(run, status=Status.optimal, bound=objective)
     return replace(run, message="the file's point is feasible, and not shown to be optimal")
+
+
+def _violation(form: StandardForm, measure: Measure, x: Floats) -> Run:
+    row = int(excess(measure.numbers, x, measure.units).argmax())
+    name, by = form.rows[row].name, violations(measure.numbers, x)[row]
+    return Run(Status.failed, message=f"the file's point violates {name} by {by:.3g}")
 
 
 def _without_point(file: SolutionFile, measure: Measure) -> Run:

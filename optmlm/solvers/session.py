@@ -140,7 +140,7 @@ class Session(ABC):
         """The run, if the model is well scaled and nothing else gives a reason for doubt."""
         if run.status is Status.limit_reached and run.x is None:
             return run
-        if self._doubt >= (DOUBTFUL if probe is None else SUSPECT):
+        if self._doubt >= (DOUBTFUL if probe is None or run.status is Status.failed else SUSPECT):
             return None
         if run.x is None:
             return run

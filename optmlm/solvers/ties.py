@@ -58,6 +58,7 @@ def _break_ties(
             status=last.status if limited else Status.failed,
             x=first.x if limited else None,
             objective=first.objective if limited else None,
+            duals=first.duals if limited else None,
             message=f"an optimum was found, but the tie-break was not finished ({last.message}); "
             "break_ties=False takes any optimum",
         )

@@ -9,8 +9,13 @@ import pyomo.environ as pyo
 import pytest
 
 from optmlm import InputError, Problem, SolveError, Status, multilateration
-from tests.problem.test_export import every_reader, every_suffix
-from tests.solvers.test_hard_inputs import fixed_charge, fractional_bound, huge_bounds
+from tests.problem.test_export import by_highs, by_scip, every_reader, every_suffix
+from tests.solvers.test_hard_inputs import (
+    fixed_charge,
+    fractional_bound,
+    huge_bounds,
+    nearest_point,
+)
 from tests.solvers.test_models import workshop
 from tests.support import needs_program, needs_solver
 
@@ -75,6 +80,14 @@ def test_an_export_means_what_was_solved(read, suffix, build, optimum, tmp_path)
 
     assert problem.solve().objective == pytest.approx(optimum)
     assert read(path) == pytest.approx(-optimum if suffix == ".mps" else optimum)
+
+
+@every_suffix
+@pytest.mark.parametrize("read", [by_highs, pytest.param(by_scip, marks=needs_solver("scip"))])
+def test_a_quadratic_objective_is_exported(read, suffix, tmp_path):
+    Problem(nearest_point()).write(tmp_path / f"plan{suffix}")
+
+    assert abs(read(tmp_path / f"plan{suffix}")) == pytest.approx(0.72, abs=1e-5)
 
 
 def test_any_model_is_printed_and_explained():

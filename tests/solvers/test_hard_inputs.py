@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 from optmlm import SolverConfig, Status, multilateration, solve
-from optmlm.errors import IncompatibleSolverError, OptmlmWarning
+from optmlm.errors import IncompatibleSolverError, OptmlmWarning, ScalingWarning
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 from tests.support import needs_solver, solvers_for
 
@@ -62,6 +62,17 @@ def test_a_far_anchor_does_not_swamp_the_others(solver, far):
     assert result.status is Status.optimal
     assert result.y == pytest.approx([1], abs=1e-6)
     assert (result.objective, result.bound) == pytest.approx((0.7, 0.7), abs=1e-4)
+
+
+@integer_solvers
+def test_a_far_anchor_in_the_users_own_units_gives_no_point_that_is_too_good(solver):
+    problem = multilateration([0, 1, 3, 1e8], [1, 0.5, 2, 1e8 - 1.2], "milp")
+    with pytest.warns(ScalingWarning):
+        result = solve(problem.model, solver)
+
+    if result.status is Status.optimal:
+        assert result.objective == pytest.approx(0.7)
+    assert result.objective is None or result.objective >= 0.7 - 1e-6
 
 
 @pytest.mark.parametrize("solver", solvers_for("lp"))

@@ -114,7 +114,8 @@ class Inquiry:
             spread = Spread(scaled.numbers).of(scaled.numbers)
             confirms = run.status is claim.status and (run.x is None or self.found.best >= best)
             trusted = spread < (HOPELESS if confirms else SUSPECT)
-            if trusted and self._agrees(run) and (self.integral or run.x is None):
+            exact = run.x is None or (self.integral and self.found.best < np.inf)
+            if trusted and exact and self._agrees(run):
                 return self._accepted(run)
             if not self.found.best < best:
                 break
@@ -195,6 +196,8 @@ class Inquiry:
         point = self._nearest(self.found.best if exact else run.objective)
         if point is None or point.objective is None:
             return None
+        if point.objective < self.found.bound - 100 * self.measure.tolerance(self.found.bound):
+            return None
         claimed = run.objective if run.bound is None else run.bound
         tolerance = self.measure.tolerance(claimed, run.x) * CLOSED_GAP / self.measure.precision
         return point if abs(point.objective - claimed) <= 10 * tolerance else None
@@ -205,15 +208,16 @@ class Inquiry:
         return replace(point, status=Status.optimal, bound=None, duals=self._duals(point))
 
     def with_best_point(self, run: Run) -> Run:
-        best = self._nearest(self.found.best)
-        if self.found.best == np.inf and not self.integral and self.points:
-            best = self.points[-1]
-        elif self.found.best == np.inf or best is None:
-            exact = [p for p in self.points if p.x is not None and self.measure.holds(p.x)]
-            best = min(exact or self.points, key=lambda run: run.objective or 0.0, default=None)
-        refuted = run.bound is not None and run.bound > self.found.best
-        bound = None if refuted and self._nearest(run.bound or 0.0) is None else run.bound
+        """An unfinished run, with the best point that holds, and a bound that none refutes."""
+        found, tolerance = self.found, self.measure.tolerance
+        exact = [p for p in self.points if p.x is not None and self.measure.holds(p.x)]
+        # A point that beats a proven bound only seems to hold.
+        least = found.bound - 100 * tolerance(found.bound)
+        near = [p for p in self.points if (p.objective or 0.0) >= least]
+        best = min(exact or near, key=lambda point: point.objective or 0.0, default=None)
+        refuted = run.bound is not None and run.bound > found.best + 100 * tolerance(found.best)
         x, objective = (None, None) if best is None else (best.x, best.objective)
+        bound = None if refuted else run.bound
         return replace(run, x=x, objective=objective, bound=bound, duals=None)
 
     def _unproven(self, claim: Run) -> Run:
@@ -232,8 +236,8 @@ class Inquiry:
                 return claim.message
             return f"the solver called the model {claim.status}, which the check does not bear out"
         x = rounded(self.numbers, claim.x)
-        excesses = excess(self.numbers, x, self.measure.units, PRINTED)
-        if excesses.max(initial=0) > 1:
+        excesses = excess(self.numbers, x, self.measure.units)
+        if kept.x is None and excesses.max(initial=0) > 1:
             row = int(excesses.argmax())
             return (
                 f"the solver claimed success at a point that violates {self._name('row', row)} by "
