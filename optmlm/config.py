@@ -1,4 +1,4 @@
-"""The TOML config: [model], [data] and [solver]."""
+"""The TOML config: [model], [data], [solver], and for a plan [decide]."""
 
 import tomllib
 from pathlib import Path
@@ -57,6 +57,8 @@ class Config(_Table):
     model: dict[str, Any] = {}
     data: DataTable = DataTable()
     solver: SolverTable = SolverTable()
+    decide: dict[str, Any] = {}
+    """A plan, which `read_plan` checks against its table."""
 
     @property
     def kind(self) -> str:

@@ -1,5 +1,6 @@
 """From a config, flags and a table to an estimator and its data. Flags override the config."""
 
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -8,7 +9,7 @@ from optmlm.cli.console import say
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Training, given
+from optmlm.cli.settings import DataFlags, Dialect, Training, given
 from optmlm.config import ESTIMATORS, Config, config_or_defaults
 from optmlm.errors import InputError, unknown
 
@@ -51,15 +52,34 @@ def _class_weight(flags: list[str] | None) -> str | dict[str, float] | None:
 
 
 def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any]:
-    """X, indexed by row from 0, y and the sample weights."""
-    reader = Reader(Table(training.table, training.dialect), training.drop_incomplete)
-    data = config.data.overridden(**vars(training.data))
-    if not data.target:
-        raise InputError("Name the column to predict: pass --target, or set target in [data].")
-    X, y, weights, every_row = training_data(reader, data, labels=is_classifier(model))
+    X, y, weights = read_training(
+        training.table,
+        training.dialect,
+        config,
+        training.data,
+        training.drop_incomplete,
+        labels=is_classifier(model),
+    )
     if isinstance(by_class := getattr(model, "class_weight", None), dict):
-        classes = y.iloc[:, 0].unique().tolist()
+        classes = y.unique().tolist()
         if strange := by_class.keys() - classes:
             raise unknown("class", min(strange), map(str, classes), " in class_weight")
+    return X, y, weights
+
+
+def read_training(
+    table: Path,
+    dialect: Dialect,
+    config: Config,
+    flags: DataFlags,
+    drop_incomplete: bool,
+    labels: bool = False,
+) -> tuple[Any, Any, Any]:
+    """X, indexed by row from 0, y and the sample weights."""
+    reader = Reader(Table(table, dialect), drop_incomplete)
+    data = config.data.overridden(**vars(flags))
+    if not data.target:
+        raise InputError("Name the column to predict: pass --target, or set target in [data].")
+    X, y, weights, every_row = training_data(reader, data, labels=labels)
     X = X.set_axis(every_row.index.get_indexer(X.index))
     return X, y.iloc[:, 0] if y.shape[1] == 1 else y, weights
