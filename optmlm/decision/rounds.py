@@ -14,7 +14,8 @@ from optmlm._utils.progress import task
 from optmlm.decision.outcome import AgreementWarning, Decision, Round
 from optmlm.decision.outline import Outline
 from optmlm.decision.piecewise.block import SurrogateBlock, blocks_in, blocks_of
-from optmlm.decision.scouting import Find, Scout
+from optmlm.decision.scouting import Scout
+from optmlm.decision.stepping import Find
 from optmlm.decision.shortfall import diagnose
 from optmlm.errors import InputError
 from optmlm.results import Model, Status
@@ -106,7 +107,7 @@ class _Search:
         self.linear = form.problem_class.linear
         self.scout = None
         if self.linear and all(self.followed):
-            self.scout = Scout(self.outline, self.followed, self.deadline)
+            self.scout = Scout(self.outline, self.followed)
         self.history: list[Round] = []
         self.nodes, self.stopped = 0, ""
         self.best = self._state(Decision(Status.limit_reached, self.solver))
@@ -116,11 +117,11 @@ class _Search:
         start = None
         if self.scout:
             seconds = self.deadline.seconds_left()
-            hasty = Scout(self.outline, self.followed, Deadline(seconds and seconds / 3))
-            start = next(iter(hasty.explore()), None)
-        if start:
-            self._note(start.x, candidate=True)
-            self._sharpen(start)
+            finds = self.scout.explore(Deadline(seconds and seconds / 3))
+            if start := next(iter(finds), None):
+                self._note(start.x, candidate=True)
+                self._note_rivals([start.x] * len(finds) + [find.x for find in finds])
+                self._sharpen(start)
         for number in range(1, max_rounds + 1):
             answers = self._solve(number, warm=start is not None)
             advance(1)
@@ -179,7 +180,7 @@ class _Search:
         if not self.scout:
             return 0, state.result.disagreement or 0
         x = np.nan_to_num(np.array(state.values, float))
-        finds = Scout(self.outline, self.followed, Deadline(None)).climb([x], steps=0)
+        finds = self.scout.climb([x], self.deadline, steps=0)
         return finds[0].rank if finds else (np.inf, np.inf)
 
     def _disagreement(self, x: Floats) -> float | None:
@@ -195,17 +196,24 @@ class _Search:
 
     def _learn_from(self, x: Floats, start: Find | None) -> Find | None:
         """Note the answer, and return the best start, which a climb from the answer may be."""
-        climbed = self.scout.climb([x]) if self.scout else []
+        climbed = self.scout.climb([x], self.deadline) if self.scout else []
         if climbed and (start is None or climbed[0].rank < start.rank):
             start = climbed[0]
             self._note(start.x, candidate=True)
         self._note(x, candidate=False)
+        self._note_rivals([x, start.x] if start else [x])
         return start
 
     def _note(self, x: Floats, candidate: bool) -> None:
         for place in self.outline.places:
             if sharpener := self.sharpeners.get(id(place.block.surrogate)):
-                sharpener.add(place.block.table_of(x[None, place.inputs]), candidate)
+                sharpener.pin(place.block.table_of(x[None, place.inputs]), candidate)
+
+    def _note_rivals(self, points: list[Floats]) -> None:
+        rivals = np.array(self.scout.rivals(points, self.deadline) if self.scout else [])
+        for place in self.outline.places if len(rivals) else ():
+            sharpener = self.sharpeners[id(place.block.surrogate)]
+            sharpener.follow(place.block.table_of(rivals[:, place.inputs]))
 
     def _sharpen(self, start: Find | None) -> None:
         fitted = [

@@ -17,7 +17,7 @@ from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.cells import as_table
 from optmlm.preprocessing.columns import Number
 from optmlm.surrogate.fitted import FittedSurrogate, Input, TrainingRows
-from optmlm.surrogate.fitting import AXIS_KNOTS, fit_ridges
+from optmlm.surrogate.fitting import AXIS_KNOTS, Sample, fit_ridges
 from optmlm.surrogate.followed import Followed, fit_followed
 from optmlm.surrogate.sampling import over_the_box
 
@@ -113,7 +113,8 @@ class Surrogate(RegressorMixin, Estimator):
 
         spreads = np.median(values[: len(rows), len(names) :], axis=0)
         enough = float(np.sum(np.maximum(self.tolerance * spreads, LEAST_MISFIT) ** 2))
-        ridges = fit_ridges(points, values, weights, _knots(training), self.max_ridges, enough)
+        sample = Sample(points, values, weights)
+        ridges = fit_ridges(sample, _knots(training), self.max_ridges, enough)
 
         fresh = followed.askable(over_the_box(training, n_points // 4, random))
         self.estimator_ = estimator

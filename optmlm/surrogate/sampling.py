@@ -25,7 +25,7 @@ def over_the_box(training: TrainingRows, count: int, random: Any) -> pd.DataFram
     """Half of the rows fill the box, with its faces and corners. Half lie among the data."""
     points, half = training.points, count // 2
     spanned = points.max(axis=0)
-    reach = WIDENING + (random.random((half, 1)) < 0.1) * random.exponential(1, (half, 1))
+    reach = WIDENING + (random.random((half, 1)) < 0.4) * random.exponential(1, (half, 1))
     filling = np.clip(random.uniform(-reach, 1 + reach, (half, len(spanned))), 0, 1) * spanned
 
     rows = random.randint(len(points), size=count - half)
@@ -52,10 +52,9 @@ def _any_value(column: pd.Series, texts: Any, rows: Any, count: int, random: Any
 
 
 def around(training: TrainingRows, row: pd.DataFrame, count: int, random: Any) -> pd.DataFrame:
-    """`row` itself, and then rows at many distances from it."""
+    """Rows at many distances from this one."""
     [centre] = training.scaled(row)
     radii = np.geomspace(0.02, 0.25, count)[:, None]
     steps = radii * random.standard_normal((count, len(centre)))
-    steps[0] = 0
     lower, upper = np.minimum(centre, 0), np.maximum(centre, training.points.max(axis=0))
     return with_numbers(training, row.iloc[[0] * count], np.clip(centre + steps, lower, upper))

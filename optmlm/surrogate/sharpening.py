@@ -1,57 +1,73 @@
 """A surrogate that equals the followed model at chosen rows, and follows it closely near them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.surrogate.fitted import FittedSurrogate
-from optmlm.surrogate.fitting import stiffened
+from optmlm.surrogate.fitting import Sample, pruned, turned
 from optmlm.surrogate.followed import Followed
-from optmlm.surrogate.ridges import Ridges
 from optmlm.surrogate.sampling import around
 
-POINTS_A_ROW = 300
-NEARBY_WEIGHT = 3.0
-"""Of the points around one row together, where those over the whole box weigh 1."""
+POINTS_A_ROW = 100
+NEARBY_WEIGHT = 0.5
+RIVALS_WEIGHT = 2.0
+"""Each is of a group of points together, where those over the whole box weigh 1."""
 OWN_WEIGHT = 1e3
 KNOT_GAP = 0.01
+TURNING_STEPS = 20
+RADIAL = (0.05, 0.15)
 
 
-@dataclass
 class Sharpener:
     """Starts from the first fit, so that no answer depends on earlier optimisations."""
 
-    fitted: FittedSurrogate
-    followed: Followed
-    points: list[Floats] = field(default_factory=list)
-    values: list[Floats] = field(default_factory=list)
-    weights: list[Floats] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.model: Ridges = self.fitted.ridges
+    def __init__(self, fitted: FittedSurrogate, followed: Followed) -> None:
+        self.fitted, self.followed, self.model = fitted, followed, fitted.ridges
+        self.samples = [Sample(fitted.points, fitted.values, fitted.weights)]
+        self.pinned: list[Sample] = []
         self.random = np.random.RandomState(0)
 
-    def add(self, row: pd.DataFrame, candidate: bool) -> None:
-        """Follow closely around this row. Knots go through a `candidate`, since a solver's answer
-        lies where pieces meet."""
+    def follow(self, rows: pd.DataFrame, weight: float = RIVALS_WEIGHT) -> None:
+        self.samples.append(self._sample(self.followed.askable(rows), weight))
+
+    def pin(self, row: pd.DataFrame, candidate: bool) -> None:
+        """Agree at this row. Knots go through a `candidate` for the answer, since a solver's
+        answer lies where pieces meet."""
         training = self.fitted.training
-        nearby = around(training, row, POINTS_A_ROW, self.random)
-        table = pd.concat([nearby.iloc[:1], self.followed.askable(nearby.iloc[1:])])
-        z = training.scaled(table)
-        self.points.append(z)
-        self.values.append(self.followed(table))
-        self.weights.append(np.r_[OWN_WEIGHT, np.full(len(z) - 1, NEARBY_WEIGHT / len(z))])
+        self.pinned.append(self._sample(row, 0.05))
+        self.follow(around(training, row, POINTS_A_ROW, self.random), NEARBY_WEIGHT)
+        [z] = self.pinned[-1].points
         for axis in training.axes.values() if candidate else ():
             taken = np.r_[0, 1, self.model.knots[self.model.axes == axis]]
-            if np.abs(taken - z[0, axis]).min() > KNOT_GAP:
-                self.model = self.model.with_knots(np.array([axis]), z[0, [axis]])
+            if np.abs(taken - z[axis]).min() > KNOT_GAP:
+                self.model = self.model.with_knots(np.array([axis]), z[[axis]])
+        if candidate:
+            self.candidates = [*getattr(self, "candidates", []), z]
 
     def sharpened(self) -> FittedSurrogate:
-        fitted = self.fitted
-        terms = self.model.terms(np.vstack([fitted.points, *self.points]))
-        weighted = terms.T * np.concatenate([fitted.weights, *self.weights])
-        gram = stiffened(weighted @ terms, 1 + self.model.n_features)
-        coefficients = np.linalg.solve(gram, weighted @ np.vstack([fitted.values, *self.values]))
-        return replace(fitted, sharpened=replace(self.model, coefficients=coefficients))
+        if TURNING_STEPS:
+            self.model = turned(self.model, _joined(self.samples + self.pinned), TURNING_STEPS)
+        model = self.model
+        for z in self.candidates[-1:] if RADIAL else ():
+            direction = np.zeros(len(model.directions))
+            for axis in range(len(z)):
+                own = np.flatnonzero(model.axes == axis)
+                places = np.r_[0, 1, model.knots[own]]
+                k = np.abs(places - z[axis]).argmin()
+                direction[axis if k < 2 else len(z) + own[k - 2]] = -1 if k == 1 else 1
+            direction /= len(z)
+            model = model.with_ridge(direction, model.along_axes(z[None]) @ direction + RADIAL)
+        held = [replace(each, weights=np.array([OWN_WEIGHT])) for each in self.pinned]
+        return replace(self.fitted, sharpened=pruned(model, _joined(self.samples + held), 0))
+
+    def _sample(self, rows: pd.DataFrame, weight: float) -> Sample:
+        points = self.fitted.training.scaled(rows)
+        return Sample(points, self.followed(rows), np.full(len(rows), weight / len(rows)))
+
+
+def _joined(samples: list[Sample]) -> Sample:
+    parts: list[tuple[Floats, ...]] = [tuple(vars(sample).values()) for sample in samples]
+    return Sample(*(np.concatenate(each) for each in zip(*parts, strict=True)))
