@@ -27,6 +27,12 @@ from optmlm.surrogate.sharpening import Sharpener
 
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 """In spreads. It widens by half each round, since no pieces can follow a jagged model closely."""
+WITH_A_START = {
+    "mip_allow_restart": False,
+    "mip_heuristic_effort": 0.0,
+    **{f"mip_heuristic_run_{each}": False for each in ("rins", "rens", "feasibility_jump", "root_reduced_cost")},
+}
+"""HiGHS would spend most of its time in looking for a point like the one that it is given."""
 LEAST_SPREAD = 0.01
 """In deviations, for data without noise."""
 
@@ -125,8 +131,7 @@ class _Search:
         for number in range(1, max_rounds + 1):
             answers = self._solve(number, warm=start is not None)
             advance(1)
-            tolerance = min(FIRST_TOLERANCE * 1.5 ** (number - 1), LAST_TOLERANCE)
-            if self.stopped or (self.history[-1].disagreement or 0) <= tolerance:
+            if self.stopped or self._agrees(self.history[-1], number):
                 return
             if number < max_rounds:
                 for x in answers:
@@ -135,10 +140,10 @@ class _Search:
 
     def _solve(self, number: int, warm: bool) -> list[Floats]:
         """The answer, or for an infeasible model the points that come nearest to being one."""
-        started, config = (
-            perf_counter(),
-            replace(self.config, time_limit=self.deadline.seconds_left()),
-        )
+        started, options = perf_counter(), dict(self.config.options)
+        if warm:
+            options["highs"] = WITH_A_START | self.config.options_for("highs")
+        config = replace(self.config, time_limit=self.deadline.seconds_left(), options=options)
         solved = solve(self.model, config, warm_start=warm, on_interrupt="stop", conflict=False)
         result, answers = Decision(**vars(solved)), []
         self.nodes += result.nodes or 0
@@ -152,8 +157,11 @@ class _Search:
         gaps = [gap for x in answers if (gap := self._disagreement(x)) is not None]
         result = replace(result, disagreement=max(gaps, default=None))
         state = self._state(result)
-        if self.stopped and self.best.result.objective is not None:
-            state = self.best if result.objective is None else min(state, self.best, key=self._rank)
+        if not self._agrees(result, number) and self.best.result.objective is not None:
+            if result.objective is not None:
+                state = min(state, self.best, key=self._rank)
+            elif self.stopped:
+                state = self.best
         self.best = state
         seconds = perf_counter() - started
         self.history.append(
@@ -162,6 +170,10 @@ class _Search:
         if self.on_round:
             self.on_round(self.history[-1])
         return answers
+
+    def _agrees(self, result: Decision | Round, number: int) -> bool:
+        tolerance = min(FIRST_TOLERANCE * 1.5 ** (number - 1), LAST_TOLERANCE)
+        return not self.stopped and (result.disagreement or 0) <= tolerance
 
     def _explained(self, result: Decision) -> tuple[Decision, list[Floats]]:
         now = Outline(self.model, self.blocks)

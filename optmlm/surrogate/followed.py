@@ -30,7 +30,8 @@ N_LEVELS = 101
 def fit_followed(estimator: Any, X: Any, y: Any, seed: Any) -> Any:
     """The fitted estimator to follow. One that is fitted already is taken as it is."""
     if estimator is None:
-        return MLMRegressor.accurate(random_state=seed).fit(X, y)
+        # The best inputs give more than any training row did, and the LP never predicts that.
+        return MLMRegressor.accurate(formulation="nlp", random_state=seed).fit(X, y)
     if isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator
     usable = hasattr(estimator, "predict") and hasattr(estimator, "__sklearn_tags__")
@@ -48,6 +49,11 @@ def fit_followed(estimator: Any, X: Any, y: Any, seed: Any) -> Any:
     return estimator
 
 
+def _growth(remoteness: Floats) -> Floats:
+    """Of the errors, with the distance from the rows as a multiple of the usual one."""
+    return np.asarray((1 + remoteness * np.minimum(remoteness, 2)) / 2)
+
+
 @dataclass(frozen=True)
 class Followed:
     estimator: Any
@@ -62,12 +68,15 @@ class Followed:
     def __call__(self, table: pd.DataFrame) -> Floats:
         """Each target's scaled mean, then each one's scaled spread."""
         training = self.training
+        _, distances = training.nearest(training.scaled(table), NEIGHBOURS)
+        remoteness = distances.mean(axis=1, keepdims=True) / self.usual_distance
         if self.error_size is None:
             means, spreads = self.estimator.predict(self._as_fitted(table), return_std=True)
+            # A solver seeks out the model's errors, which are likelier where rows are scarce.
+            spreads = spreads.reshape(len(table), -1) * np.sqrt(np.clip(remoteness, 1, 3))
         else:
             means = self.estimator.predict(self._as_fitted(table))
-            _, distances = training.nearest(training.scaled(table), NEIGHBOURS)
-            spreads = self._growth(distances.mean(axis=1)) * self.error_size
+            spreads = _growth(remoteness) * self.error_size
         values = np.column_stack([np.asarray(means, float), spreads])
         if values.shape[1] != len(training.scale) or not np.isfinite(values).all():
             raise InputError(
@@ -99,21 +108,17 @@ class Followed:
         spreads."""
         training, n_rows = self.training, len(self.training.targets)
         levels = ndtr(np.linspace(1, -1, N_LEVELS) * ndtri(1 / (n_rows + 1)))
-        if self.knows_its_spread:
-            return self, levels, self._own_factors(levels)
-        errors = training.targets - self._held_out(random).reshape(training.targets.shape)
         _, distances = training.nearest(training.points, NEIGHBOURS + 1)
-        others = distances[:, 1:].mean(axis=1)
+        others = distances[:, 1:].mean(axis=1, keepdims=True)
         usual = max(float(np.sqrt(np.mean(others**2))), 0.25 / n_rows ** (1 / len(training.inputs)))
         followed = replace(self, usual_distance=usual)
-        errors /= Followed._growth(followed, others)
-        size = np.maximum(np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * training.scale[0])
+        if self.knows_its_spread:
+            return followed, levels, self._own_factors(levels)
+        errors = training.targets - self._held_out(random).reshape(training.targets.shape)
+        errors /= _growth(others / usual)
+        size = np.maximum(np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * np.split(training.scale, 2)[0])
         factors = np.quantile(errors / size, levels, axis=0, method="weibull")
         return replace(followed, error_size=size), levels, factors
-
-    def _growth(self, distances: Floats) -> Floats:
-        ratios = distances[:, None] / self.usual_distance
-        return np.asarray((1 + ratios * np.minimum(ratios, 2)) / 2)
 
     def _held_out(self, random: Any) -> Floats:
         X, y = self._as_fitted(self.training.table), self.training.targets

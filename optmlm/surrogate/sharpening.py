@@ -15,10 +15,9 @@ POINTS_A_ROW = 100
 NEARBY_WEIGHT = 0.5
 RIVALS_WEIGHT = 2.0
 """Each is of a group of points together, where those over the whole box weigh 1."""
-OWN_WEIGHT = 1e3
+PIN_WEIGHT_FOR_TURNING, PIN_WEIGHT = 0.05, 1e3
 KNOT_GAP = 0.01
 TURNING_STEPS = 20
-RADIAL = (0.05, 0.15)
 
 
 class Sharpener:
@@ -37,31 +36,18 @@ class Sharpener:
         """Agree at this row. Knots go through a `candidate` for the answer, since a solver's
         answer lies where pieces meet."""
         training = self.fitted.training
-        self.pinned.append(self._sample(row, 0.05))
+        self.pinned.append(self._sample(row, PIN_WEIGHT_FOR_TURNING))
         self.follow(around(training, row, POINTS_A_ROW, self.random), NEARBY_WEIGHT)
         [z] = self.pinned[-1].points
         for axis in training.axes.values() if candidate else ():
             taken = np.r_[0, 1, self.model.knots[self.model.axes == axis]]
             if np.abs(taken - z[axis]).min() > KNOT_GAP:
                 self.model = self.model.with_knots(np.array([axis]), z[[axis]])
-        if candidate:
-            self.candidates = [*getattr(self, "candidates", []), z]
 
     def sharpened(self) -> FittedSurrogate:
-        if TURNING_STEPS:
-            self.model = turned(self.model, _joined(self.samples + self.pinned), TURNING_STEPS)
-        model = self.model
-        for z in self.candidates[-1:] if RADIAL else ():
-            direction = np.zeros(len(model.directions))
-            for axis in range(len(z)):
-                own = np.flatnonzero(model.axes == axis)
-                places = np.r_[0, 1, model.knots[own]]
-                k = np.abs(places - z[axis]).argmin()
-                direction[axis if k < 2 else len(z) + own[k - 2]] = -1 if k == 1 else 1
-            direction /= len(z)
-            model = model.with_ridge(direction, model.along_axes(z[None]) @ direction + RADIAL)
-        held = [replace(each, weights=np.array([OWN_WEIGHT])) for each in self.pinned]
-        return replace(self.fitted, sharpened=pruned(model, _joined(self.samples + held), 0))
+        self.model = turned(self.model, _joined(self.samples + self.pinned), TURNING_STEPS)
+        held = [replace(each, weights=np.array([PIN_WEIGHT])) for each in self.pinned]
+        return replace(self.fitted, sharpened=pruned(self.model, _joined(self.samples + held), 0))
 
     def _sample(self, rows: pd.DataFrame, weight: float) -> Sample:
         points = self.fitted.training.scaled(rows)
