@@ -15,8 +15,8 @@ from optmlm.decision.outcome import AgreementWarning, Decision, Round
 from optmlm.decision.outline import Outline
 from optmlm.decision.piecewise.block import SurrogateBlock, blocks_in, blocks_of
 from optmlm.decision.scouting import Scout
-from optmlm.decision.stepping import Find
 from optmlm.decision.shortfall import diagnose
+from optmlm.decision.stepping import Find
 from optmlm.errors import InputError
 from optmlm.results import Model, Status
 from optmlm.solvers import SolverConfig, solve
@@ -30,7 +30,10 @@ FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 WITH_A_START = {
     "mip_allow_restart": False,
     "mip_heuristic_effort": 0.0,
-    **{f"mip_heuristic_run_{each}": False for each in ("rins", "rens", "feasibility_jump", "root_reduced_cost")},
+    **{
+        f"mip_heuristic_run_{each}": False
+        for each in ("rins", "rens", "feasibility_jump", "root_reduced_cost")
+    },
 }
 """HiGHS would spend most of its time in looking for a point like the one that it is given."""
 LEAST_SPREAD = 0.01

@@ -46,7 +46,9 @@ class Scout:
         starts = [x for wish in wishes if (x := self._nearest_allowed(wish, deadline)) is not None]
         return self.climb(starts, deadline)
 
-    def climb(self, starts: list[Floats], deadline: Deadline, steps: int = MOST_STEPS) -> list[Find]:
+    def climb(
+        self, starts: list[Floats], deadline: Deadline, steps: int = MOST_STEPS
+    ) -> list[Find]:
         """The integer variables keep their values."""
         points = dict(enumerate(starts))
         strides = np.full((len(starts), len(self.moving)), FIRST_STRIDE)
@@ -132,7 +134,10 @@ class Scout:
             values = followed(place.block.table_of(probes.reshape(-1, probes.shape[2])))
             values = values.reshape(len(points), 2 * n + 1, -1)
             runs = np.where(above - below > 1e-6 * self.width[columns], above - below, np.inf)
-            rows, own = slice(row, row := row + len(place.results)), slice(column, column := column + n)
+            rows, own = (
+                slice(row, row := row + len(place.results)),
+                slice(column, column := column + n),
+            )
             slopes[:, rows, own] = (values[:, :n] - values[:, n:-1]).swapaxes(1, 2) / runs[:, None]
             heights[:, rows] = values[:, -1]
         heights -= np.einsum("prn,pn->pr", slopes, points[:, self.moving])

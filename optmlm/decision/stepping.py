@@ -60,20 +60,27 @@ class TangentLP:
         highs.deleteRows(highs.getNumRow() - self.n_rows, np.arange(self.n_rows, highs.getNumRow()))
         row, column = np.nonzero(tangent.slopes)
         entries = np.r_[-tangent.slopes[row, column], 1 / self.scales, np.repeat([1, -1], n)]
-        places = np.r_[row, np.tile(range(n), 3)], np.r_[self.inputs[column], self.results, self.slack]
+        places = (
+            np.r_[row, np.tile(range(n), 3)],
+            np.r_[self.inputs[column], self.results, self.slack],
+        )
         sides = tangent.heights + self.centres / self.scales
         self._add_rows(sparse.csr_array((entries, places)), sides, sides)
         highs.changeColsBounds(self.n_columns, self.columns[: self.n_columns], lower, upper)
 
         if (x := self._least(self.cost, np.zeros(2 * n))) is None:
-            nearest = self._least(np.isin(self.columns, self.slack) * 1.0, np.full(2 * n, np.inf))
+            nearest = self._least(
+                np.isin(self.columns, self.slack).astype(float), np.full(2 * n, np.inf)
+            )
             if nearest is None or (x := self._least(self.cost, nearest[self.slack] + 1e-7)) is None:
                 return None
         return Find(x[: self.n_columns], float(x[self.slack].sum()), float(self.cost @ x))
 
     def _add_rows(self, matrix: sparse.csr_array, lower: Floats, upper: Floats) -> None:
         starts = matrix.indptr[:-1]
-        self.highs.addRows(len(lower), lower, upper, matrix.nnz, starts, matrix.indices, matrix.data)
+        self.highs.addRows(
+            len(lower), lower, upper, matrix.nnz, starts, matrix.indices, matrix.data
+        )
 
     def _least(self, cost: Floats, slack: Floats) -> Floats | None:
         self.highs.changeColsCost(len(cost), self.columns, cost)

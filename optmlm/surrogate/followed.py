@@ -116,7 +116,9 @@ class Followed:
             return followed, levels, self._own_factors(levels)
         errors = training.targets - self._held_out(random).reshape(training.targets.shape)
         errors /= _growth(others / usual)
-        size = np.maximum(np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * np.split(training.scale, 2)[0])
+        size = np.maximum(
+            np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * np.split(training.scale, 2)[0]
+        )
         factors = np.quantile(errors / size, levels, axis=0, method="weibull")
         return replace(followed, error_size=size), levels, factors
 

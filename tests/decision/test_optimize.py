@@ -141,7 +141,7 @@ def test_no_time_gives_no_answer(peak):
 
 def test_a_disagreement_that_outlasts_the_rounds_is_told(peak, monkeypatch):
     """The first fit smears the peak along the axes, and nothing sharpens it beforehand."""
-    monkeypatch.setattr("optmlm.decision.scouting.Scout.explore", lambda self: [])
+    monkeypatch.setattr("optmlm.decision.scouting.Scout.explore", lambda self, deadline: [])
     m, block = maximising(peak)
     m.x[0].setub(0.45), m.x[1].setub(0.45)
     rounds = []
