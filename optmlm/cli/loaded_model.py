@@ -107,11 +107,14 @@ class LoadedModel:
         return self.table.chunks([self.table.column(n) for n in needed if self.table.has(n)])
 
     def problem(self, row: int) -> Any:
-        """The problem of that row, counted from 0."""
-        model, start = self.regressor, 0
+        return self.regressor.problem(*self.query(row))
+
+    def query(self, row: int) -> tuple[pd.DataFrame, Any]:
+        """That row, counted from 0, and its own bounds."""
+        start = 0
         for chunk in self.chunks():
             if row < start + len(chunk):
-                return model.problem(*self.read(chunk.iloc[[row - start]]))
+                return self.read(chunk.iloc[[row - start]])
             start += len(chunk)
         raise InputError(f"There is no --row {row}: {self.table.source} has rows 0 to {start - 1}.")
 

@@ -42,7 +42,9 @@ def plan_for(config: Config, path: Path, X: Any, y: Any) -> Plan:
         raise InputError(f"{path}: {error}") from error
 
 
-def surrogate_for(config: Config, seed: int | None, X: Any, y: Any, weights: Any) -> Surrogate:
+def surrogate_for(
+    config: Config, X: Any, y: Any, weights: Any = None, seed: int | None = None
+) -> Surrogate:
     """It follows the model of [model], which is accurate unless the plan says otherwise. [solver]
     is the MILP's, and not that model's."""
     keys = {"accurate": True, "random_state": 0} | config.model | given(random_state=seed)

@@ -6,12 +6,33 @@ from shlex import quote
 import numpy as np
 
 from optmlm import datasets, graph
+from optmlm._utils.files import replacing
 from optmlm.cli.console import show, show_table
 from optmlm.cli.io.output import write_table
+from optmlm.cli.planning import surrogate_for
+from optmlm.config import load_config
+from optmlm.decision.plan import read_plan, solve_plan
 from optmlm.formulations import FORMULATIONS
 from optmlm.graph.transduction import BASELINES, BETA_RULES
 from optmlm.mlm import MLMRegressor
 from optmlm.persistence import save
+
+PLAN = """\
+[data]
+target = "price"
+
+[decide]
+minimize = { area = 2, distance = -3 }
+
+[decide.inputs]
+age = 10
+rooms = { integer = true, max = 4 }
+
+[[decide.require]]
+terms = { price = 1 }
+min = 400
+chance = 0.9
+"""
 
 
 def regression_tour(folder: Path) -> None:
@@ -65,3 +86,16 @@ def graph_tour(folder: Path) -> None:
     show(
         f"\nThe points are in {path}. Try:\n\n  optmlm transduce {quote(str(path))} --target label"
     )
+
+
+def decision_tour(folder: Path) -> None:
+    houses, table, plan = datasets.houses(120), folder / "houses.csv", folder / "plan.toml"
+    write_table([houses], table)
+    with replacing(plan) as draft:
+        draft.write_text(PLAN, encoding="utf-8")
+    show("\nA decision, with the fitted model inside a MILP\n")
+    show("Floor area costs money, and land is cheaper far from the centre. Which is the cheapest")
+    show("house that will sell for 400 after ten years, nine times in ten?\n")
+    show(f"`optmlm optimize {quote(str(table))} --config {quote(str(plan))}` answers:\n")
+    config, X, y = load_config(plan), houses.drop(columns="price"), houses.price
+    show(repr(solve_plan(read_plan(config.decide, X, y), surrogate_for(config, X, y))))

@@ -88,6 +88,8 @@ def _draw_input(
             ax.fill_between(x, *band[:, :, s].T, color="C0", alpha=0.25, linewidth=0, label=name)
             ax.plot(x, means[:, s], color="C0", label="prediction")
         ax.plot(at, means[x.searchsorted(at), s], "o", color="C1", mec="black", label="answer")
+        if feature.kind == "boolean":
+            ax.set_xticks([0, 1], ["false", "true"])
         ax.set_xlabel(literal(feature.name))
 
 

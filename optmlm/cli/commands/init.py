@@ -3,32 +3,58 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Argument, Option, echo
 
 from optmlm._utils.files import replacing
+from optmlm.cli import settings
 from optmlm.cli.console import say
 from optmlm.errors import InputError
 
 
 def init(
+    table: Annotated[
+        Path | None, Argument(metavar="[TABLE]", help="A table to write a plan for.")
+    ] = None,
+    *,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A new file, in place of standard output.")
     ] = None,
     accurate: Annotated[
         bool, Option("--accurate", help="The most accurate setting, not the published method.")
     ] = False,
+    data: settings.DataFlags,
+    dialect: settings.Dialect,
 ) -> None:
-    """Write a commented config."""
-    template = files("optmlm.cli").joinpath("template.toml").read_text(encoding="utf-8")
-    if accurate:
-        template = template.replace("accurate = false", "accurate = true ")
-        overriding = r"^((?:formulation|n_references|standardize|references) = \S+) {0,2}(?= )"
-        template = re.sub(overriding, r"# \1", template, flags=re.MULTILINE)
-    if output is None:
-        echo(template, nl=False)
-        return
-    if output.is_file():
+    """Write a commented config or, given a table and its targets, a plan for `optmlm optimize`."""
+    if output is not None and output.is_file():
         raise InputError(f"{output} already exists. Remove it, or name another file.")
+    if table is None and settings.given(**vars(data), **vars(dialect)):
+        raise InputError("Those flags describe a table. Name it: optmlm init TABLE --target NAME.")
+    text = _config(accurate) if table is None else _plan(table, data, dialect)
+    if output is None:
+        echo(text, nl=False)
+        return
     with replacing(output) as draft:
-        draft.write_text(template, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
     say(f"Wrote {output}.")
+
+
+def _config(accurate: bool) -> str:
+    template = files("optmlm.cli").joinpath("template.toml").read_text(encoding="utf-8")
+    if not accurate:
+        return template
+    template = template.replace("accurate = false", "accurate = true ")
+    overriding = r"^((?:formulation|n_references|standardize|references) = \S+) {0,2}(?= )"
+    return re.sub(overriding, r"# \1", template, flags=re.MULTILINE)
+
+
+def _plan(table: Path, data: settings.DataFlags, dialect: settings.Dialect) -> str:
+    from optmlm.cli.starting_plan import starting_plan
+    from optmlm.cli.training import read_training
+    from optmlm.config import Config
+
+    if not data.target:
+        raise InputError("A plan needs to know which columns are outcomes. Pass --target.")
+    config = Config()
+    X, y, _ = read_training(table, dialect, config, data, drop_incomplete=False)
+    return starting_plan(X, y, config.data.overridden(**vars(data)))

@@ -56,7 +56,7 @@ def optimize(
     plan = planning.plan_for(loaded, config, X, y)
 
     say(f"Fitting a model to {len(X):,} rows.")
-    surrogate = planning.surrogate_for(loaded, seed, X, y, weights)
+    surrogate = planning.surrogate_for(loaded, X, y, weights, seed)
     planning.describe(surrogate)
     answer = solve_plan(plan, surrogate, solving, on_round=lambda each: say(str(each)))
     if as_json:

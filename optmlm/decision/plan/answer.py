@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyomo.environ as pyo
 
 from optmlm.decision.outcome import Decision, Round
@@ -134,8 +135,10 @@ def _report(plan: Plan, m: Model) -> Report:
     """With each input exactly as the plan allows it, and not just to the solver's tolerance."""
     report: Report = m.predictor.report()
     exact = {name: _snapped(report.inputs[name], each) for name, each in plan.numbers.items()}
-    booleans = [each.name for each in m.predictor.surrogate.inputs_ if each.kind == "boolean"]
-    return replace(report, inputs=report.inputs | exact | {n: bool(exact[n]) for n in booleans})
+    kinds = {each.name: each.kind for each in m.predictor.surrogate.inputs_}
+    exact |= {name: bool(value) for name, value in exact.items() if kinds[name] == "boolean"}
+    used = {name: v for name, v in report.inputs.items() if not pd.isna(v)}  # an empty column
+    return replace(report, inputs=used | exact)
 
 
 def _snapped(value: float, allowed: Range) -> float:
