@@ -13,6 +13,23 @@ from optmlm.mlm.metric import Measure, Metric, WeightedSum
 N_WAVES = 8
 
 
+@saved_as("hats")
+@dataclass(frozen=True, eq=False)
+class Hats:
+    """For each value of a column that has few, a feature that is 1 there and falls in a line to 0
+    at the values beside it. Such a column may be a code, whose order means nothing."""
+
+    columns: Indices
+    peaks: Floats
+    rises: Floats
+    falls: Floats
+
+    def appended(self, inputs: Floats) -> Floats:
+        gaps = inputs[:, self.columns] - self.peaks
+        hats = 1 - np.maximum(-self.rises * gaps, self.falls * gaps)
+        return np.hstack([inputs, np.maximum(hats, 0)])
+
+
 @saved_as("warp")
 @dataclass(frozen=True, eq=False)
 class Warp:
@@ -57,8 +74,9 @@ class Waves:
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """φ(a, b) = Σ amplitude · metric(e(a), e(b)), where e(x) = (u, u · directions, waves(x)) and
-    u = warp(x)."""
+    u = warp(x, hats(x))."""
 
+    hats: Hats
     warp: Warp
     directions: Floats
     waves: Waves
@@ -68,7 +86,7 @@ class Kernel:
     """Like a metric of absolute values, a warp has kinks."""
 
     def embedded(self, inputs: Floats) -> Floats:
-        warped = self.warp(inputs)
+        warped = self.warp(self.hats.appended(inputs))
         return np.hstack([warped, warped @ self.directions, self.waves(inputs)])
 
     def measure_from(self, references: Floats) -> Measure:

@@ -31,7 +31,7 @@ def error_of(model, X, y, n_training):
 def test_the_gradient_agrees_with_finite_differences(design):
     (X, y), random = mixed_rows(), np.random.default_rng(1)
     sample = Sample(X, y[:, None], random.uniform(0.5, 2, len(y)))
-    rows = Rows(sample, Warps(X, np.arange(5) < 3), np.array([0, 1, 2, 3, 3]))
+    rows = Rows(sample, np.arange(5) < 3, np.array([0, 1, 2, 3, 3]))
     objective = Objective(rows, design, y, TargetScale.of(y, sample.weights))
     priors = objective.priors().items()
     given = {name: prior.mean + random.normal(0, 0.1, size) for name, (prior, size) in priors}
@@ -66,14 +66,16 @@ def test_indicators_are_neither_bent_nor_z_scored():
     assert np.array_equal(warped[:, 0].argsort(), X[:, 0].argsort())
 
 
-@pytest.mark.parametrize("kind", ["skewed input", "skewed target", "ridge"])
+@pytest.mark.parametrize("kind", ["skewed input", "skewed target", "ridge", "codes"])
 def test_it_beats_the_learned_metric_where_a_transform_helps(kind):
     random = np.random.default_rng(0)
     X, noise = random.normal(size=(1150, 3)), random.normal(0, 0.05, 1150)
+    codes = np.digitize(X[:, 0], [-0.8, -0.3, 0.3, 0.8])
     X, y = {
         "skewed input": (np.exp(2 * X), X[:, 0] * np.tanh(X[:, 1]) + X[:, 2] + noise),
         "skewed target": (X, (3 + np.tanh(X).sum(axis=1) + noise) ** 3),
         "ridge": (X, np.sin(1.5 * X.sum(axis=1)) + noise),
+        "codes": (np.c_[codes, X[:, 1:]], codes % 2 * X[:, 1] + X[:, 2] + noise),
     }[kind]
     learned = MLMRegressor(metric="learned", smoothing="auto", random_state=0)
 
@@ -123,6 +125,17 @@ def test_a_model_file_grows_with_the_rows_and_not_their_square(tmp_path):
     assert (tmp_path / "model").stat().st_size < 8 * 200**2 / 3
     assert np.array_equal(load(tmp_path / "model").predict(X), model.predict(X))
     assert model.feature_weights_.idxmax() == "area"
+
+
+def test_rows_that_are_not_references_keep_the_intervals_honest():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2300, 4))
+    y = np.abs(X[:, 0]) + random.normal(size=2300)
+    model = MLMRegressor.accurate(n_references=200, smoothing=0.01, random_state=0)
+
+    low, high = model.fit(X[:300], y[:300]).predict_interval(X[300:], 0.8).T
+
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) == pytest.approx(0.8, abs=0.06)
 
 
 def test_few_references_still_span_the_targets(houses):

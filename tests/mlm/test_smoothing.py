@@ -56,11 +56,15 @@ def test_left_out_estimates_equal_a_refit_without_the_row():
     outputs = OutputDistances(y[:8, None], [slice(0, 1)], y[:, None])
 
     def fit(rows):
-        return SmoothedRegression(sample[rows], X[:8], Metric.euclidean(5), 0.3, outputs)
+        return SmoothedRegression(
+            sample[rows], X[rows[rows < 8]], Metric.euclidean(5), 0.3, outputs
+        )
 
-    refits = [fit(np.delete(np.arange(20), row)).mixtures(X[[row]])[0] for row in range(20)]
+    every = np.arange(20)
+    refits = [fit(np.delete(every, row)).mixtures(X[[row]])[0] for row in every]
+    found = fit(every).left_out_mixtures(sample, np.where(every < 8, every, -1))
 
-    assert fit(slice(None)).left_out_mixtures(sample) == pytest.approx(np.array(refits))
+    assert found == pytest.approx(np.array(refits))
 
 
 def test_the_likelihood_is_that_of_the_contrasts():

@@ -7,7 +7,13 @@ from scipy import linalg
 
 from optmlm._utils.arrays import Floats, Indices, require_memory
 from optmlm.mlm.fitting.columns import Columns
-from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, LeastSquares, Sample, without_own
+from optmlm.mlm.fitting.least_squares import (
+    BLOCK_ROWS,
+    LeastSquares,
+    Sample,
+    without_direction,
+    without_own,
+)
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
 
@@ -79,9 +85,7 @@ class DistanceRegression:
             # A column that the others span is not missed.
             spanned = columns - columns @ right[kept].T @ right[kept]
             columns[np.abs(spanned).max(axis=1) > 1e-6] = 0
-        lost = columns @ whitening
-        lost /= np.maximum(np.linalg.norm(lost, axis=1, keepdims=True), np.finfo(float).tiny)
-        whitened[own] -= lost * np.einsum("ij,ij->i", lost, whitened[own])[:, None]
+        whitened[own] = without_direction(whitened[own], columns @ whitening)
         leverages = rows.weights * np.einsum("ij,ij->i", whitened, whitened)
         return without_own(whitened @ projected, self.outputs.basis(rows.targets), leverages)
 

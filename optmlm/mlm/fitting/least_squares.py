@@ -43,7 +43,7 @@ class LeastSquares:
 
     def normal_equations(self, sample: Sample, n_jobs: int | None) -> tuple[Floats, Floats]:
         """AᵀA and AᵀH, for the weighted design A and response H."""
-        gram, cross = _summed(self._by_chunk(self._products, sample, n_jobs))
+        gram, cross = summed(self._by_chunk(self._products, sample, n_jobs))
         return gram, cross.T
 
     def orthogonal_factors(self, sample: Sample, n_jobs: int | None) -> tuple[Floats, Floats]:
@@ -71,12 +71,18 @@ class LeastSquares:
             yield design, response
 
     def _products(self, chunk: Sample) -> tuple[Floats, Floats]:
-        return _summed((design.T @ design, h.T @ design) for design, h in self._blocks(chunk))
+        return summed((design.T @ design, h.T @ design) for design, h in self._blocks(chunk))
 
     def _factors(self, chunk: Sample) -> tuple[Floats, Floats]:
         return _merged(
             (a, h.toarray() if sparse.issparse(h) else h) for a, h in self._blocks(chunk)
         )
+
+
+def without_direction(whitened: Floats, lost: Floats) -> Floats:
+    """Whitened rows of a design, each in a fit whose coefficients are orthogonal to its `lost`."""
+    lost = lost / np.maximum(np.linalg.norm(lost, axis=1, keepdims=True), np.finfo(float).tiny)
+    return np.asarray(whitened - lost * np.einsum("ij,ij->i", lost, whitened)[:, None])
 
 
 def without_own(fitted: Floats, response: Any, leverages: Floats) -> Floats:
@@ -90,7 +96,7 @@ def _split(sample: Sample, n_parts: int) -> Iterator[Sample]:
         yield sample[part * len(sample) // n_parts : (part + 1) * len(sample) // n_parts]
 
 
-def _summed(products: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+def summed(products: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     # A worker's result may arrive read-only.
     gram, cross = (np.require(first, requirements="W") for first in next(products))
     for more_gram, more_cross in products:

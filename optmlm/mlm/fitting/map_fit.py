@@ -56,7 +56,7 @@ class DistanceMapFit:
                     data.sample, inputs, metric, smoothing, outputs, self.n_jobs
                 )
                 terms.append(fit.term())
-                left_out.append(fit.left_out_mixtures(data.checked))
+                left_out.append(fit.left_out_mixtures(data.checked, data.places))
             else:
                 plain = DistanceRegression(data.sample, inputs, metric, outputs, self.n_jobs)
                 terms.append(Term(metric, plain.coefficients()))

@@ -7,7 +7,7 @@ from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.pairs import Rows
 from optmlm.mlm.fitting.adaptive.search import candidates
 from optmlm.mlm.fitting.adaptive.terms import fit_term
-from optmlm.mlm.fitting.adaptive.transforms import TargetScale, Warps
+from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.map_fit import FitData, MapFit
@@ -33,7 +33,7 @@ class MeanMapFit:
     ) -> None:
         self.smoothing, self.n_jobs = smoothing, n_jobs
         rows = rows if len(rows) > 1 else rows[np.zeros(2, np.intp)]  # a likelihood needs a pair
-        self.rows = Rows(rows, Warps(rows.inputs, preprocessor.quantities), preprocessor.origins)
+        self.rows = Rows(rows, preprocessor.quantities, preprocessor.origins)
         self.scales = [TargetScale.of(y, sample.weights) for y in sample.targets.T]
         # The references are chosen first, so the Euclidean metric stands in for the tuned ones.
         metric = Metric.euclidean(rows.inputs.shape[1])
@@ -56,9 +56,7 @@ class MeanMapFit:
         means = np.zeros(data.checked.targets.shape)
         found = candidates(self.rows, self.scales, self.n_jobs)
         for each in found:
-            term, left_out = fit_term(
-                each, data.sample, inputs, data.checked, self.smoothing, self.n_jobs
-            )
+            term, left_out = fit_term(each, data.sample, inputs, data.checked, self.smoothing)
             terms.append(term)
             means[:, term.target] += term.share * left_out
         learned = MeanMap(

@@ -7,9 +7,9 @@ between references. With every row a reference, that is (Φ − λI) B + 1bᵀ =
 import numpy as np
 from scipy import linalg
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.distance_map import Term
-from optmlm.mlm.fitting.least_squares import LeastSquares, Sample, without_own
+from optmlm.mlm.fitting.least_squares import LeastSquares, Sample, without_direction, without_own
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
 
@@ -61,8 +61,15 @@ class SmoothedRegression:
         """The estimates for the queries, before `outputs.expand`."""
         return np.asarray(self.columns(queries) @ self.solution)
 
-    def left_out_mixtures(self, rows: Sample) -> Floats:
-        """What each of these training rows would get from a fit without it."""
-        design, own = self.columns(rows.inputs), self.outputs.basis(rows.targets)
-        whitened = linalg.solve_triangular(self.factor, design.T, trans=1, check_finite=False)
-        return without_own(design @ self.solution, own, rows.weights * (whitened**2).sum(axis=0))
+    def left_out_mixtures(self, rows: Sample, places: Indices) -> Floats:
+        """What each of these training rows would get from a fit without it. A row that is a
+        reference, at one of `places`, takes its column of Φ with it."""
+        own, design = np.flatnonzero(places >= 0), self.columns(rows.inputs)
+        lost = np.pad(self.columns.change[places[own]], ((0, 0), (0, 1)))
+        both = np.vstack([design, lost]).T
+        solved = linalg.solve_triangular(self.factor, both, trans=1, check_finite=False).T
+        whitened, lost = np.split(solved, [len(rows)])
+        whitened[own] = without_direction(whitened[own], lost)
+        leverages = rows.weights * np.einsum("ij,ij->i", whitened, whitened)
+        fitted = whitened @ (self.factor @ self.solution)
+        return without_own(fitted, self.outputs.basis(rows.targets), leverages)

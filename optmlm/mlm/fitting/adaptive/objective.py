@@ -132,7 +132,7 @@ class Evaluation:
             metrics.append(Metric(2, 1.0, np.r_[0 * self.parts[0].weights, self.wave_weights]))
             amplitudes.append(1.0)
         warp, scaled = rows.warps.warp(self.slopes), self.variance * np.array(amplitudes)
-        kernel = Kernel(warp, self.directions, self.objective.waves, metrics, scaled)
+        kernel = Kernel(rows.hats, warp, self.directions, self.objective.waves, metrics, scaled)
         smoothing = float(self.variance * self.noise * rows.sample.weights.mean())
         return Tuned(kernel, smoothing, self.skew, self.z - self.solved / self.precision.diagonal())
 

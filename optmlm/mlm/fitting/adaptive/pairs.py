@@ -1,13 +1,15 @@
 """Distances between all pairs of tuning rows, each with the way back for a gradient."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import pdist, squareform
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.mlm.fitting.adaptive.transforms import Warps
+from optmlm.mlm.fitting.adaptive.transforms import Warps, hats_for
 from optmlm.mlm.fitting.least_squares import Sample
 
 Parameters = dict[str, Floats]
@@ -19,8 +21,15 @@ TYPICAL_GAP = {1: 1.13, 2: 2.0}
 class Rows:
     """The tuning rows, and what all designs and targets compute from their inputs alone."""
 
-    def __init__(self, sample: Sample, warps: Warps, origins: Indices) -> None:
-        self.sample, self.warps, self.origins = sample, warps, origins
+    def __init__(self, sample: Sample, quantities: NDArray[np.bool_], origins: Indices) -> None:
+        self.hats = hats_for(sample.inputs, quantities)
+        # On these rows a hat is an indicator, but for rounding.
+        hats = self.hats.appended(sample.inputs)[:, len(origins) :].round()
+        self.sample = replace(sample, inputs=np.hstack([sample.inputs, hats]))
+        self.warps = warps = Warps(self.sample.inputs, np.pad(quantities, (0, hats.shape[1])))
+        # One column's hats count as a column of their own.
+        groups = np.unique(self.hats.columns, return_inverse=True)[1]
+        self.origins = origins = np.r_[origins, origins.max() + 1 + groups]
         self.noise = sample.weights.mean() / sample.weights
         plain = warps.warped(warps.slopes(np.zeros(len(origins)), np.zeros(len(warps.columns))))
         self.size = float(plain.var(axis=0).sum()) or 1.0

@@ -8,12 +8,24 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats
-from optmlm.mlm.kernel import Warp, Waves
+from optmlm.mlm.kernel import Hats, Warp, Waves
 
 N_SEGMENTS = 6
+MOST_LEVELS, ROWS_A_LEVEL = 8, 8
 INDICATOR_SCALE = 1.5
 """Two categories are about as far apart as two random values of a standardized column."""
 POLE_MARGIN = 0.2
+
+
+def hats_for(inputs: Floats, quantities: NDArray[np.bool_]) -> Hats:
+    found = [np.zeros((4, 0))]
+    for j in np.flatnonzero(quantities):
+        levels = np.unique(inputs[:, j])
+        if 2 < len(levels) <= min(MOST_LEVELS, len(inputs) // ROWS_A_LEVEL):
+            slopes = 1 / np.diff(levels)
+            found.append(np.array([[j] * len(levels), levels, np.r_[0, slopes], np.r_[slopes, 0]]))
+    columns, peaks, rises, falls = np.hstack(found)
+    return Hats(columns.astype(np.intp), peaks, rises, falls)
 
 
 class Warps:
