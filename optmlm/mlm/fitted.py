@@ -1,6 +1,6 @@
 """What a fit leaves: plain, frozen data. Its fields are also the schema of a model file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,4 +70,9 @@ class FittedRegressor(FittedMLM):
         """Built on first use, so that a model costs no more if nobody asks for intervals."""
         assert self.calibration is not None
         variograms = self.distance_map.variograms(self.smoothing, len(self.target_names))
-        return ErrorModel(self.calibration, variograms, self.distance_map.references)
+        # A copy of a reference must leave with it.
+        references, rows = self.distance_map.references, self.calibration
+        table = np.hstack([references, self.reference_targets])
+        _, kept, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        rows = replace(rows, places=np.where(rows.places < 0, -1, places.ravel()[rows.places]))
+        return ErrorModel(rows, variograms, references[kept])

@@ -86,6 +86,22 @@ def test_a_plain_fit_leaves_each_row_out_as_a_refit_would(metric, references):
         assert found == pytest.approx(expected.item(), abs=1e-6)
 
 
+@pytest.mark.parametrize("settings", [{"n_references": 1.0}, {"smoothing": 0.1}])
+def test_copies_of_a_row_do_not_give_its_target_away(settings):
+    (X, y), (queries, truth) = noisy(100), noisy(1000, seed=1)
+    model = MLMRegressor(**settings, random_state=0).fit(X.repeat(3, axis=0), y.repeat(3, axis=0))
+    low, high = model.predict_interval(queries, 0.8).swapaxes(0, 1)
+
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.8, abs=0.07)
+
+
+def test_true_repeats_are_left_out_one_at_a_time():
+    X, y = np.tile([[0.0], [1.0]], (20, 1)), np.tile([0, 5, 1, 6.0], 10)
+    rows = MLMRegressor(smoothing=1e-6, formulation="nlp").fit(X, y).fitted_.calibration
+
+    assert rows.weights.tolist() == [1] * 40
+
+
 def test_levels_may_differ_by_row(fitted, houses):
     X = houses[0][:2]
     alike = fitted.predict_quantiles(X, [0.2, 0.9])

@@ -11,11 +11,12 @@ from optmlm._utils.arrays import Floats, Indices, is_number, require_flag
 from optmlm.errors import InputError, unknown
 from optmlm.mlm.fitted import FittedMLM
 from optmlm.mlm.fitting import references, tuning
+from optmlm.mlm.fitting.adaptive.mean_fit import MeanMapFit
+from optmlm.mlm.fitting.checked import checked_rows
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.goals import Goal, Regression
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.map_fit import DistanceMapFit, FitData
-from optmlm.mlm.fitting.mean_fit import MeanMapFit
 from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick_plan
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.validation import random_source, read_weights
@@ -24,8 +25,6 @@ from optmlm.preprocessing import Preprocessor
 
 METRICS = ("euclidean", "cityblock", "learned", "adaptive")
 SMOOTHED_MAX_REFERENCES = 2000
-CALIBRATION_ROWS = 1000, 2000
-"""A tenth of the rows are checked, within these limits, so that a fit takes little longer."""
 
 
 class Search(NamedTuple):
@@ -81,9 +80,8 @@ class Recipe:
         else:
             indices = references.given(self.references, self.n_references, len(table))
             search = Search()
-        order = random.permutation(np.flatnonzero(weights))
-        rows = order[: np.clip(len(sample) // 10, *CALIBRATION_ROWS)]
-        checked, places = table[rows], _places(rows, indices, len(table))
+        # A class that repeats with its inputs is no sign of a copy.
+        checked, places = checked_rows(table, indices, isinstance(goal, Regression), random)
         learned, smoothing, distances, optimism = learner.fit(
             FitData(centre, scale, sample, table[indices], checked, places),
             goal.outputs(targets, indices),
@@ -146,9 +144,3 @@ class Recipe:
             count, search = int(plan.counts[np.argmin(errors)]), Search(plan.counts, errors)
         require_room(count, goal.n_groups)
         return references.pick(self.references, points, count, random), search
-
-
-def _places(rows: Indices, references: Indices, n_rows: int) -> Indices:
-    places = np.full(n_rows, -1)
-    places[references] = np.arange(len(references))
-    return places[rows]

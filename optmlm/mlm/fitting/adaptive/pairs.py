@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist, squareform
 
@@ -37,8 +38,9 @@ class Rows:
     @cached_property
     def signs(self) -> np.ndarray:
         """sign(a_j − b_j), which no warp changes, by a, j and b."""
-        inputs = self.sample.inputs[:, ~self.warps.binary].astype(np.float32)
-        gaps = inputs[:, :, None] - np.ascontiguousarray(inputs.T)
+        inputs = self.sample.inputs[:, ~self.warps.binary]
+        ranks = np.ascontiguousarray(pd.DataFrame(inputs).rank(), np.float32)
+        gaps = ranks[:, :, None] - np.ascontiguousarray(ranks.T)
         return np.asarray(np.sign(gaps, out=gaps))
 
     def sums(self, points: Floats, power: int) -> tuple[Floats, Callable[[Floats], Floats]]:

@@ -18,6 +18,8 @@ from optmlm.mlm.metric import Metric
 from optmlm.preprocessing import Preprocessor
 
 LEAST_OPTIMISM = 1.02
+MOST_FREEDOM = 0.6
+"""As a share of the rows."""
 
 
 class MeanMapFit:
@@ -69,5 +71,5 @@ class MeanMapFit:
         )
         smoothing = sum(term.share * term.smoothing for term in terms) / len(self.scales)
         freedom = sum(each.share * each.freedom for each in found) / len(self.scales)
-        optimism = LEAST_OPTIMISM + min(freedom / len(data.sample), 1)
+        optimism = LEAST_OPTIMISM / (1 - min(freedom / len(data.sample), MOST_FREEDOM))
         return MapFit(learned, smoothing, learned.distances_from(means), optimism)
