@@ -56,7 +56,10 @@ class Answer:
         if not self.conflict:
             return self.result.message
         verdict = "This cannot hold" if len(self.conflict) == 1 else "These cannot all hold"
-        lines = [f"{verdict}{REGIONS[self.plan.within]}:", *(f"  {each}" for each in self.conflict)]
+        verdict += REGIONS[self.plan.within]
+        if whole := [name for name, each in self.plan.numbers.items() if each.integer]:
+            verdict += f", in whole numbers of {', '.join(whole)}"
+        lines = [f"{verdict}:", *(f"  {each}" for each in self.conflict)]
         for each in self.shortfalls:
             end = "most" if each.reached < each.limit else "least"
             lines.append(
