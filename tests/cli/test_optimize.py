@@ -1,6 +1,7 @@
 """From `init` to a decision, and what `explain` says of features."""
 
 import json
+import os
 from pathlib import Path
 
 import highspy
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 from optmlm import Surrogate, load
+from optmlm.decision import plan as plans
 from tests.support import table_in
 
 QUICK = '\n[model]\naccurate = false\nsmoothing = "auto"\n'
@@ -67,12 +69,18 @@ def test_an_impossible_plan_fails_and_is_still_exported(cli):
     assert not Path("p.png").exists()
 
 
-def test_the_solvers_time_limit_applies(cli):
+def test_the_time_limit_applies_and_a_solvers_chatter_stays_out(cli, monkeypatch, capfd):
+    def chatty(*arguments, solve=plans.solve_plan, **keywords):
+        os.write(1, b"chatter")
+        return solve(*arguments, **keywords)
+
+    monkeypatch.setattr(plans, "solve_plan", chatty)
     Path("p.toml").write_text(f"{PLAN}{DEMAND}8\n[solver]\ntime_limit = 0.0")
 
     run = cli("optimize t.csv -c p.toml --json")
 
     assert (run.exit_code, json.loads(run.stdout)["status"]) == (1, "limit_reached")
+    assert "chatter" not in capfd.readouterr().out
 
 
 @pytest.mark.parametrize(

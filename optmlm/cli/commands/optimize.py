@@ -34,6 +34,8 @@ def optimize(
 
     Ctrl-C or a limit keeps the best answer so far. The exit status is 0 only for a proven optimum.
     """
+    from pyomo.common.tee import redirect_fd
+
     from optmlm.cli import planning
     from optmlm.cli.io.output import require_writable
     from optmlm.cli.training import read_training
@@ -58,7 +60,8 @@ def optimize(
     say(f"Fitting a model to {len(X):,} rows.")
     surrogate = planning.surrogate_for(loaded, X, y, weights, seed)
     planning.describe(surrogate)
-    answer = solve_plan(plan, surrogate, solving, on_round=lambda each: say(str(each)))
+    with redirect_fd(1, synchronize=False):  # HiGHS may print, and so spoil the JSON
+        answer = solve_plan(plan, surrogate, solving, on_round=lambda each: say(str(each)))
     if as_json:
         show_json(answer.to_dict())
     else:
