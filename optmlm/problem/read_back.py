@@ -11,6 +11,7 @@ from optmlm.errors import InputError
 from optmlm.problem.export import CONSTANT_COLUMN, column_names, column_orders
 from optmlm.problem.solution_files import SolutionFile, read_solution_file
 from optmlm.results import Result, Status
+from optmlm.solvers.compile.highs_model import pass_model
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.proof.audit import Finding, Measure, audit
@@ -21,6 +22,13 @@ from optmlm.solvers.run import Deadline, Run, report
 from optmlm.solvers.sensitivity import fixed_duals, with_point
 
 SECONDS_TO_CHECK = 10
+SEARCH = {
+    "output_flag": False,
+    "time_limit": float(SECONDS_TO_CHECK),
+    "mip_max_nodes": AUDIT_NODES,
+    "mip_rel_gap": 0.0,
+    "mip_feasibility_tolerance": 1e-9,
+}
 
 
 def read_solution(form: StandardForm, path: FilePath) -> Result:
@@ -86,11 +94,11 @@ def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Fl
     if objective - found.bound <= slack:
         duals = None if numbers.integers.any() else fixed_duals(form, numbers, x)
         return replace(run, status=Status.optimal, bound=objective, duals=duals)
-    if found.best < objective - slack:
-        return replace(run, message="the file's point is feasible, and a better one exists")
-    if not believed:
+    if not believed and found.best >= objective - slack:
         message = f"the file's point is feasible, but its objective is not the stated {stated:g}"
         return replace(run, message=message)
+    if found.best < objective - slack or _searched(measure, x) < objective - slack:
+        return replace(run, message="the file's point is feasible, and a better one exists")
     claimed = re.fullmatch("(integer )?optimal( solution found)?", file.status)
     if claimed and _takes_its_word(numbers, x):
         return replace(run, status=Status.optimal, bound=objective)
@@ -109,7 +117,8 @@ def _without_point(file: SolutionFile, measure: Measure) -> Run:
         status = Status.infeasible if found.best > 0 else Status.unbounded
         return Run(status, message=str(status))
     claimed = re.fullmatch("(integer )?(infeasible|empty)", file.status)
-    if claimed and found.best == np.inf and _takes_its_word(measure.numbers, None):
+    unrefuted = claimed and found.best == np.inf and _searched(measure, None) == np.inf
+    if unrefuted and _takes_its_word(measure.numbers, None):
         return Run(Status.infeasible, message="infeasible")
     return Run(Status.failed, message=f"the file says {file.status!r}, which was not confirmed")
 
@@ -117,6 +126,26 @@ def _without_point(file: SolutionFile, measure: Measure) -> Run:
 def _audited(measure: Measure, best: float) -> Finding:
     nodes = AUDIT_NODES if measure.numbers.integers.sum() <= FEW_INTEGERS else 1
     return audit(measure, best, nodes, Deadline(SECONDS_TO_CHECK))
+
+
+def _searched(measure: Measure, start: Floats | None) -> float:
+    """The objective of the best point that a short search finds, or ∞. A file may answer the
+    model as it was before an edit, or come from a run that stopped within a gap."""
+    import highspy
+
+    numbers, highs = measure.numbers, highspy.Highs()
+    if not numbers.integers.any() or numbers.hessian is not None:
+        return np.inf
+    for name, value in SEARCH.items():
+        highs.setOptionValue(name, value)
+    pass_model(highs, numbers)
+    if start is not None:
+        highs.setSolution(len(start), np.arange(len(start), dtype="i4"), start)
+    highs.run()
+    if not (solution := highs.getSolution()).value_valid:
+        return np.inf
+    x = rounded(numbers, np.array(solution.col_value))
+    return numbers.objective(x) if measure.holds(x) else np.inf
 
 
 def _takes_its_word(numbers: LinearData, x: Floats | None) -> bool:

@@ -165,6 +165,8 @@ def test_arff_keeps_its_declared_categories_and_gaps(read):
         ("Total,7,70\nAverage,2.333,23.33", 3, "line 6 sums up"),
         (",7,70", 4, "line 5 holds the sums"),
         ("Average,3,50", 4, ""),
+        ("Total sales,7,70", 3, "line 5 sums up"),
+        ("Subtotal,7,70\nd,3,35\nTotal,10,105", 6, "line 7 is called a total, but does not sum"),
     ],
 )
 def test_a_summary_row_is_left_out_or_pointed_out(read, capsys, last, n_rows, message):
@@ -173,6 +175,21 @@ def test_a_summary_row_is_left_out_or_pointed_out(read, capsys, last, n_rows, me
     said = capsys.readouterr().err
     assert len(found["y"]) == n_rows
     assert message in said if message else not said
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect", "warns"),
+    [
+        ("x y\n1 850\n2 1.200\n", {}, True),
+        ("x,y\n1,850\n2,1.200\n", {}, True),
+        ("x\ty\n1.5\t850\n2\t1.200\n", {}, True),
+        ("x y\n1 850\n2 1.200\n", {"decimal": "."}, False),
+        ("x,y\n1,850.000\n2,1.200\n", {}, False),
+    ],
+)
+def test_a_point_that_seems_to_group_thousands_is_pointed_out(read, capsys, text, dialect, warns):
+    assert read(text, **dialect)["y"] == [850, 1.2]
+    assert capsys.readouterr().err.count("'1.200' is read as 1.2") == warns
 
 
 @pytest.fixture

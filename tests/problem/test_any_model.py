@@ -218,6 +218,19 @@ def test_a_file_is_not_taken_at_its_word(lines, status, message, tmp_path):
     assert m.a.value == (None if status is Status.failed else 3)
 
 
+@pytest.mark.parametrize(("capacity", "status"), [(21, "optimal"), (31, "limit_reached")])
+def test_the_answer_to_a_large_model_before_its_edit_is_not_optimal(capacity, status, tmp_path):
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(range(50), domain=pyo.Binary)
+    m.room = pyo.Constraint(expr=2 * sum(m.x.values()) <= capacity)
+    m.worth = pyo.Objective(expr=sum((100 - i) * m.x[i] for i in m.x), sense=pyo.maximize)
+    lines = "".join(f"{i} x({i}) 1 0\n" for i in range(10))
+
+    result = read(m, f"Optimal - objective value 955\n{lines}", tmp_path)
+
+    assert (result.status, result.objective) == (status, 955)
+
+
 def test_a_leak_in_a_file_is_caught(tmp_path):
     text = "Optimal - objective value 0.5\n0 x(0_1) 0.5 0\n1 b(0_1) 5e-10 0\n"
 

@@ -1,6 +1,7 @@
 """Small models on which a solver, left to itself, gives a wrong answer that looks right."""
 
 import math
+from unittest.mock import Mock
 
 import numpy as np
 import pyomo.environ as pyo
@@ -9,6 +10,7 @@ from scipy.optimize import LinearConstraint
 
 from optmlm import SolverConfig, Status, multilateration, solve
 from optmlm.errors import IncompatibleSolverError, OptmlmWarning, ScalingWarning
+from optmlm.solvers.proof import verdict
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 from tests.support import needs_solver, solvers_for
 
@@ -275,3 +277,49 @@ def test_a_saddle_is_not_taken_for_a_convex_objective():
 def test_a_range_of_minus_one_is_pointed_out():
     with pytest.warns(OptmlmWarning, match="anchor 1 is -1"):
         multilateration([0, 1, 3], [1, -1, 2])
+
+
+@integer_solvers
+@pytest.mark.parametrize("constant", [1e9, -1e12])
+def test_a_large_constant_hides_no_better_point(solver, constant):
+    m = pyo.ConcreteModel()
+    m.a, m.b = pyo.Var(domain=pyo.NonNegativeIntegers), pyo.Var(domain=pyo.NonNegativeIntegers)
+    m.wood = pyo.Constraint(expr=6 * m.a + 4 * m.b <= 25)
+    m.labour = pyo.Constraint(expr=m.a + 2 * m.b <= 6)
+    m.profit = pyo.Objective(expr=constant + 5 * m.a + 4 * m.b, sense=pyo.maximize)
+
+    result = solve(m, solver)
+
+    assert (result.status, result.objective) == (Status.optimal, constant + 20)
+
+
+@needs_solver("scip")
+def test_scip_ends_on_a_quadratic_of_free_variables_and_is_quiet(capfd):
+    m = pyo.ConcreteModel()
+    m.a, m.b = pyo.Var(), pyo.Var()
+    m.least = pyo.Constraint(expr=m.a + m.b >= 1)
+    m.misfit = pyo.Objective(expr=(m.a - 1) ** 2 + (m.b - 1e4) ** 2 - 1)
+
+    result = solve(m, SolverConfig("scip", time_limit=30))
+
+    assert result.status is Status.optimal
+    assert result.y == pytest.approx([1, 1e4])
+    assert capfd.readouterr().err.count("\n") <= 1
+
+
+def test_a_knapsack_in_large_units_gets_no_long_audit(monkeypatch):
+    weights = np.random.default_rng(0).integers(10, 100, 16)
+    worths = weights + np.arange(16) % 7
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(range(16), domain=pyo.Binary)
+    m.budget = pyo.Constraint(expr=sum(1e5 * w * m.x[i] for i, w in enumerate(weights)) <= 4.005e7)
+    m.worth = pyo.Objective(expr=sum(1e5 * w * m.x[i] for i, w in enumerate(worths)), sense=-1)
+    subsets = np.arange(2**16)[:, None] >> np.arange(16) & 1
+    audit = Mock(wraps=verdict.audit)
+    monkeypatch.setattr(verdict, "audit", audit)
+
+    result = solve(m, "highs")
+
+    assert result.status is Status.optimal
+    assert result.objective == 1e5 * (subsets @ worths)[subsets @ weights <= 400].max()
+    assert audit.call_args.args[2] < verdict.AUDIT_NODES

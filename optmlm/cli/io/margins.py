@@ -14,8 +14,9 @@ from optmlm.cli.io.delimited import Layout, Row
 ROW_NAMES = "row.names"
 CREDIT = re.compile(r"\s*(# |(sources?|notes?|quelle|fonte|fuente) ?:\s)", re.IGNORECASE)
 REMARK = re.compile(r"\s*(```|[*#©†]\s*[^\W\d]|[^\W\d][\w ]*:\s|(\S+\s+){3}\S)")
+TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|summe|gesamt)\W*", re.IGNORECASE)
 SUMMARY = re.compile(
-    r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|soma|all|average|mean)\W*", re.IGNORECASE
+    rf"{TOTAL.pattern}|totals? .*|.* total|\W*(sum|soma|all|average|mean)\W*", re.IGNORECASE
 )
 
 
@@ -100,7 +101,7 @@ def remarks(cells: pd.DataFrame, header: Sequence[str]) -> dict[int, str]:
 
 def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> pd.Index:
     """The lines to keep. A first or last row that sums up the others is left out if `words` call
-    it a total, and is pointed out if they do not."""
+    it a total. Where only its numbers or only its words suggest one, it is pointed out."""
     lines, values = numbers.index, numbers.to_numpy()
     for at in (-1, -1, 0):  # a row of means may follow the sums
         if len(values) < 4:
@@ -109,7 +110,8 @@ def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> p
         row, sums, line = values[at], values[others].sum(axis=0), lines[at]
         for j in np.flatnonzero(np.isnan(sums)):
             sums[j] = np.nansum(values[others, j])
-        named = line in words.index and any(map(SUMMARY.fullmatch, map(str, words.loc[line])))
+        cells = list(map(str, words.loc[line])) if line in words.index else []
+        named = any(map(SUMMARY.fullmatch, cells))
         filled = np.abs(row) > 0
         agree = np.isclose(row, sums, rtol=1e-3, atol=0)
         if named:
@@ -117,6 +119,10 @@ def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> p
             for means in (sums / (len(values) - 1), np.nansum(above, axis=0) / len(above)):
                 agree |= np.isclose(row, means, rtol=1e-3, atol=0)
         if not filled.any() or 2 * (agree & filled).sum() < filled.sum():
+            if any(map(TOTAL.fullmatch, cells)):
+                said = "is called a total, but does not sum up the other rows"
+                say(f"Warning: {source}, line {line} {said}. It is read as data.")
+                break
             continue
         if not named:
             say(f"Warning: {source}, line {line} holds the sums of the other rows. Is it a total?")

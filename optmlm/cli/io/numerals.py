@@ -1,7 +1,7 @@
 """Numbers as people write them, with either decimal mark."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import nan
 
 import pandas as pd
@@ -75,6 +75,19 @@ def evident_mark(cells: Iterable[str]) -> str | None:
         if len(marks) == 1 and not isinstance(cell, Stored):
             return marks[0]
     return None
+
+
+def likely_thousands(cells: Collection[str]) -> str | None:
+    """A cell like 1.200 among the likes of 850. Who writes 850 for a whole number would not pad
+    a fraction with zeros."""
+    if not re.search(r"\.\d\d0(?!\d)", " ".join(cells)):  # most columns end here, and quickly
+        return None
+    numbers = [without_unit(cell)[0].strip() for cell in cells if not isinstance(cell, Stored)]
+    dotted = [number for number in numbers if "." in number]
+    if not any(re.fullmatch(r"[1-9]\d\d", number) for number in numbers):
+        return None
+    padded = next((number for number in dotted if number.endswith("0")), None)
+    return padded if all(map(is_ambiguous, dotted)) else None
 
 
 def is_ambiguous(cell: str) -> bool:

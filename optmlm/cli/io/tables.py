@@ -58,6 +58,7 @@ class Table:
         if not layout.separator:  # a sheet's rows end at their last cell
             self._header += [""] * (max(len(row) for _, row in sample[position:]) - len(names))
         self.columns = [name for name in self._header if name]
+        self._unchecked = set() if dialect.decimal else set(self.columns)
         self.sheet, self.categorical = layout.sheet, layout.categorical
         layout.first_line = self._sample[0][0] if self._sample else self.header_line + 1
         layout.width = len(self._header)
@@ -176,7 +177,21 @@ class Table:
             raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
         with_gaps = {c for c, name in zip(columns, names, strict=True) if name in optional}
         values, faults = self._numbers.read(chunk[columns], with_gaps)
+        self._warn_of_thousands(columns)
         return pd.DataFrame(values, chunk.index, list(names), copy=False), faults
+
+    def _warn_of_thousands(self, columns: Sequence[str]) -> None:
+        """Once a column, where the separator or another column has made the point decimal."""
+        for name in (name for name in columns if name in self._unchecked):
+            self._unchecked.remove(name)
+            j = self._header.index(name)
+            cell = numerals.likely_thousands([row[j] for _, row in self._sample if j < len(row)])
+            if cell and self._layout.usual_mark == ".":
+                say(
+                    f"Warning: {self.source}, column {name!r}: {cell!r} is read as "
+                    f"{numerals.parse(cell, '.'):g}. If the mark groups thousands, remove it, or "
+                    "pass --decimal ,"
+                )
 
     def refuse(self, faults: Mapping[str, str], remedy: str | None = None) -> None:
         """One error for all the bad columns, if there are any."""

@@ -11,6 +11,7 @@ from optmlm.results import Status
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import ask, version_of
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
+from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
@@ -49,6 +50,15 @@ class Glpk(Adapter):
 
 class GlpkSession(PyomoSession):
     factory_name = "glpk"
+
+    def run(self, probe: Probe | None, seconds: float | None) -> Run:
+        """GLPK prunes within 1e-7 of the whole objective, so a large constant must not reach it."""
+        offset, exact = self.numbers.offset, not self.request.config.rel_gap
+        if not (probe is None and exact and abs(offset) > 1e3 and self.form.integers.any()):
+            return super().run(probe, seconds)
+        run = self.on(replace(self.numbers, offset=0.0)).run(None, seconds)
+        objective, bound = (None if v is None else v + offset for v in (run.objective, run.bound))
+        return replace(run, objective=objective, bound=bound)
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         config = self.request.config

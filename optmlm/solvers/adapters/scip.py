@@ -16,7 +16,14 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
-DEFAULTS = {"numerics/feastol": 1e-9, "numerics/epsilon": 1e-11, "numerics/sumepsilon": 1e-9}
+DEFAULTS = {
+    "numerics/feastol": 1e-9,
+    "numerics/epsilon": 1e-11,
+    "numerics/sumepsilon": 1e-9,
+    "constraints/nonlinear/tightenlpfeastol": False,  # its LP solver refuses, aloud, at each node
+}
+# SCIP finds a QP's optimum early, and may never close the gap. The audit then does.
+QP_STALL_NODES = 50
 STATUSES = {"optimal": Status.optimal, "infeasible": Status.infeasible}
 
 
@@ -59,6 +66,8 @@ class ScipSession(Session):
         if probe is None:
             gap = min(config.rel_gap or 0, 0.999)  # SCIP's is relative to the smaller side
             limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": config.abs_gap}
+        if self.form.problem_class is ProblemClass.QP:
+            limits["limits/stallnodes"] = QP_STALL_NODES
         given = {name: value for name, value in limits.items() if value is not None}
         _configured(given | config.options_for("scip"), scip)
         if probe is None and (start := self.mip_start()):
@@ -111,9 +120,7 @@ class ScipSession(Session):
         scip.hideOutput()
         # SCIP forgets a Ctrl-C that comes as it finishes, so only a long search may take it.
         scip.setParam("misc/catchctrlc", self.form.problem_class is not ProblemClass.LP)
-        if (
-            self.form.problem_class is ProblemClass.LP
-        ):  # duals exist only if the LP is solved as it was given
+        if self.form.problem_class is ProblemClass.LP:  # duals need the LP as it was given
             scip.setPresolve(SCIP_PARAMSETTING.OFF)
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)
             scip.disablePropagation()

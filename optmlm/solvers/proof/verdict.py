@@ -41,7 +41,8 @@ def confirmed(run: Run, numbers: LinearData, integral: bool) -> Run | None:
     else:
         duals = signed(numbers, run.duals)
         gap = duality_gap(numbers, x, duals, 1e-9)
-    if not abs(gap) <= CLOSED_GAP * max(1, abs(objective)):
+    size = min(abs(objective), abs(objective - numbers.offset))  # a constant buys no room
+    if not abs(gap) <= CLOSED_GAP * max(1, size) + 1e-15 * abs(numbers.offset):
         return None
     return replace(run, x=x, objective=objective, duals=duals)
 
@@ -78,13 +79,14 @@ class Inquiry:
         spread = self.spread.of(self.numbers, claim.x)
         self._consider(claim, spread)
         if claim.status is Status.limit_reached:
-            return self.with_best_point(claim)
+            return self._finished(claim) or self.with_best_point(claim)
         if settled := self._settled():
             return settled
         if self.loosened is None and spread < DOUBTFUL and self.integral and self._agrees(claim):
             return self._accepted(claim)
         if self.numbers.integers.sum() <= FEW_INTEGERS or self.loosened:
-            nodes = AUDIT_NODES if spread >= SUSPECT or self.loosened else AUDIT_NODES // 10
+            deep = self.loosened or (spread >= SUSPECT and not self._has_odd_units_only())
+            nodes = AUDIT_NODES if deep else AUDIT_NODES // 10
             self.found = audit(self.measure, self.found.best, nodes, self.deadline)
         elif not self.points and (spread >= SUSPECT or claim.x is not None):
             # A point refutes "infeasible", and its objective bounds what a big-M must cover.
@@ -96,6 +98,19 @@ class Inquiry:
         if spread < (SUSPECT if self.integral else DOUBTFUL) and self._agrees(claim):
             return self._accepted(claim)
         return self._remedied(claim) or self._unproven(claim)
+
+    def _finished(self, claim: Run) -> Run | None:
+        """A solver that stopped on a QP may hold its optimum without knowing it."""
+        if self.numbers.hessian is None or self.integral or not self.points:
+            return None
+        if claim.message != INTERRUPTED:
+            self.found = audit(self.measure, self.found.best, 1, self.deadline)
+        return self._settled()
+
+    def _has_odd_units_only(self) -> bool:
+        """Then a second solve in other units settles more, and sooner, than a long audit."""
+        scaled = Scaled(self.numbers).numbers
+        return Spread(scaled).of(scaled) < DOUBTFUL
 
     def _remedied(self, claim: Run) -> Run | None:
         """Solve again, tightened and scaled. Each better point tightens the model further."""
