@@ -11,10 +11,9 @@ from optmlm.errors import InputError
 from optmlm.problem.export import CONSTANT_COLUMN, column_names, column_orders
 from optmlm.problem.solution_files import SolutionFile, read_solution_file
 from optmlm.results import Result, Status
-from optmlm.solvers.compile.highs_model import pass_model
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.audit import Finding, Measure, audit
+from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
 from optmlm.solvers.proof.conditions import excess, rounded, violations
 from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
 from optmlm.solvers.proof.verdict import AUDIT_NODES, SUSPECT
@@ -22,13 +21,6 @@ from optmlm.solvers.run import Deadline, Run, report
 from optmlm.solvers.sensitivity import fixed_duals, with_point
 
 SECONDS_TO_CHECK = 10
-SEARCH = {
-    "output_flag": False,
-    "time_limit": float(SECONDS_TO_CHECK),
-    "mip_max_nodes": AUDIT_NODES,
-    "mip_rel_gap": 0.0,
-    "mip_feasibility_tolerance": 1e-9,
-}
 
 
 def read_solution(form: StandardForm, path: FilePath) -> Result:
@@ -129,23 +121,8 @@ def _audited(measure: Measure, best: float) -> Finding:
 
 
 def _searched(measure: Measure, start: Floats | None) -> float:
-    """The objective of the best point that a short search finds, or ∞. A file may answer the
-    model as it was before an edit, or come from a run that stopped within a gap."""
-    import highspy
-
-    numbers, highs = measure.numbers, highspy.Highs()
-    if not numbers.integers.any() or numbers.hessian is not None:
-        return np.inf
-    for name, value in SEARCH.items():
-        highs.setOptionValue(name, value)
-    pass_model(highs, numbers)
-    if start is not None:
-        highs.setSolution(len(start), np.arange(len(start), dtype="i4"), start)
-    highs.run()
-    if not (solution := highs.getSolution()).value_valid:
-        return np.inf
-    x = rounded(numbers, np.array(solution.col_value))
-    return numbers.objective(x) if measure.holds(x) else np.inf
+    """A file may answer the model as it was before an edit, or have stopped within a gap."""
+    return searched(measure, start, AUDIT_NODES, Deadline(SECONDS_TO_CHECK))
 
 
 def _takes_its_word(numbers: LinearData, x: Floats | None) -> bool:

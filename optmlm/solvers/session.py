@@ -28,6 +28,8 @@ class Session(ABC):
     numbers: LinearData
     salvaged: Run | None = None
     """What a run had found when Ctrl-C ended it. An adapter sets it, and lets the interrupt go."""
+    rescaled = False
+    """Whether the numbers are already in units near 1."""
     _spread: Spread | None = None
     _doubt = 1.0
 
@@ -117,7 +119,9 @@ class Session(ABC):
 
     def _claim_on(self, numbers: LinearData, unit: float, deadline: Deadline) -> Run:
         with suppress(InputError):  # even these numbers are out of the solver's range
-            return self.on(numbers, unit).claim(None, deadline)
+            session = self.on(numbers, unit)
+            session.rescaled = True
+            return session.claim(None, deadline)
         return Run(Status.failed)
 
     def _tidied(self, run: Run) -> Run:

@@ -11,6 +11,7 @@ from scipy.optimize import LinearConstraint
 from optmlm import SolverConfig, Status, multilateration, solve
 from optmlm.errors import IncompatibleSolverError, OptmlmWarning, ScalingWarning
 from optmlm.solvers.proof import verdict
+from optmlm.solvers.run import Run
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 from tests.support import needs_solver, solvers_for
 
@@ -323,3 +324,53 @@ def test_a_knapsack_in_large_units_gets_no_long_audit(monkeypatch):
     assert result.status is Status.optimal
     assert result.objective == 1e5 * (subsets @ worths)[subsets @ weights <= 400].max()
     assert audit.call_args.args[2] < verdict.AUDIT_NODES
+
+
+def large_knapsack(unit):
+    """With its optimum, by dynamic programming."""
+    random, m = np.random.default_rng(2), pyo.ConcreteModel()
+    weights = random.integers(10, 100, 50)
+    worths, best = weights + random.integers(0, 40, 50), np.zeros(weights.sum() // 2 + 1)
+    for weight, worth in zip(weights, worths, strict=True):
+        best[weight:] = np.maximum(best[weight:], best[:-weight] + worth)
+    m.x, m.over = pyo.Var(range(50), domain=pyo.Binary), pyo.Var(bounds=(0, None))
+    m.room = pyo.Constraint(expr=pyo.sum_product(weights, m.x) - m.over <= len(best) - 1)
+    m.worth = pyo.Objective(expr=pyo.sum_product(unit * worths, m.x), sense=pyo.maximize)
+    return m, unit * best[-1]
+
+
+@integer_solvers
+@pytest.mark.parametrize("penalty", [1e8, 1e9])
+def test_a_penalty_does_not_drown_the_small_costs(solver, penalty):
+    m, optimum = large_knapsack(1e-3)
+    m.worth.expr -= penalty * m.over
+
+    result = solve(m, solver)
+
+    assert result.status is Status.optimal
+    assert result.objective == pytest.approx(optimum)
+
+
+@needs_solver("glpk")
+def test_a_solver_that_loses_the_small_costs_every_time_is_refuted(monkeypatch):
+    m, _ = large_knapsack(1e-3)
+    m.worth.expr -= 1e9 * m.over
+    run = Run(Status.optimal, np.zeros(51), 0.0)
+    monkeypatch.setattr("optmlm.solvers.adapters.glpk.GlpkSession.run", lambda *_: run)
+
+    result = solve(m, "glpk")
+
+    assert result.status is Status.limit_reached
+    assert "a better one exists" in result.message
+
+
+@integer_solvers
+def test_a_first_priority_does_not_drown_the_second(solver):
+    m, optimum = large_knapsack(1.0)
+    m.over.fix(0)
+    m.first = pyo.Var(domain=pyo.Binary)
+    m.worth.expr += 1e9 * m.first
+
+    result = solve(m, solver)
+
+    assert (result.status, result.objective) == (Status.optimal, 1e9 + optimum)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from optmlm.errors import InputError, unknown
 from optmlm.results import Status
 from optmlm.solvers.adapters.base import Adapter
@@ -14,7 +16,7 @@ from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.session import Deadline, Run, Session, total_effort
 
 # Pyomo reads several of these outcomes as "other".
 VERDICTS = {
@@ -52,17 +54,32 @@ class GlpkSession(PyomoSession):
     factory_name = "glpk"
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
-        """GLPK prunes within 1e-7 of the whole objective, so a large constant must not reach it."""
-        offset, exact = self.numbers.offset, not self.request.config.rel_gap
-        if not (probe is None and exact and abs(offset) > 1e3 and self.form.integers.any()):
+        """GLPK prunes within 1e-7 of the whole objective, so a large one is moved towards 0."""
+        if probe is not None or self.request.config.rel_gap or not self.form.integers.any():
             return super().run(probe, seconds)
-        run = self.on(replace(self.numbers, offset=0.0)).run(None, seconds)
-        objective, bound = (None if v is None else v + offset for v in (run.objective, run.bound))
+        deadline, offset = Deadline(seconds), self.numbers.offset
+        run = self._shifted(offset, seconds) if abs(offset) > 1e3 else super().run(None, seconds)
+        costs = np.abs(self.numbers.cost[self.form.integers])
+        if run.status is not Status.optimal or run.objective is None:
+            return run
+        if abs(run.objective - offset) < 1e6 * costs[costs > 0].min(initial=np.inf):
+            return run
+        again = self._shifted(run.objective, deadline.seconds_left())
+        return total_effort(again if again.status is Status.optimal else run, [run, again])
+
+    def _shifted(self, by: float, seconds: float | None) -> Run:
+        session = self.on(replace(self.numbers, offset=self.numbers.offset - by))
+        assert isinstance(session, PyomoSession)
+        session.rescaled = self.rescaled
+        run = PyomoSession.run(session, None, seconds)
+        objective, bound = (None if v is None else v + by for v in (run.objective, run.bound))
         return replace(run, objective=objective, bound=bound)
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         config = self.request.config
         options: dict[str, Any] = {"nointopt": "", "nopresol": ""}  # they bend rows by 1e-5
+        if self.rescaled:
+            options["noscale"] = ""  # its own scaling would undo ours, and drown the small costs
         if seconds is not None:
             options["tmlim"] = math.ceil(seconds)
         if config.rel_gap and not probing:

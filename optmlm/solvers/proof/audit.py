@@ -27,6 +27,12 @@ OPTIONS = {
     "qp_iteration_limit": 100_000,
     "qp_regularization_value": 1e-12,
 }
+SEARCH = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 0.0,
+    "mip_feasibility_tolerance": 1e-9,
+}
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,27 @@ def audit(
         branches += [(bound, half) for half in halves]
         closed = closed if halves else min(closed, bound)
     return Finding(min([closed, best, *(bound for bound, _ in branches)]), best, duals)
+
+
+def searched(measure: Measure, start: Floats | None, nodes: int, deadline: Deadline) -> float:
+    """The objective of the best point that HiGHS finds for a MILP in so many nodes, or ∞.
+
+    It reaches further than the audit, and can refute a claim but never prove one."""
+    import highspy
+
+    numbers, highs, seconds = measure.numbers, highspy.Highs(), deadline.seconds_left()
+    if not numbers.integers.any() or numbers.hessian is not None or seconds == 0:
+        return np.inf
+    for name, value in (SEARCH | {"mip_max_nodes": nodes, "time_limit": seconds or np.inf}).items():
+        highs.setOptionValue(name, value)
+    pass_model(highs, numbers)
+    if start is not None:
+        highs.setSolution(len(start), np.arange(len(start), dtype="i4"), start)
+    highs.run()
+    if not (solution := highs.getSolution()).value_valid:
+        return np.inf
+    x = rounded(numbers, np.array(solution.col_value))
+    return numbers.objective(x) if measure.holds(x) else np.inf
 
 
 def _relaxed(highs: Any, numbers: LinearData, deadline: Deadline) -> Run:

@@ -9,7 +9,7 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Status
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.audit import Finding, Measure, audit
+from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
 from optmlm.solvers.proof.conditions import duality_gap, excess, rounded, signed, violations
 from optmlm.solvers.proof.scaling import Scaled
 from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
@@ -95,6 +95,10 @@ class Inquiry:
             return settled
         if self.loosened:
             return self._unproven(claim)
+        if self.spread.largest_cost >= SUSPECT * self.spread.least_cost:
+            # Beside a penalty a solver may lose the small costs, in other units too.
+            other = searched(self.measure, None, AUDIT_NODES // 10, self.deadline)
+            self.found = replace(self.found, best=min(self.found.best, other))
         if spread < (SUSPECT if self.integral else DOUBTFUL) and self._agrees(claim):
             return self._accepted(claim)
         return self._remedied(claim) or self._unproven(claim)
