@@ -21,6 +21,7 @@ from optmlm.solvers.run import INTERRUPTED, Deadline, Run, report, total_effort
 __all__ = ["Deadline", "Run", "Session", "report", "total_effort"]
 
 TOLERANCES = re.compile(r"^(?!.*(piv|markowitz)).*tol|epsilon|^inc(r|$)", re.IGNORECASE)
+CUTOFFS = re.compile(r"cuto(ff|f)?$|objective_bound", re.IGNORECASE)
 LOOSEST_DEFAULT = 1e-5
 
 
@@ -64,7 +65,12 @@ class Session(ABC):
         numbers = self.numbers = self.form.numbers()
         if (numbers.lower > numbers.upper).any() or (numbers.row_lower > numbers.row_upper).any():
             return Run(Status.infeasible, message="a lower bound is above its upper bound")
-        return self.probe(None, deadline)
+        run, config = self.probe(None, deadline), self.request.config
+        cutoff = next(filter(CUTOFFS.search, map(str, config.options_for(config.name))), None)
+        if cutoff and run.status is Status.infeasible:
+            message = f"no point is as good as the option {cutoff} asks"
+            return replace(run, status=Status.limit_reached, message=message)
+        return run
 
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         """One answer, with no more status than it has earned."""

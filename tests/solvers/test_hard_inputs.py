@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 from optmlm import SolverConfig, Status, multilateration, solve
-from optmlm.errors import IncompatibleSolverError, OptmlmWarning, ScalingWarning
+from optmlm.errors import IncompatibleSolverError, InputError, OptmlmWarning, ScalingWarning
 from optmlm.solvers.proof import verdict
 from optmlm.solvers.run import Run
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
@@ -374,3 +374,23 @@ def test_a_first_priority_does_not_drown_the_second(solver):
     result = solve(m, solver)
 
     assert (result.status, result.objective) == (Status.optimal, 1e9 + optimum)
+
+
+@pytest.mark.parametrize(
+    ("solver", "options"),
+    [
+        pytest.param("glpk", {"nomip": ""}, marks=needs_solver("glpk")),
+        pytest.param("cbc", {"cutoff": -3000}, marks=needs_solver("cbc")),
+    ],
+)
+def test_an_option_that_poses_another_problem_proves_nothing_of_ours(solver, options):
+    m, _ = large_knapsack(1.0)
+    m.over.fix(0)
+
+    assert solve(m, SolverConfig(solver, options=options)).status is Status.limit_reached
+
+
+@needs_solver("glpk")
+def test_an_option_may_not_turn_the_objective_round():
+    with pytest.raises(InputError, match="objective's sense"):
+        solve(workshop(), SolverConfig("glpk", options={"min": ""}))

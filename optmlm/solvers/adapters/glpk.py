@@ -40,6 +40,8 @@ class Glpk(Adapter):
             known = re.findall(r"^ +(?:-\w+(?: \w+)?, )?--(\w+)", ask("glpsol", "--help"), re.M)
             if name not in known:
                 raise unknown("option", name, known, " for solver 'glpk'")
+            if name in ("min", "max"):
+                raise InputError(f"Option {name!r} overrules the model. Set the objective's sense.")
             # A flag that takes no value is written name = "".
             if ask("glpsol", f"--{name}", *str(value).split(), "--version").count("\n") < 3:
                 raise InputError(f"Solver 'glpk' refuses {value!r} for option {name!r}.")

@@ -35,7 +35,7 @@ def confirmed(run: Run, numbers: LinearData, integral: bool) -> Run | None:
     if not violations(numbers, x).max(initial=0) <= 1e-8:
         return None
     if integral:
-        gap = 0.0 if run.bound is None else objective - run.bound
+        gap = objective - (numbers.objective(run.x) if run.bound is None else run.bound)
     elif run.duals is None:
         return None
     else:
