@@ -22,9 +22,7 @@ def main(
     buildings = pd.read_csv(table)
     designs, loads = buildings.iloc[:, :-2], buildings.iloc[:, -2:]
     heating, cooling = loads.columns
-    predictor = MLMRegressor(
-        min(300, len(designs)), formulation="nlp", smoothing="auto", random_state=0
-    )
+    predictor = MLMRegressor.accurate(n_references=min(100, len(designs)), random_state=0)
     predictor.fit(designs, loads)
 
     allowed = buildings[buildings[cooling] <= cap]
@@ -32,12 +30,11 @@ def main(
         raise typer.BadParameter(f"No building in the table has a cooling load of {cap} or less.")
     best_known = allowed.loc[allowed[heating].idxmin()]
 
-    # IPOPT is a local solver, so start from the best building that exists.
     m = pyo.ConcreteModel()
-    m.design = pyo.Var(list(designs), initialize=best_known[designs.columns].to_dict())
+    m.design = pyo.Var(list(designs))
     block = add_predictor(m, predictor, m.design, within="hull")
-    m.least_heating = pyo.Objective(expr=block.outputs[0])
-    m.cooling_cap = pyo.Constraint(expr=block.outputs[1] <= cap)
+    m.least_heating = pyo.Objective(expr=block.outputs[heating])
+    m.cooling_cap = pyo.Constraint(expr=block.outputs[cooling] <= cap)
 
     result = solve(m, "ipopt")
     print(f"{result.status} in {result.seconds:.1f} s")

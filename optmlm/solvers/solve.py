@@ -14,6 +14,7 @@ from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.sensitivity import with_point
 from optmlm.solvers.session import Deadline, Run, Session, report
+from optmlm.solvers.starts import guides_in, solve_from_starts
 from optmlm.solvers.ties import solve_and_break_ties
 
 
@@ -27,6 +28,8 @@ def solve(
     conflict: bool = True,
 ) -> Result:
     """Solve any Pyomo model, and load the values into it if there is a point.
+
+    IPOPT runs from several points where a block offers them, as one from `add_predictor` does.
 
     Args:
         model: A ConcreteModel. Its Suffixes `dual`, `rc` and `slack` are filled, if it has them.
@@ -62,7 +65,14 @@ def form_of(model: Model, outputs: Any = None) -> StandardForm:
 def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     """The result in the user's terms, and the run behind it in the form's."""
     solver = choose_for_model(request.config, form.problem_class)
-    session = solver.open(form, replace(request, config=request.config.named(solver.name)))
+    request = replace(request, config=request.config.named(solver.name))
+    if solver.name == "ipopt" and not form.problem_class.convex and guides_in(form):
+        started = perf_counter()
+        run = solve_from_starts(form, request, Deadline(request.config.time_limit))
+        if run.status is not Status.infeasible:  # else the plain solve names the conflict
+            result = report(solver.name, run, perf_counter() - started)
+            return with_point(result, form, form.numbers(), run), run
+    session = solver.open(form, request)
     started, deadline = perf_counter(), Deadline(request.config.time_limit)
     if form.variables:
         run, intervals = solve_and_break_ties(session, deadline, bounded=False)

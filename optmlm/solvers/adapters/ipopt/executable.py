@@ -7,6 +7,7 @@ from typing import Any
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run
 
 
@@ -25,6 +26,9 @@ class ExecutableSession(PyomoSession):
         # that point, so stop there on purpose.
         self.reachable = 2 * float(error[1])
         return super().run(probe, seconds)
+
+    def retune(self, request: SolveOptions) -> None:
+        self.request = request
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         options = options_for(self.form, self.request)

@@ -21,7 +21,7 @@ from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import kept_interrupts
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.session import Deadline, Run, Session
 
 CLAIMS = {
     "Solve_Succeeded": Status.optimal,
@@ -32,6 +32,7 @@ CLAIMS = {
     "Maximum_Iterations_Exceeded": Status.limit_reached,
     "Maximum_CpuTime_Exceeded": Status.limit_reached,
     "Maximum_WallTime_Exceeded": Status.limit_reached,
+    "User_Requested_Stop": Status.limit_reached,
 }
 
 _streams = RLock()
@@ -44,10 +45,10 @@ def _captured() -> Iterator[io.StringIO]:
         yield log
 
 
-def _nlpsol(problem: dict[str, Any], options: dict[str, Any]) -> Any:
+def _nlpsol(problem: dict[str, Any], options: dict[str, Any], **more: Any) -> Any:
     # An empty name stops IPOPT from reading an ipopt.opt that lies in the working folder.
     ipopt = {"option_file_name": ""} | options
-    return casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": ipopt})
+    return casadi.nlpsol("solver", "ipopt", problem, {"print_time": False, "ipopt": ipopt} | more)
 
 
 def _trial(options: dict[str, Any]) -> str:
@@ -79,17 +80,32 @@ def _claim(stats: dict[str, Any]) -> Status:
     return CLAIMS.get(stats["return_status"], Status.failed)
 
 
+class _Timer(casadi.Callback):
+    """Stops a run at its deadline. A solver's own limit is set for good when it is built."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.deadline = Deadline(None)
+        self.construct("timer", {})
+
+    def get_n_in(self) -> int:
+        return int(casadi.nlpsol_n_out())
+
+    def get_sparsity_in(self, position: int) -> Any:
+        return casadi.Sparsity(0, 0)
+
+    def eval(self, arguments: Any) -> list[int]:
+        return [int(self.deadline.seconds_left() == 0)]
+
+
 class CasadiSession(Session):
     """Only a running solve takes an interrupt at once: elsewhere CasADi loses it, or crashes."""
 
     @kept_interrupts(at_once=False)
     def __init__(self, form: StandardForm, request: SolveOptions) -> None:
         super().__init__(form, request)
-        self.options = options_for(form, request)
-        if request.config.time_limit:
-            self.options["max_wall_time"] = float(request.config.time_limit)
-        if not request.details:
-            self.options.setdefault("print_level", 0)
+        self.retune(request)
+        self.timer = _Timer() if request.config.time_limit else None
 
         scaling = SuffixFinder("scaling_factor", 1.0, form.model)
         self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
@@ -102,10 +118,18 @@ class CasadiSession(Session):
         self.parameters = translator.parameters
         inputs = [translator.x, casadi.vertcat(*translator.symbols)]
         self.nonlinear = casadi.Function("nonlinear", inputs, [objective, rows])
+
+    def retune(self, request: SolveOptions) -> None:
+        """Take other options, and keep the translated model."""
+        self.request, self.options = request, options_for(self.form, request)
+        if not request.details:
+            self.options.setdefault("print_level", 0)
         self.compiled: dict[bool, tuple[Any, Any]] = {}
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         numbers = self.numbers.posed(probe)
+        if self.timer is not None:
+            self.timer.deadline = Deadline(seconds)
         solver = self._solver_for(numbers.matrix, probe is not None)
         parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
         with kept_interrupts(at_once=True), _captured() as log:
@@ -122,13 +146,14 @@ class CasadiSession(Session):
             x, objective, multipliers = (found[key].full().ravel() for key in ("x", "f", "lam_g"))
         status = proven(_claim(stats), self.form)
         solved = status in (Status.optimal, Status.locally_optimal)
+        claim = stats["return_status"].replace("User_Requested_Stop", "Maximum_WallTime_Exceeded")
         return Run(
             status,
             x=x / self.factors,
             objective=float(objective[0]) + numbers.offset,
             duals=-multipliers if solved else None,
             iterations=stats.get("iter_count"),
-            message=stats["return_status"].replace("_", " ").lower(),
+            message=claim.replace("_", " ").lower(),
             log=log.getvalue() if self.request.details else None,
         )
 
@@ -150,7 +175,8 @@ class CasadiSession(Session):
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}
+        timed = {} if self.timer is None else {"iteration_callback": self.timer}
         with _captured():
-            solver = _nlpsol(problem, self.options)
+            solver = _nlpsol(problem, self.options, **timed)
         self.compiled[probing] = matrix.data, solver
         return solver

@@ -1,5 +1,6 @@
 """Our options for IPOPT, and what its claims are worth."""
 
+from dataclasses import replace
 from typing import Any
 
 from optmlm.results import ProblemClass, Status
@@ -30,6 +31,34 @@ FOR_AN_LP = {
     "mumps_pivot_order": 6,  # the ordering for a dense column, such as y's
     "mumps_mem_percent": 100,
 }
+
+FROM_AFAR = {
+    # A strong barrier, or a step far off the rows, would carry the point out of its basin.
+    "mu_init": 1e-4,
+    "bound_push": 1e-6,
+    "bound_frac": 1e-6,
+    "bound_mult_init_method": "mu-based",
+    "theta_max_fact": 1.0,
+    "tol": 1e-8,
+    "acceptable_tol": 1e-6,
+    "max_iter": 100,
+    "max_soc": 0,
+    "watchdog_shortened_iter_trigger": 0,
+}
+FROM_NEARBY = FROM_AFAR | {
+    "mu_init": 1e-8,
+    "bound_push": 1e-9,
+    "bound_frac": 1e-9,
+    "theta_max_fact": 1e-2,
+    "max_iter": 50,
+}
+
+
+def tuned(request: SolveOptions, spread: float, options: dict[str, Any]) -> SolveOptions:
+    """For an objective that varies by about `spread`. The user's own options prevail."""
+    options = options | {"obj_scaling_factor": 1 / spread}
+    options |= request.config.options_for("ipopt")
+    return replace(request, config=replace(request.config, options={"ipopt": options}))
 
 
 def options_for(form: StandardForm, request: SolveOptions) -> dict[str, Any]:
