@@ -206,7 +206,7 @@ def orders():
             "heat": random.uniform(200, 300, n),
         }
     )
-    y = X["dose"] * 3 + (X["supplier"] == "bolt") + X["heat"] / 50 + X["day"].dt.dayofweek / 3
+    y = X["dose"] * 3 + (X["supplier"] == "bolt") + X["heat"] / 50 + X["day"].dt.day_of_week / 3
     X.loc[::7, "dose"] = np.nan
     return X, y
 

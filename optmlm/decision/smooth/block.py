@@ -89,6 +89,9 @@ class SmoothBlock(ScalarBlock, Guide):
             self.define_outputs[s].set_value(outputs[s] / unit == formulas[s] / unit)
             self.scaling_factor[outputs[s]] = 1 / unit
         self.settle()
+        if not isinstance(learned, MeanMap):  # these start at `predict` itself, without rounding
+            for output, excess in zip(outputs, self.difference().tolist(), strict=True):
+                output.value -= excess
 
     def _add_inputs(self) -> list[Any]:
         """The standardized features, each a variable or a number."""

@@ -40,7 +40,9 @@ def start_inputs(inputs: Inputs, references: Floats, within: str | None) -> None
             start_at(term, np.clip(value, low, high) if within else value)
         for variable in () if isinstance(term, float) else identify_variables(term, False):
             if variable.value is None:
-                start_at(variable, np.mean([b for b in variable.bounds if b is not None] or 1))
+                start_at(
+                    variable, float(np.mean([b for b in variable.bounds if b is not None] or 1))
+                )
         if (value := pyo.value(term, exception=False)) is None:
             raise InputError(f"Input {label!r} has no value to start from. Give it one.")
         require_usable(np.array([value], float), "inputs")
