@@ -36,7 +36,13 @@ def test_the_catalogues_instances_are_current(tmp_path):
     runpy.run_path(ROOT / "models" / "regenerate.py")["main"](tmp_path)
 
     shipped = {path.relative_to(ROOT / "models") for path in ROOT.glob("models/*/instance.*")}
-    assert {name.parent.name for name in shipped} == {"ground_state", "lp", "milp", "nlp"}
+    assert {name.parent.name for name in shipped} == {
+        "ground_state",
+        "lp",
+        "milp",
+        "nlp",
+        "surrogate",
+    }
     assert shipped == {path.relative_to(tmp_path) for path in tmp_path.glob("*/*")}
     for name in shipped:
         assert words(tmp_path / name) == words(ROOT / "models" / name)

@@ -11,19 +11,17 @@ import pyomo.environ as pyo
 
 from optmlm._utils.arrays import Floats, is_whole
 from optmlm._utils.progress import task
+from optmlm.decision.checking import Checker
 from optmlm.decision.outcome import AgreementWarning, Decision, Round
 from optmlm.decision.outline import Outline
 from optmlm.decision.piecewise.block import SurrogateBlock, blocks_in, blocks_of
-from optmlm.decision.scouting import Scout
 from optmlm.decision.shortfall import diagnose
-from optmlm.decision.stepping import Find
 from optmlm.errors import InputError
 from optmlm.results import Model, Status
 from optmlm.solvers import SolverConfig, solve
 from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.session import Deadline
-from optmlm.surrogate.sharpening import Sharpener
 
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 """In spreads. It widens by half each round, since no pieces can follow a jagged model closely."""
@@ -36,8 +34,6 @@ WITH_A_START = {
     },
 }
 """HiGHS would spend most of its time in looking for a point like the one that it is given."""
-LEAST_SPREAD = 0.01
-"""In deviations, for data without noise."""
 
 
 def optimize(
@@ -95,6 +91,15 @@ class _State:
     result: Decision
 
 
+class _UntilInterrupted(Deadline):
+    def __init__(self, seconds: float | None, interrupts: list[BaseException]) -> None:
+        super().__init__(seconds)
+        self.interrupts = interrupts
+
+    def seconds_left(self) -> float | None:
+        return 0.0 if self.interrupts else super().seconds_left()
+
+
 class _Search:
     def __init__(
         self, model: Model, blocks: list[SurrogateBlock], config: SolverConfig, on_round: Any
@@ -102,49 +107,34 @@ class _Search:
         self.started, self.deadline = perf_counter(), Deadline(config.time_limit)
         self.model, self.blocks, self.on_round = model, blocks, on_round
         self.surrogates = list({id(block.surrogate): block.surrogate for block in blocks}.values())
-        self.followed: list[Any] = [block.surrogate.followed() for block in blocks]
-        self.sharpeners = {
-            id(block.surrogate): Sharpener(block.surrogate.fitted_, followed)
-            for block, followed in zip(blocks, self.followed, strict=True)
-            if followed
-        }
         for block in blocks:
             block.rebuild()
         self.outline = Outline(model, blocks)
-        self.config, form = config, self.outline.form
-        self.solver = choose_for_model(config, form.problem_class).name
-        self.linear = form.problem_class.linear
-        self.scout = None
-        if self.linear and all(self.followed):
-            self.scout = Scout(self.outline, self.followed)
+        self.config, self.checker = config, Checker(self.outline)
         self.history: list[Round] = []
         self.nodes, self.stopped = 0, ""
-        self.best = self._state(Decision(Status.limit_reached, self.solver))
-        self.before = self.best.values
+        solver = choose_for_model(config, self.outline.form.problem_class).name
+        self.first = self.best = self._state(Decision(Status.limit_reached, solver))
 
     def run(self, max_rounds: int, advance: Callable[[int], None]) -> None:
-        start = None
-        if self.scout:
-            seconds = self.deadline.seconds_left()
-            finds = self.scout.explore(Deadline(seconds and seconds / 3))
-            if start := next(iter(finds), None):
-                self._note(start.x, candidate=True)
-                self._note_rivals([start.x] * len(finds) + [find.x for find in finds])
-                self._sharpen(start)
+        seconds = self.deadline.seconds_left()
+        with kept_interrupts(at_once=False) as interrupts:
+            self.checker.explore(_UntilInterrupted(seconds and seconds / 3, interrupts))
+            if self.checker.start:
+                self._sharpen()
         for number in range(1, max_rounds + 1):
-            answers = self._solve(number, warm=start is not None)
+            answers = self._solve(number)
             advance(1)
-            if self.stopped or self._agrees(self.history[-1], number):
+            if self.stopped or self._agrees(self.history[-1], number) or number == max_rounds:
                 return
-            if number < max_rounds:
-                for x in answers:
-                    start = self._learn_from(x, start)
-                self._sharpen(start)
+            for x in answers:
+                self.checker.learn_from(x, self.deadline)
+            self._sharpen()
 
-    def _solve(self, number: int, warm: bool) -> list[Floats]:
+    def _solve(self, number: int) -> list[Floats]:
         """The answer, or for an infeasible model the points that come nearest to being one."""
         started, options = perf_counter(), dict(self.config.options)
-        if warm:
+        if warm := self.checker.start is not None:
             options["highs"] = WITH_A_START | self.config.options_for("highs")
         config = replace(self.config, time_limit=self.deadline.seconds_left(), options=options)
         solved = solve(self.model, config, warm_start=warm, on_interrupt="stop", conflict=False)
@@ -154,10 +144,10 @@ class _Search:
             self.stopped = result.message
         if result.objective is not None:
             answers = [self.outline.form.start()]
-        elif result.status is Status.infeasible and self.linear:
+        elif result.status is Status.infeasible and self.outline.form.problem_class.linear:
             self.best = self._state(result)
             result, answers = self._explained(result)
-        gaps = [gap for x in answers if (gap := self._disagreement(x)) is not None]
+        gaps = [gap for x in answers if (gap := self.checker.disagreement(x)) is not None]
         result = replace(result, disagreement=max(gaps, default=None))
         state = self._state(result)
         if not self._agrees(result, number) and self.best.result.objective is not None:
@@ -191,51 +181,29 @@ class _Search:
         return replace(result, **told), [x[same] for x in found.points]
 
     def _rank(self, state: _State) -> tuple[float, float]:
-        """As the followed models judge the answer, however late it is."""
-        if not self.scout:
-            return 0, state.result.disagreement or 0
-        x = np.nan_to_num(np.array(state.values, float))
-        finds = self.scout.climb([x], self.deadline, steps=0)
-        return finds[0].rank if finds else (np.inf, np.inf)
+        return self.checker.rank(np.nan_to_num(np.array(state.values, float)))
 
-    def _disagreement(self, x: Floats) -> float | None:
-        gaps = []
-        for place, followed in zip(self.outline.places, self.followed, strict=True):
-            if followed:
-                fitted, row = place.block.fitted, place.block.table_of(x[None, place.inputs])
-                [theirs], [ours] = followed(row), fitted.inside(fitted.training.scaled(row))
-                spreads = np.tile(np.maximum(np.split(theirs, 2)[1], LEAST_SPREAD), 2)
-                matters = self.outline.pulls(place) != 0
-                gaps.append((np.abs(ours - theirs) / spreads)[matters].max(initial=0))
-        return float(max(gaps)) if gaps else None
+    def _sharpen(self) -> None:
+        start = self.checker.start
+        self._put([*map(self.checker.sharpened, self.surrogates)], start and start.x.tolist())
 
-    def _learn_from(self, x: Floats, start: Find | None) -> Find | None:
-        """Note the answer, and return the best start, which a climb from the answer may be."""
-        climbed = self.scout.climb([x], self.deadline) if self.scout else []
-        if climbed and (start is None or climbed[0].rank < start.rank):
-            start = climbed[0]
-            self._note(start.x, candidate=True)
-        self._note(x, candidate=False)
-        self._note_rivals([x, start.x] if start else [x])
-        return start
-
-    def _note(self, x: Floats, candidate: bool) -> None:
-        for place in self.outline.places:
-            if sharpener := self.sharpeners.get(id(place.block.surrogate)):
-                sharpener.pin(place.block.table_of(x[None, place.inputs]), candidate)
-
-    def _note_rivals(self, points: list[Floats]) -> None:
-        rivals = np.array(self.scout.rivals(points, self.deadline) if self.scout else [])
-        for place in self.outline.places if len(rivals) else ():
-            sharpener = self.sharpeners[id(place.block.surrogate)]
-            sharpener.follow(place.block.table_of(rivals[:, place.inputs]))
-
-    def _sharpen(self, start: Find | None) -> None:
-        fitted = [
-            self.sharpeners[id(each)].sharpened() if id(each) in self.sharpeners else each.fitted_
-            for each in self.surrogates
-        ]
-        self._put(fitted, None if start is None else start.x.tolist())
+    def _completed(self, start: Floats) -> _State:
+        """Where the solver was stopped without an answer: the best point with the start's
+        integers, which takes only an LP."""
+        self._put([each.fitted_ for each in self.surrogates], start.tolist())
+        integers = [v for v in self.model.component_data_objects(pyo.Var) if v.is_integer()]
+        free = [v for v in integers if not v.fixed and v.value is not None]
+        for variable in free:
+            variable.fix(round(variable.value))
+        try:
+            solved = solve(self.model, replace(self.config, time_limit=None), conflict=False)
+        finally:
+            for variable in free:
+                variable.unfix()
+        if solved.objective is None:
+            return self.first
+        gap = self.checker.disagreement(self.outline.form.start())
+        return self._state(Decision(**vars(replace(solved, bound=None)), disagreement=gap))
 
     def _state(self, result: Decision) -> _State:
         values = [variable.value for variable in self.outline.form.variables]
@@ -253,8 +221,10 @@ class _Search:
     def finish(self) -> Decision:
         """Leave the model, the surrogates and the result in agreement."""
         best = self.best
-        if best.result.objective is None and self.history:
-            best = replace(best, values=self.before)
+        if best.result.objective is None:
+            best, start = replace(best, values=self.first.values), self.checker.start
+            if self.stopped and start and best.result.status is not Status.infeasible:
+                best = self._completed(start.x)
         self._put(best.fitted, best.values)
         for surrogate in self.surrogates:
             for block in blocks_of(surrogate):
@@ -273,8 +243,8 @@ class _Search:
         )
 
     def _doubt(self, result: Decision) -> str:
-        for block, followed in zip(self.blocks, self.followed, strict=True):
-            if not followed:
+        for block in self.blocks:
+            if block.surrogate.estimator_ is None:
                 return (
                     f"{block.name} was not checked, since a model file does not keep a "
                     f"{block.fitted.follows}. Set the surrogate's estimator_ to the fitted one."

@@ -46,17 +46,15 @@ class Scout:
         starts = [x for wish in wishes if (x := self._nearest_allowed(wish, deadline)) is not None]
         return self.climb(starts, deadline)
 
-    def climb(
-        self, starts: list[Floats], deadline: Deadline, steps: int = MOST_STEPS
-    ) -> list[Find]:
-        """The integer variables keep their values."""
+    def climb(self, starts: list[Floats], deadline: Deadline) -> list[Find]:
+        """The integer variables keep their values. With no time left, points are only judged."""
         points = dict(enumerate(starts))
         strides = np.full((len(starts), len(self.moving)), FIRST_STRIDE)
         moves, finds = np.zeros_like(strides), {}
-        for step in range(steps + 1):
+        for step in range(MOST_STEPS + 1):
             if not points:
                 break
-            last = step == steps or deadline.seconds_left() == 0
+            last = step == MOST_STEPS or deadline.seconds_left() == 0
             strides[(strides.max(axis=1, initial=0) < LAST_STRIDE) | last] = 0
             going = list(points)
             tangents = self._tangents(np.array(list(points.values())), strides[going])

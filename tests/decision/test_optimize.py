@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
@@ -7,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from optmlm import SolverConfig, Surrogate, add_predictor, load, optimize, save, solve
 from optmlm.decision import AgreementWarning
+from optmlm.decision.scouting import Scout
 
 
 class Peak(RegressorMixin, BaseEstimator):
@@ -129,6 +132,24 @@ def test_ctrl_c_keeps_an_answer_that_agrees_with_the_surrogate(peak, monkeypatch
 
     assert (result.status, result.message, result.rounds) == ("limit_reached", "interrupted", 1)
     assert_all_agree(m, block, peak, result)
+
+
+def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monkeypatch):
+    def climb_then_interrupt(*arguments):
+        finds = climb(*arguments)
+        signal.raise_signal(signal.SIGINT)
+        return finds
+
+    climb = Scout.climb
+    monkeypatch.setattr(Scout, "climb", climb_then_interrupt)
+    m, block = maximising(peak)
+
+    result = optimize(m, "highs")
+
+    assert (result.status, result.rounds, result.bound) == ("limit_reached", 0, None)
+    assert result.objective == pytest.approx(2.25, abs=0.02)
+    assert_all_agree(m, block, peak, result)
+    assert not any(variable.fixed for variable in m.component_data_objects(pyo.Var))
 
 
 def test_no_time_gives_no_answer(peak):

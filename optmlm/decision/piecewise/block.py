@@ -20,6 +20,7 @@ from optmlm.decision.piecewise.report import Report, report_at
 from optmlm.errors import InputError, unknown
 from optmlm.estimator.face import fitted_of
 from optmlm.results import Model
+from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.surrogate import Surrogate
 
 PIECES = ("axis", "ridge", "define_output", "define_spread", "coverage")
@@ -106,6 +107,7 @@ class SurrogateBlock(ScalarBlock):
             self._write_pieces()
             self.settle()
 
+    @kept_interrupts(at_once=False)  # a block without its pieces would be silently wrong
     def _write_pieces(self) -> None:
         fitted = self.fitted = fitted_of(self.surrogate)
         training, covered, axes = fitted.training, self.covered, {}
