@@ -3,6 +3,7 @@
 A point is a vector of values for the outline's columns.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,9 @@ class Checker:
         surrogates = [place.block.surrogate for place in outline.places]
         followed: list[Any] = [surrogate.followed() for surrogate in surrogates]
         self.pairs = [pair for pair in zip(outline.places, followed, strict=True) if pair[1]]
+        uses = Counter(map(id, surrogates))
         self.sharpeners = {
-            id(place.block.surrogate): Sharpener(place.block.fitted, each)
+            (key := id(place.block.surrogate)): Sharpener(place.block.fitted, each, uses[key])
             for place, each in self.pairs
         }
         searchable = outline.form.problem_class.linear and all(followed)

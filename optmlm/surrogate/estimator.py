@@ -16,15 +16,12 @@ from optmlm.mlm.validation import random_source, read_targets
 from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.cells import as_table
 from optmlm.preprocessing.columns import Number
+from optmlm.surrogate.first_fit import first_fit
 from optmlm.surrogate.fitted import FittedSurrogate, Input, TrainingRows
-from optmlm.surrogate.fitting import AXIS_KNOTS, Sample, fit_ridges
 from optmlm.surrogate.followed import Followed, fit_followed
 from optmlm.surrogate.sampling import over_the_box
 
 MOST_FEATURES = 300
-MOST_ROWS_FOLLOWED = 2000
-LEAST_MISFIT = 2e-3
-"""In the targets' standard deviations. Even data without noise is followed no closer."""
 
 
 class Surrogate(RegressorMixin, Estimator):
@@ -105,17 +102,7 @@ class Surrogate(RegressorMixin, Estimator):
         followed, levels, factors = Followed(estimator, training).calibrated(random)
 
         n_points = int(np.clip(100 * len(features), 1000, 500 * min(features.shape[1] + 1, 8)))
-        rows = training.table.iloc[random.permutation(len(features))[:MOST_ROWS_FOLLOWED]]
-        drawn = followed.askable(over_the_box(training, n_points, random))
-        points = np.vstack([training.scaled(rows), training.scaled(drawn)])
-        values = np.vstack([followed(rows), followed(drawn)])
-        weights = np.repeat([0.25 / len(rows), 0.75 / n_points], [len(rows), n_points])
-
-        spreads = np.median(values[: len(rows), len(names) :], axis=0)
-        enough = float(np.sum(np.maximum(self.tolerance * spreads, LEAST_MISFIT) ** 2))
-        sample = Sample(points, values, weights)
-        ridges = fit_ridges(sample, _knots(training), self.max_ridges, enough)
-
+        ridges, sample = first_fit(followed, n_points, self.max_ridges, self.tolerance, random)
         fresh = followed.askable(over_the_box(training, n_points // 4, random))
         self.estimator_ = estimator
         self.fitted_ = FittedSurrogate(
@@ -128,9 +115,7 @@ class Surrogate(RegressorMixin, Estimator):
             levels=levels,
             factors=factors,
             fidelity=_fidelity(followed(fresh), ridges(training.scaled(fresh)), training.scale),
-            points=points,
-            values=values,
-            weights=weights,
+            **vars(sample),
             error_size=followed.error_size,
             usual_distance=followed.usual_distance,
         )
@@ -193,21 +178,6 @@ def _training_rows(preprocessor: Preprocessor, X: Any, targets: Floats) -> Train
             )
         inputs.append(described)
     return TrainingRows(preprocessor, inputs, table, targets)
-
-
-def _knots(training: TrainingRows) -> dict[int, Floats]:
-    """By axis: at its values if they are few, and else between even spacing and the quantiles."""
-    knots = {}
-    for axis in np.flatnonzero(training.preprocessor.quantities).tolist():
-        seen = np.unique(training.points[:, axis])
-        if len(seen) <= 2:
-            continue
-        places = (AXIS_KNOTS + np.quantile(training.points[:, axis], AXIS_KNOTS)) / 2
-        if len(seen) <= len(AXIS_KNOTS) + 2:
-            apart = np.abs(AXIS_KNOTS[:, None] - seen).min(axis=1) > 0.05
-            places = np.sort(np.r_[seen[1:-1], AXIS_KNOTS[apart]])
-        knots[axis] = places
-    return knots
 
 
 def _fidelity(followed: Floats, own: Floats, scale: Floats) -> dict[str, Floats]:

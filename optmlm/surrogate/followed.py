@@ -25,6 +25,8 @@ from optmlm.surrogate.fitted import TrainingRows
 FOLDS = 5
 NEIGHBOURS = 3
 N_LEVELS = 101
+SELECTION = 1.2
+"""How much larger the mean's error is at a point that a solver chose."""
 
 
 def fit_followed(estimator: Any, X: Any, y: Any, seed: Any) -> Any:
@@ -72,8 +74,7 @@ class Followed:
         remoteness = distances.mean(axis=1, keepdims=True) / self.usual_distance
         if self.error_size is None:
             means, spreads = self.estimator.predict(self._as_fitted(table), return_std=True)
-            # A solver seeks out the model's errors, which are likelier where rows are scarce.
-            spreads = spreads.reshape(len(table), -1) * np.sqrt(np.clip(remoteness, 1, 3))
+            spreads = spreads.reshape(len(table), -1) * self._caution(table, remoteness)
         else:
             means = self.estimator.predict(self._as_fitted(table))
             spreads = _growth(remoteness) * self.error_size
@@ -121,6 +122,25 @@ class Followed:
         )
         factors = np.quantile(errors / size, levels, axis=0, method="weibull")
         return replace(followed, error_size=size), levels, factors
+
+    def unseen_error(self) -> Floats:
+        """Each target's scaled spread on rows that the model was not fitted to."""
+        scale, _ = np.split(self.training.scale, 2)
+        if self.error_size is not None:
+            return np.asarray(self.error_size / scale)
+        left_out = self.estimator.fitted_.calibration
+        mean_error = np.abs(left_out.targets - left_out.predictions).mean(axis=0)
+        return np.asarray(np.sqrt(np.pi / 2) * mean_error / scale)
+
+    def _caution(self, table: pd.DataFrame, remoteness: Floats) -> Floats:
+        """A deviation averages the noise with the mean's own error. But that error is the same on
+        every use of a decision, and a solver seeks it out, so here the two add up."""
+        fitted = self.estimator.fitted_
+        inputs = fitted.distance_map.standardized(fitted.preprocessor.transform(table))
+        krigings = [spread.kriging for spread in fitted.error_model.spreads]
+        noise_shares = np.column_stack([each.noise / each.variances(inputs) for each in krigings])
+        summed = np.sqrt(noise_shares) + SELECTION * np.sqrt(1 - noise_shares)
+        return np.asarray(summed * np.sqrt(np.clip(remoteness, 1, 3)))
 
     def _held_out(self, random: Any) -> Floats:
         X, y = self._as_fitted(self.training.table), self.training.targets

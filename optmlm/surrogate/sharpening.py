@@ -23,14 +23,14 @@ TURNING_STEPS = 20
 class Sharpener:
     """Starts from the first fit, so that no answer depends on earlier optimisations."""
 
-    def __init__(self, fitted: FittedSurrogate, followed: Followed) -> None:
+    def __init__(self, fitted: FittedSurrogate, followed: Followed, n_blocks: int) -> None:
         self.fitted, self.followed, self.model = fitted, followed, fitted.ridges
         self.samples = [Sample(fitted.points, fitted.values, fitted.weights)]
         self.pinned: list[Sample] = []
-        self.random = np.random.RandomState(0)
+        self.n_blocks, self.random = n_blocks, np.random.RandomState(0)
 
     def follow(self, rows: pd.DataFrame, weight: float = RIVALS_WEIGHT) -> None:
-        self.samples.append(self._sample(self.followed.askable(rows), weight))
+        self.samples.append(self._sample(self.followed.askable(rows), weight / self.n_blocks))
 
     def pin(self, row: pd.DataFrame, candidate: bool) -> None:
         """Agree at this row. Knots go through a `candidate` for the answer, since a solver's
