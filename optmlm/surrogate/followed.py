@@ -25,6 +25,8 @@ from optmlm.surrogate.fitted import TrainingRows
 FOLDS = 5
 NEIGHBOURS = 3
 N_LEVELS = 101
+REMOTE = 1.3
+"""Ordinary rows are seldom farther from their neighbours than this many usual distances."""
 SELECTION = 1.2
 """How much larger the mean's error is at a point that a solver chose."""
 
@@ -140,7 +142,7 @@ class Followed:
         krigings = [spread.kriging for spread in fitted.error_model.spreads]
         noise_shares = np.column_stack([each.noise / each.variances(inputs) for each in krigings])
         summed = np.sqrt(noise_shares) + SELECTION * np.sqrt(1 - noise_shares)
-        return np.asarray(summed * np.sqrt(np.clip(remoteness, 1, 3)))
+        return np.asarray(summed * np.sqrt(np.clip(remoteness / REMOTE, 1, 3)))
 
     def _held_out(self, random: Any) -> Floats:
         X, y = self._as_fitted(self.training.table), self.training.targets

@@ -1,5 +1,6 @@
 import signal
 
+import highspy
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
@@ -7,7 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import LinearRegression
 
-from optmlm import SolverConfig, Surrogate, add_predictor, load, optimize, save, solve
+from optmlm import Problem, SolverConfig, Surrogate, add_predictor, load, optimize, save, solve
 from optmlm.decision import AgreementWarning
 from optmlm.decision.scouting import Scout
 
@@ -150,6 +151,21 @@ def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monk
     assert result.objective == pytest.approx(2.25, abs=0.02)
     assert_all_agree(m, block, peak, result)
     assert not any(variable.fixed for variable in m.component_data_objects(pyo.Var))
+
+
+def test_the_exported_files_have_the_same_optimum_elsewhere(surrogate, tmp_path):
+    m, _ = maximising(surrogate, ["dose", "heat"])
+    m.cheap = pyo.Constraint(expr=m.predictor.quantile(0.9)["cost"] <= 4)
+    best = solve(m, "highs").objective
+
+    for name, sign in {"plan.lp": 1, "plan.mps": -1}.items():
+        Problem(m).write(tmp_path / name)
+        reader = highspy.Highs()
+        reader.readModel(str(tmp_path / name))
+        reader.setOptionValue("mip_rel_gap", 0)
+        reader.run()
+        assert sign * reader.getObjectiveValue() == pytest.approx(best, abs=1e-5)
+    assert "predictor_choice(supplier_bolt)" in (tmp_path / "plan.lp").read_text()
 
 
 def test_no_time_gives_no_answer(peak):
