@@ -6,6 +6,7 @@ from .evaluation import evaluate as evaluate
 from .graph import PottsClassifier as PottsClassifier
 from .mlm import MLMClassifier as MLMClassifier, MLMRegressor as MLMRegressor
 from .persistence import load as load, save as save
+from .positioning import locate as locate
 from .problem import Problem as Problem, multilateration as multilateration
 from .results import Result as Result, Status as Status
 from .solvers import SolverConfig as SolverConfig, solve as solve

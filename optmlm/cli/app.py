@@ -11,7 +11,9 @@ from optmlm.cli.console import guarded
 from optmlm.cli.settings import with_flags
 from optmlm.version import __version__
 
-VERBS = "demo fit predict evaluate optimize show explain export compare transduce solvers init"
+VERBS = (
+    "demo fit predict evaluate optimize show explain export compare transduce locate solvers init"
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 

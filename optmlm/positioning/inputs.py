@@ -1,0 +1,152 @@
+"""From what the user gives to a `Survey`, or to an error that names the cause."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, as_floats, require_usable
+from optmlm.errors import InputError, unknown
+from optmlm.formulations.restriction_input import read_bounds
+from optmlm.positioning.survey import Survey
+
+AXES = ("x", "y", "z")
+BOUNDS = "Give (lowest corner, highest corner), or name them, as in {'x': (0, 20), 'z': 1.2}."
+
+
+def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:
+    if isinstance(anchors, Mapping):
+        anchors = pd.DataFrame(_floats(list(anchors.values()), "anchors"), list(anchors))
+    places = _floats(anchors, "anchors")
+    if places.ndim != 2 or places.shape[1] not in (2, 3) or not len(places):
+        raise InputError(
+            f"anchors has shape {places.shape}. Give a row an anchor, with 2 or 3 coordinates."
+        )
+    require_usable(places, "anchors")
+    named = isinstance(anchors, pd.DataFrame)
+    names = anchors.index if named else pd.RangeIndex(len(places))
+    _require_distinct(names, "anchors")
+    has_axes = named and all(isinstance(name, str) for name in anchors.columns)
+    axes = tuple(anchors.columns) if has_axes else AXES[: places.shape[1]]
+
+    values = np.atleast_2d(_by_anchor(ranges, names, "ranges"))
+    if values.ndim != 2 or values.shape[1] != len(places):
+        raise InputError(
+            f"ranges has shape {np.shape(ranges)}, and there are {len(places)} anchors. "
+            "Give a row a tag and a column an anchor, with NaN where a range was lost."
+        )
+    tags = ranges.index if isinstance(ranges, pd.DataFrame) else pd.RangeIndex(len(values))
+    if (bad := (values < 0) | (values >= SOLVER_INFINITY)).any():
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        value = values[row, column]
+        raise InputError(
+            f"The range from tag {_name(tags, row)} to anchor {_name(names, column)} is {value:g}, "
+            f"which is {'negative' if value < 0 else 'too large'}. Mark a lost range with NaN."
+        )
+    box = _box(bounds, axes, tags)
+    free = np.flatnonzero(box[0, :, 0] < box[0, :, 1])
+    box = np.broadcast_to(box, (len(values), len(axes), 2))
+    return Survey(places, values, box, free, tags, names, axes)
+
+
+def noise_of(sigma: Any, survey: Survey) -> Floats:
+    """A number, (K,), (N, 1) or (N, K), with NaN where it is not given."""
+    if isinstance(sigma, pd.DataFrame) and not sigma.index.equals(survey.tag_names):
+        raise InputError("sigma and ranges have different rows. Give them the same index.")
+    values = _by_anchor(np.nan if sigma is None else sigma, survey.anchor_names, "sigma")
+    n_tags, n_anchors = survey.ranges.shape
+    if values.shape not in ((), (n_anchors,), (1, n_anchors), (n_tags, 1), (n_tags, n_anchors)):
+        raise InputError(
+            f"sigma has shape {values.shape}. Give a number, one an anchor ({n_anchors},), or one "
+            f"a range ({n_tags}, {n_anchors})."
+        )
+    bad = (values < 1e-12 * survey.size) | (values >= SOLVER_INFINITY)
+    if bad.any() and (bad := bad & ~np.isnan(survey.ranges)).any():
+        raise InputError(
+            f"sigma must be finite and clearly above zero, not "
+            f"{np.broadcast_to(values, bad.shape)[bad][0]:g}. Leave it out to have it estimated."
+        )
+    return values
+
+
+def _floats(values: Any, name: str) -> Floats:
+    if isinstance(values, pd.DataFrame | pd.Series):
+        try:
+            return values.to_numpy(float, na_value=np.nan, copy=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{name} must hold numbers only, with any names in its index: {error}."
+            ) from None
+    return as_floats(values, name)
+
+
+def _by_anchor(values: Any, anchors: pd.Index, name: str) -> Floats:
+    """Matched by name where both sides have names, and else by position."""
+    if isinstance(values, Mapping):
+        values = pd.Series(values)
+    if not isinstance(values, pd.DataFrame | pd.Series):
+        return _floats(values, name)
+    labels, numbers = values.axes[-1], _floats(values, name)
+    unnamed = [each.equals(pd.RangeIndex(len(each))) for each in (labels, anchors)]
+    if any(unnamed) and not labels.isin(anchors).all():
+        return numbers
+    _require_distinct(labels, name)
+    places = anchors.get_indexer(labels)
+    if (places < 0).any():
+        raise unknown("anchor", labels.tolist()[places.argmin()], map(str, anchors), f" in {name}")
+    matched = np.full((*numbers.shape[:-1], len(anchors)), np.nan)
+    matched[..., places] = numbers
+    return matched
+
+
+def _require_distinct(names: pd.Index, where: str) -> None:
+    if names.has_duplicates:
+        twice = _name(names, names.duplicated().argmax())
+        raise InputError(f"Anchor {twice} is named twice in {where}. Give each its own name.")
+
+
+def _name(names: pd.Index, position: Any) -> str:
+    return repr(names[[position]].tolist()[0])
+
+
+def _box(bounds: Any, axes: tuple[str, ...], tags: pd.Index) -> Floats:
+    """(1, S, 2), or (N, S, 2) if the bounds differ by tag."""
+    if isinstance(bounds, list | tuple) and len(bounds) == len(axes) == 3:
+        bounds = dict(zip(axes, bounds, strict=True))  # three pairs cannot be two corners
+    if isinstance(bounds, Mapping):
+        if strangers := [name for name in bounds if isinstance(name, str) and name not in axes]:
+            raise unknown("coordinate", strangers[0], axes, " in bounds")
+        bounds = {
+            name: pair if isinstance(pair, list | tuple | Mapping) else _pair(pair, len(tags))
+            for name, pair in bounds.items()
+        }
+    try:
+        box = read_bounds(bounds, axes)
+    except InputError:
+        box = _box_by_tag(bounds, axes, tags)
+    if (empty := box[..., 0] > box[..., 1]).any():
+        tag, axis = np.argwhere(empty)[0]
+        low, high = box[tag, axis]
+        raise InputError(f"bounds leaves no room for {axes[axis]!r}: {low:g} to {high:g}. {BOUNDS}")
+    fixed = box[..., 0] == box[..., 1]
+    if (fixed.any(axis=0) != fixed.all(axis=0)).any():
+        raise InputError("bounds fixes a coordinate for some tags only. Locate those apart.")
+    # In a plane, two pairs that were not meant as corners would fix x.
+    if fixed.all() or (fixed.any() and len(axes) == 2 and not isinstance(bounds, Mapping)):
+        raise InputError(f"bounds fixes {' and '.join(np.array(axes)[fixed[0]])}. {BOUNDS}")
+    return box
+
+
+def _pair(given: Any, n_tags: int) -> Any:
+    """A known coordinate as equal sides. It is a number, or an array with one a tag."""
+    known = np.ndim(given) == 0 or (np.shape(given) == (n_tags,) and n_tags != 2)
+    return (given, given) if known else given
+
+
+def _box_by_tag(bounds: Any, axes: tuple[str, ...], tags: pd.Index) -> Floats:
+    try:
+        return read_bounds(bounds, axes, tags if len(tags) else range(1))
+    except InputError as error:
+        cause = str(error).split(". ")[0].rstrip(".").replace("target", "coordinate")
+        raise InputError(f"{cause}. {BOUNDS}") from None

@@ -1,0 +1,77 @@
+"""One tag's position as a problem to print, edit, export and solve."""
+
+from collections.abc import Mapping
+from time import perf_counter
+
+import numpy as np
+import pyomo.environ as pyo
+
+from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
+from optmlm.formulations.base import Algebra, Model
+from optmlm.formulations.ranging import ALGEBRA, build_ranging
+from optmlm.positioning.inputs import AXES, survey_of
+from optmlm.positioning.solving import solve_survey
+from optmlm.positioning.verdict import FixStatus
+from optmlm.problem import Problem
+from optmlm.results import Result, Status
+from optmlm.solvers import SolverConfig, solve
+from optmlm.solvers.registry import OWN_METHOD
+
+
+class TagProblem(Problem):
+    """Its model has the position y[s], and starts at the point that `locate` found."""
+
+    def __init__(
+        self, anchors: Floats, ranges: Floats, sigma: Floats, loss: str, bounds: Floats
+    ) -> None:
+        if np.isnan(ranges).all():
+            raise InputError("This tag has no range, and so no problem to solve.")
+        # σ is unknown only where no range is to spare, and there it does not move the position.
+        self.sigma = np.where(np.isnan(sigma), 1.0, sigma)
+        self.anchors, self.ranges, self.loss, self.bounds = anchors, ranges, loss, bounds
+
+    def solve(self, solver: str | SolverConfig | None = None) -> Result:
+        """`result.y` is the position. Until the model is taken, `locate`'s own search is the
+        default. That proves nothing, so its best status is `locally_optimal`."""
+        config = SolverConfig.of(solver or "auto")
+        if self.taken or config.name not in ("auto", OWN_METHOD):
+            return solve(self.model if self.taken else self._build(), config)
+        started = perf_counter()
+        position, status = self._search()
+        if status in (FixStatus.too_few_ranges, FixStatus.not_converged):
+            return Result(Status.failed, OWN_METHOD, message=status)
+        seconds, model = perf_counter() - started, self._model_at(position)
+        return Result(
+            Status.locally_optimal,
+            OWN_METHOD,
+            y=position,
+            objective=float(next(model.component_data_objects(pyo.Objective))()),
+            seconds=seconds,
+            values={each.name: each.value for each in model.component_data_objects(pyo.Var)},
+            message=f"the best of several starts; the fix's status is {status!r}",
+        )
+
+    def _search(self) -> tuple[Floats, str]:
+        bounds = dict(zip(AXES, self.bounds.tolist(), strict=False))
+        survey = survey_of(self.anchors, self.ranges, bounds)
+        found = solve_survey(survey, self.sigma[None], self.loss, n_jobs=1)
+        return found.positions[0], found.status[0]
+
+    def _build(self) -> Model:
+        start = self._search()[0]
+        if np.isnan(start).any():  # off the anchors, where a distance has no slope
+            start = np.clip(self.anchors.mean(axis=0) + np.nanmean(self.ranges) / 2, *self.bounds.T)
+        return self._model_at(start)
+
+    def _model_at(self, start: Floats) -> Model:
+        return build_ranging(self.anchors, self.ranges, self.sigma, self.loss, self.bounds, start)
+
+    def _title(self) -> str:
+        return f"Position from {np.isfinite(self.ranges).sum()} ranges, {self.loss} loss"
+
+    def _algebra(self) -> Mapping[str, Algebra]:
+        return ALGEBRA
+
+    def _header(self) -> list[str]:
+        return [f"optmlm: {self._title()}.", "y[s] is the position, and k counts anchors from 0."]

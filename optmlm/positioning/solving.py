@@ -1,0 +1,60 @@
+"""All of a survey's tags, a batch at a time, and back in the user's units."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from optmlm._utils import progress
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.parallel import run_tasks
+from optmlm.positioning.batch import Batch, Flags
+from optmlm.positioning.survey import Survey
+from optmlm.positioning.verdict import CODES, FixStatus, Verdict, judge
+
+BLOCK_TAGS, BLOCK_RANGES = 16_384, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    positions: Floats
+    """(N, S). NaN with too few ranges, and only the best guess unless the status is "ok"."""
+    covariances: Floats
+    """(N, S, S). Zero along a known coordinate, and NaN where the noise could not be estimated."""
+    outliers: Flags
+    """(N, K): the ranges that were set aside."""
+    status: np.ndarray
+    """(N,): the values of `FixStatus`."""
+    alternatives: Floats
+    """(N, S): the mirror image or other answer that fits about as well, or NaN."""
+
+
+def solve_survey(survey: Survey, sigma: Floats, loss: str, n_jobs: int | None) -> Located:
+    """`sigma` is (N, K)."""
+    (n_tags, n_anchors), n_axes, free = survey.ranges.shape, len(survey.axis_names), survey.free
+    positions, alternatives = np.full((2, n_tags, n_axes), np.nan)
+    covariances, outliers = np.zeros((n_tags, n_axes, n_axes)), np.zeros((n_tags, n_anchors), bool)
+    codes = np.full(n_tags, CODES[FixStatus.too_few_ranges], np.int8)
+    block = max(min(BLOCK_TAGS, BLOCK_RANGES // n_anchors), 1)
+    blocks = (np.arange(first, min(first + block, n_tags)) for first in range(0, n_tags, block))
+    batches = (batch for rows in blocks for batch in survey.batches(rows, sigma))
+    with progress.task("Locating", n_tags) as advance:
+        for tags, columns, verdict in run_tasks(partial(_judged, loss), batches, n_jobs):
+            box = survey.bounds[tags]
+            for target, points in ((positions, verdict.points), (alternatives, verdict.rivals)):
+                whole = np.zeros((len(tags), n_axes))
+                whole[:, free] = points.T * survey.size + survey.centre[free]
+                whole[np.isnan(points[0])] = np.nan
+                target[tags] = np.clip(whole, box[..., 0], box[..., 1])  # sets known coordinates
+            scaled = verdict.covariances.T * survey.size**2
+            covariances[np.ix_(tags, free, free)] = (scaled + scaled.swapaxes(1, 2)) / 2
+            outliers[tags, columns], codes[tags] = ~verdict.kept, verdict.codes
+            advance(len(tags))
+    covariances[codes == CODES[FixStatus.too_few_ranges]] = np.nan
+    names = np.array([each.value for each in FixStatus], object)
+    return Located(positions, covariances, outliers, names[codes], alternatives)
+
+
+def _judged(loss: str, task: tuple[Indices, Indices, Batch]) -> tuple[Indices, Indices, Verdict]:
+    tags, columns, batch = task
+    return tags, columns, judge(batch, loss)

@@ -1,0 +1,125 @@
+"""How far to trust each tag's best fit: its covariance and its status."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+from scipy.special import chdtri
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.positioning.batch import Batch, Flags, PerTag, inverse, outer_sum
+from optmlm.positioning.fits import Fit, fit_absolute
+from optmlm.positioning.search import MARGIN, TIE, Found, search
+
+MIRROR_MARGIN = 9.2
+"""A mirror image is ruled out only if it is a hundredth as likely."""
+ELSEWHERE = 6.0**2
+"""A rival this many standard deviations away, squared, is another answer and not a nuance."""
+IMPLAUSIBLE = 1e-6
+
+
+class FixStatus(StrEnum):
+    """Only `ok` is a fix."""
+
+    ok = "ok"
+    mirror = "mirror"
+    """The anchors lie near a line or a plane, and a point on its other side fits as well."""
+    ambiguous = "ambiguous"
+    """Setting other ranges aside fits about as well elsewhere, or no range is left as a check."""
+    inconsistent = "inconsistent"
+    """The ranges disagree by more than their noise allows, or half of them were set aside."""
+    not_converged = "not_converged"
+    too_few_ranges = "too_few_ranges"
+
+
+CODES = {status: code for code, status in enumerate(FixStatus)}
+
+
+@dataclass(frozen=True)
+class Verdict(PerTag):
+    points: Floats
+    covariances: Floats
+    kept: Flags
+    codes: Indices
+    rivals: Floats
+
+
+def judge(batch: Batch, loss: str) -> Verdict:
+    """Solve a batch, and judge its fits."""
+    if loss == "absolute":
+        return _moved_to_least_absolute(batch, judge(batch, "robust"))
+    n_free, n_ranges, _ = batch.anchors.shape
+    best, found = search(batch, loss)
+    offsets, distances, excess = batch.sight(best.points)
+    information = outer_sum(offsets, best.kept * (batch.precision / distances) ** 2)
+    # Where the ranges say nothing of a direction, the bounds or the distances limit it.
+    reach = distances.max(axis=0) + 1 / batch.precision.min(axis=0)
+    vague = np.minimum(batch.upper - batch.lower, 100 * reach) ** -2.0
+    covariances = inverse(information, vague + 1e-14 * np.trace(information))[0]
+    blind = np.trace(covariances) > reach**2
+    mirror, ambiguous, rivals, stretch = _rivals(batch, best, found, information)
+
+    n_kept = best.kept.sum(axis=0)
+    limits = chdtri(np.maximum(np.arange(n_ranges + 1) - n_free, 1), IMPLAUSIBLE)
+    misfit = (best.kept * excess**2).sum(axis=0) > limits[n_kept]
+    unbounded = np.isinf([batch.lower, batch.upper]).all(axis=(0, 1))
+    unchecked = (n_kept <= n_free) & (n_kept < n_ranges)
+    # With no range to spare, only bounds can choose between the two points that fit.
+    too_few = (n_ranges == n_free) & (mirror | blind | unbounded | unchecked)
+    reasons = {
+        FixStatus.too_few_ranges: too_few,
+        FixStatus.not_converged: ~best.converged,
+        FixStatus.ambiguous: unchecked,
+        FixStatus.inconsistent: misfit | (2 * n_kept <= n_ranges),
+        FixStatus.mirror: mirror | blind,
+    }
+    otherwise = np.where(ambiguous, CODES[FixStatus.ambiguous], CODES[FixStatus.ok])
+    codes = np.select(list(reasons.values()), [CODES[each] for each in reasons], otherwise)
+    covariances += stretch[:, None] * stretch
+    for values in (best.points, covariances, rivals):
+        values[..., too_few] = np.nan
+    return Verdict(best.points, covariances, best.kept | too_few, codes, rivals)
+
+
+def _rivals(
+    batch: Batch, best: Fit, found: Found, information: Floats
+) -> tuple[Flags, Flags, Floats, Floats]:
+    """Which tags have a mirror image, which another answer, and where the likeliest lies. Last,
+    the way to the rival that adds most to the variance, times the root of its probability."""
+    mirror, ambiguous = np.zeros((2, batch.n_tags), bool)
+    rivals, stretch = np.full_like(best.points, np.nan), np.zeros_like(best.points)
+    least_gap, most_weight = np.full(batch.n_tags, np.inf), np.zeros(batch.n_tags)
+    for tags, fit in found:
+        close = np.flatnonzero(fit.cost < best.cost[tags] + MIRROR_MARGIN)
+        tags, fit = tags[close], fit.take(close)
+        gap, way = fit.cost - best.cost[tags], fit.points - best.points[:, tags]
+        apart = np.einsum("in,ijn,jn->n", way, information[..., tags], way)
+        same_ranges = (fit.kept == best.kept[:, tags]).all(axis=0)
+        image = same_ranges & (np.abs(way).max(axis=0) * batch.precision[0, tags] > 1)
+        other = ~same_ranges & (gap < MARGIN) & (apart > ELSEWHERE)
+        mirror[tags] |= image
+        ambiguous[tags] |= other
+        likeliest = (image | other) & (gap < least_gap[tags])
+        least_gap[tags[likeliest]] = gap[likeliest]
+        rivals[:, tags[likeliest]] = fit.points[:, likeliest]
+        chance = (image | (gap < MARGIN)) / (1 + np.exp(gap / 2))
+        most = chance * apart > most_weight[tags]
+        most_weight[tags[most]] = (chance * apart)[most]
+        stretch[:, tags[most]] = (np.sqrt(chance) * way)[:, most]
+    return mirror, ambiguous, rivals, stretch
+
+
+def _moved_to_least_absolute(batch: Batch, robust: Verdict) -> Verdict:
+    """The absolute loss has no test of its own for a bad range. So the robust fit judges, and the
+    covariance grows by the way between the two."""
+    tags = np.flatnonzero(robust.codes != CODES[FixStatus.too_few_ranges])
+    if not len(tags):
+        return robust
+    part, points, codes = batch.take(tags), robust.points.copy(), robust.codes.copy()
+    [fit], other = fit_absolute(part, points.take(tags, axis=1)), search(part, "absolute")[0]
+    wins = np.flatnonzero(other.cost < fit.cost * (1 - TIE) - TIE)
+    fit.put(wins, other.take(wins))
+    points[:, tags], codes[tags[~fit.converged]] = fit.points, CODES[FixStatus.not_converged]
+    way = points - robust.points
+    covariances = robust.covariances + way[:, None] * way
+    return replace(robust, points=points, covariances=covariances, codes=codes)
