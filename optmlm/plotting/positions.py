@@ -9,7 +9,7 @@ from optmlm.plotting.axes import axes_or_new, literal
 if TYPE_CHECKING:
     from optmlm.positioning import Fixes
 
-MOST_TAGS, MOST_NAMES = 2000, 40
+MOST_TAGS, MOST_NAMES = 500, 40
 RADIUS = np.sqrt(-2 * np.log(0.05))
 """The standard deviations out to a 95% region in a plane."""
 DOUBTS = {"mirror": "C1", "ambiguous": "C4", "inconsistent": "C3", "not_converged": "C5"}

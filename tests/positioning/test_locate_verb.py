@@ -73,6 +73,13 @@ def test_each_file_has_its_own_settings_and_a_height_is_kept(run):
     assert found[["X", "Y", "Z", "std_X"]].values[0] == pytest.approx([3, 4, 1.5, 1.3 / 6], 1e-5)
 
 
+def test_a_row_of_totals_is_no_tag(run):
+    result = run(WIDE + "008,5,5,5,5\n009,5,5,5,5\nTotal,15,15,15,15\n")
+
+    assert table_in(result).tag.tolist() == [7, 8, 9]
+    assert "line 5 sums up the other rows" in result.stderr
+
+
 def test_a_bound_chooses_between_mirror_images(run):
     found = table_in(run("a,b\n5,5\n", flags="--sigma 0.1 --bound y=0:"))
 
