@@ -9,7 +9,7 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.results import Status
 from optmlm.solvers.adapters.ipopt.adapter import Ipopt
-from optmlm.solvers.adapters.ipopt.settings import FROM_AFAR, FROM_NEARBY, tuned
+from optmlm.solvers.adapters.ipopt.settings import FROM_AFAR, FROM_NEARBY, for_spread
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
@@ -65,7 +65,7 @@ def solve_from_starts(form: StandardForm, request: SolveOptions, deadline: Deadl
 
 class _Search:
     def __init__(self, form: StandardForm, request: SolveOptions, deadline: Deadline) -> None:
-        self.form, self.request, self.deadline = form, request, deadline
+        self.form, self.deadline = form, deadline
         self.guides, self.numbers, self.stopped = guides_in(form), form.numbers(), ""
         self.session: Any = Ipopt().open(form, request)
         self.spread = 1.0
@@ -82,15 +82,15 @@ class _Search:
         count = min(N_STARTS, ENTRIES // max(self.numbers.matrix.nnz, 1))
         starts, self.spread = [*points[:1], own, *points[1:count]], spread or 1.0
         self.reached += starts[:2]
-        self.session.retune(tuned(self.request, self.spread, FROM_AFAR))
+        self.session.retune(FROM_AFAR | for_spread(self.spread))
         rough = [self._descend(start, WIDEST) for start in starts]
-        self.session.retune(tuned(self.request, self.spread, FROM_NEARBY))
+        self.session.retune(FROM_NEARBY | for_spread(self.spread))
         for run in self._finalists(rough):
             self._sharpen(np.asarray(run.x), WIDEST)
         if better := self._better_point():  # a peak that the rounding hid
             self._sharpen(np.asarray(better.x), WIDEST / 100)
         if not self.optima:  # it may need more steps, or a demand may be in reach only unrounded
-            self.session.retune(self.request)
+            self.session.retune({})
             if (run := self._descend(own, NARROWEST)).status is Status.locally_optimal:
                 self.optima.append(run)
 
@@ -115,6 +115,9 @@ class _Search:
         while width > NARROWEST and failures < MAX_FAILURES:
             narrower = max(width / ratio, NARROWEST)
             run = self._descend(x + slope * (narrower - width), narrower)
+            if run.status is not Status.locally_optimal and not failures:
+                # On a plateau only the rounding has a slope, so the narrowest is the easiest.
+                narrower, run = NARROWEST, self._descend(x, NARROWEST)
             if run.status is Status.locally_optimal and run.x is not None:
                 x, width, slope = run.x, narrower, (run.x - x) / (narrower - width)
                 ratio = min(ratio**2, 30)

@@ -7,13 +7,13 @@ from typing import Any
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run
 
 
 class ExecutableSession(PyomoSession):
     factory_name = "ipopt"
     reachable: float | None = None
+    tuning: dict[str, Any] | None = None
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         self.reachable = None
@@ -27,11 +27,11 @@ class ExecutableSession(PyomoSession):
         self.reachable = 2 * float(error[1])
         return super().run(probe, seconds)
 
-    def retune(self, request: SolveOptions) -> None:
-        self.request = request
+    def retune(self, tuning: dict[str, Any]) -> None:
+        self.tuning = tuning
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        options = options_for(self.form, self.request)
+        options = options_for(self.form, self.request, self.tuning)
         if self.reachable:
             options |= {"tol": self.reachable, "dual_inf_tol": 1e20}
         return options if seconds is None else options | {"max_cpu_time": seconds}

@@ -104,7 +104,7 @@ class CasadiSession(Session):
     @kept_interrupts(at_once=False)
     def __init__(self, form: StandardForm, request: SolveOptions) -> None:
         super().__init__(form, request)
-        self.retune(request)
+        self.retune({})
         self.timer = _Timer() if request.config.time_limit else None
 
         scaling = SuffixFinder("scaling_factor", 1.0, form.model)
@@ -119,10 +119,10 @@ class CasadiSession(Session):
         inputs = [translator.x, casadi.vertcat(*translator.symbols)]
         self.nonlinear = casadi.Function("nonlinear", inputs, [objective, rows])
 
-    def retune(self, request: SolveOptions) -> None:
-        """Take other options, and keep the translated model."""
-        self.request, self.options = request, options_for(self.form, request)
-        if not request.details:
+    def retune(self, tuning: dict[str, Any]) -> None:
+        """Change our defaults, and keep the translated model. The user's options prevail."""
+        self.options = options_for(self.form, self.request, tuning)
+        if not self.request.details:
             self.options.setdefault("print_level", 0)
         self.compiled: dict[bool, tuple[Any, Any]] = {}
 

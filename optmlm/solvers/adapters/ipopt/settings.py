@@ -1,6 +1,5 @@
 """Our options for IPOPT, and what its claims are worth."""
 
-from dataclasses import replace
 from typing import Any
 
 from optmlm.results import ProblemClass, Status
@@ -50,19 +49,23 @@ FROM_NEARBY = FROM_AFAR | {
     "bound_push": 1e-9,
     "bound_frac": 1e-9,
     "theta_max_fact": 1e-2,
+    "tol": 1e-6,  # on a plateau, more digits would only make it wander
     "max_iter": 50,
 }
 
 
-def tuned(request: SolveOptions, spread: float, options: dict[str, Any]) -> SolveOptions:
-    """For an objective that varies by about `spread`. The user's own options prevail."""
-    options = options | {"obj_scaling_factor": 1 / spread}
-    options |= request.config.options_for("ipopt")
-    return replace(request, config=replace(request.config, options={"ipopt": options}))
+def for_spread(spread: float) -> dict[str, Any]:
+    """For an objective that varies by about this much. These tolerances are in its units."""
+    sizes = {"compl_inf_tol": 1e-4 * spread, "dual_inf_tol": spread}
+    acceptable = {f"acceptable_{name}": size for name, size in sizes.items()}
+    # IPOPT itself scales a gradient down to 100.
+    return sizes | acceptable | {"obj_scaling_factor": 1 / min(spread, 100)}
 
 
-def options_for(form: StandardForm, request: SolveOptions) -> dict[str, Any]:
-    options = dict(DEFAULTS)
+def options_for(
+    form: StandardForm, request: SolveOptions, tuning: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    options = DEFAULTS | (tuning or {})
     if form.problem_class is ProblemClass.LP:
         options |= FOR_AN_LP
     return options | request.config.options_for("ipopt")
