@@ -103,7 +103,7 @@ def show(rows):
 def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--cache", type=Path, default=Path("decisions-cache"))
+    parser.add_argument("--cache", type=Path, default=Path(".decisions_cache"))
     parser.add_argument("--again", action="store_true")
     rows = pd.DataFrame(results(**vars(parser.parse_args())))
     for title, half in {"Development": DEVELOPMENT, "Held out": HELD_OUT}.items():

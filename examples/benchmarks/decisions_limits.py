@@ -85,10 +85,9 @@ def against_enumeration(path):
     m, every = building(table, surrogate)
     result, seconds = timed(lambda: optimize(m, HIGHS))
     print(f"optimize: {result.objective:.6f}, {result.status} in {seconds:.1f} s")
-    for name, model in {"surrogate": surrogate, "followed model": surrogate.estimator_}.items():
-        cool = model.predict_quantiles(every, [0.9])[:, 0, 1] <= COOLING_CAP
-        goals = model.predict(every)[:, 0] - GLAZING_WORTH * every.glazing_area
-        print(f"{len(every)} designs by the {name}: {goals[cool].min():.6f}")
+    cool = surrogate.predict_quantiles(every, [0.9])[:, 0, 1] <= COOLING_CAP
+    goals = surrogate.predict(every)[:, 0] - GLAZING_WORTH * every.glazing_area
+    print(f"the best of {len(every)} designs: {goals[cool].min():.6f}")
     with TemporaryDirectory() as folder:
         for file in (Path(folder, "plan.lp"), Path(folder, "plan.mps")):
             Problem(m).write(file)
