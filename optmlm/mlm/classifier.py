@@ -27,7 +27,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
     Parameters
     ----------
     n_references, references, standardize, metric, smoothing, n_jobs, random_state
-        As for `MLMRegressor`.
+        As for `MLMRegressor`, but "adaptive" is the mean of the "learned" and "euclidean" fits.
     class_weight : {class: weight}, "balanced" or None
         Multiplies the weight of each row of a class, which is 1 for a class that is not named.
         "balanced" gives all classes the same total. The probabilities follow the weights.

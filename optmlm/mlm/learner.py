@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from optmlm.mlm.prediction.reasons import Reasons, reasons_for_class
 
 
 class DistanceLearner(Estimator):
-    accurate_metric: ClassVar[str] = "learned"
     distance_map_, smoothing_ = FromFitted(), FromFitted()
     n_references_, reference_indices_ = FromFitted(), FromFitted()
     search_counts_, search_errors_ = FromFitted(), FromFitted()
@@ -25,7 +24,7 @@ class DistanceLearner(Estimator):
 
         Any argument of the constructor may be given by name, and overrides them.
         """
-        return cls(**{"metric": cls.accurate_metric, "smoothing": "auto"} | overrides)
+        return cls(**{"metric": "adaptive", "smoothing": "auto"} | overrides)
 
     @property
     def feature_weights_(self) -> pd.Series:

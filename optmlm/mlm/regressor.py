@@ -76,7 +76,6 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     """
 
     fitted_type = FittedRegressor
-    accurate_metric = "adaptive"
     reference_targets_, flat_target_, coverage_ = FromFitted(), FromFitted(), FromFitted()
 
     def __init__(

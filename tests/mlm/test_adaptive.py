@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import LinearConstraint
 
-from optmlm import InputError, MLMClassifier, MLMRegressor, datasets, load, save
+from optmlm import MLMClassifier, MLMRegressor, datasets, load, save
 from optmlm.mlm.fitting.adaptive.designs import DESIGNS
 from optmlm.mlm.fitting.adaptive.objective import Evaluation, Objective
 from optmlm.mlm.fitting.adaptive.pairs import Rows
@@ -162,5 +162,4 @@ def test_degenerate_tables_give_the_mean_at_their_centre(X, y):
 
 def test_arguments_override_the_accurate_settings():
     assert MLMRegressor.accurate(metric="cityblock").get_params()["metric"] == "cityblock"
-    with pytest.raises(InputError, match="for regression"):
-        MLMClassifier.accurate(metric="adaptive").fit([[0], [1]], ["a", "b"])
+    assert MLMClassifier.accurate(smoothing=2).get_params()["smoothing"] == 2

@@ -100,21 +100,24 @@ class Recipe:
                 f"smoothing must be a number, 0 or more, or 'auto', not {self.smoothing!r}."
             )
         smoothing = None if automatic else float(self.smoothing)
-        if self.metric != "adaptive":
+        if self.metric != "adaptive" or not isinstance(goal, Regression):
             settings = self._tune(sample, smoothing, random)
             return DistanceMapFit(settings, self.metric == "learned", goal.n_groups, self.n_jobs)
-        if not isinstance(goal, Regression):
-            raise InputError("metric='adaptive' is for regression. For classes, use 'learned'.")
         rows = tuning.tuning_rows(sample, random)
         return MeanMapFit(sample, rows, preprocessor, smoothing, self.n_jobs)
 
     def _tune(
         self, sample: Sample, smoothing: float | None, random: np.random.RandomState
     ) -> list[Setting]:
-        if self.metric == "learned":
+        if self.metric in ("learned", "adaptive"):
             # The mean of two fits is better than either: one suits steps, and one smooth trends.
-            learn = partial(tuning.best_metric, tuning.tuning_rows(sample, random))
-            found = progress.track(run_tasks(learn, (1, 2), self.n_jobs), "Learning the metric", 2)
+            rows = tuning.tuning_rows(sample, random)
+            tasks = run_tasks(partial(tuning.best_metric, rows), (1, 2), self.n_jobs)
+            found = list(progress.track(tasks, "Learning the metric", 2))
+            if self.metric == "adaptive":
+                # A class tells little, so weights overfit. Half of the mean does without them.
+                even = Metric(2, 0.5, np.full(rows.inputs.shape[1], 1 / rows.inputs.shape[1]))
+                found = [(even, tuning.best_smoothing(rows, even))] * len(found) + found
             return [Setting(m, best if smoothing is None else smoothing) for m, best in found]
         metric = getattr(Metric, self.metric)(sample.inputs.shape[1])
         if smoothing is None:
