@@ -45,6 +45,22 @@ class LimitWarning(UnprovenWarning):
     """The solver was stopped by a limit."""
 
 
+class CalibrationWarning(OptmlmWarning):
+    """A quantile, a deviation or a scenario asks more than the training rows can support."""
+
+
+class TableWarning(OptmlmWarning):
+    """A table's column may not mean what the model takes it to mean."""
+
+
+class UnseenValueWarning(TableWarning):
+    """A query has a gap or a category that the training rows did not have."""
+
+
+class MissingCodeWarning(TableWarning):
+    """A number such as -9999 counts as data, and looks like a code for "missing"."""
+
+
 def require_extra(package: str, extra: str, user: str) -> None:
     if find_spec(package) is None:
         raise InputError(

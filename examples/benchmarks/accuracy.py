@@ -32,8 +32,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from optmlm import MLMRegressor
+from optmlm.errors import CalibrationWarning
 from optmlm.evaluation import paper_splits
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.parallel import cluster, run_tasks
 
 DEVELOPMENT = ["auto_price", "boston", "heating_load", "cooling_load", "servo"]

@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from optmlm import MLMRegressor
-from optmlm.preprocessing import UnseenValueWarning
+from optmlm.errors import UnseenValueWarning
 
 # By "package/table": the target, and a pattern for the columns that would give it away.
 REPORTED = {

@@ -1,16 +1,21 @@
 """What a fit leaves: plain, frozen data. Its fields are also the schema of a model file."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
+from optmlm.formulations import formulation_named
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.mlm.uncertainty.calibration import Calibration
+from optmlm.mlm.uncertainty.gaps import GapCosts
 from optmlm.mlm.uncertainty.outcomes import ErrorModel
+from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
+from optmlm.preprocessing.columns import LeftOut
+from optmlm.problem.locating.builtin import exact_points
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +38,18 @@ class FittedMLM:
         return len(self.reference_indices)
 
     def distances(self, X: Any) -> Floats:
-        return self.distance_map(self.preprocessor.transform(X))
+        rows, step = self.preprocessor.rows(X), self.distance_map.block_rows
+        found = np.empty((len(rows), *self.distance_map.shape))
+        starts = range(0, len(rows), step)
+        features = (rows[start : start + step] for start in starts)
+        blocks = (run_tasks if len(starts) > 1 else map)(self.distance_map, features)
+        for start, block in zip(starts, blocks, strict=True):
+            found[start : start + step] = block
+        return found
 
     def feature_weights(self) -> Floats:
-        weights = self.distance_map.column_weights(self.preprocessor.origins)
+        used = [not isinstance(column, LeftOut) for column in self.preprocessor.columns]
+        weights = np.multiply(self.distance_map.column_weights(self.preprocessor.origins), used)
         return np.asarray(np.mean([each / (each.sum() or 1) for each in weights], axis=0))
 
 
@@ -65,14 +78,30 @@ class FittedRegressor(FittedMLM):
         ):
             raise ValueError("the calibration does not match the model")
 
+    def centres(self, features: Floats) -> Floats:
+        """The predictions that the calibration's errors are measured from: those of the fit's
+        formulation, whatever the present setting."""
+        return _centres(self.calibration, self.reference_targets, self.distance_map, features)
+
+    @cached_property
+    def gap_costs(self) -> GapCosts:
+        rows = self.calibration
+        assert rows is not None
+        features = rows.inputs * self.distance_map.scale + self.distance_map.centre
+        predict = partial(_centres, rows, self.reference_targets, self.distance_map)
+        return GapCosts(rows, features, self.preprocessor, predict)
+
     @cached_property
     def error_model(self) -> ErrorModel:
         """Built on first use, so that a model costs no more if nobody asks for intervals."""
-        assert self.calibration is not None
         variograms = self.distance_map.variograms(self.smoothing, len(self.target_names))
         # A copy of a reference must leave with it.
-        references, rows = self.distance_map.references, self.calibration
+        references, rows = self.distance_map.references, self.gap_costs.complete_rows()
         table = np.hstack([references, self.reference_targets])
         _, kept, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
         rows = replace(rows, places=np.where(rows.places < 0, -1, places.ravel()[rows.places]))
         return ErrorModel(rows, variograms, references[kept])
+
+
+def _centres(rows: Any, anchors: Floats, learned: DistanceMap, features: Floats) -> Floats:
+    return exact_points(formulation_named(rows.formulation), anchors, learned(features))

@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from optmlm._utils.arrays import Floats, Indices, as_floats, is_number, require_usable
+from optmlm._utils.arrays import Floats, Indices, as_floats, is_number, require_usable, unmasked
 from optmlm.errors import InputError
-from optmlm.preprocessing import unmasked, warn_of_missing_codes
+from optmlm.preprocessing import warn_of_missing_codes
 
 
 def random_source(seed: Any) -> np.random.RandomState:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import Floats, Indices
+from optmlm._utils.arrays import Floats, Indices, unmasked
 from optmlm.errors import InputError
 
 GAP_MARKS = frozenset(["", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "nat", "none", "null"])
@@ -15,17 +15,6 @@ TRUTH = {"true": "1", "false": "0"}
 ISO_DATE = r"(?:[12]\d{3}-(?:0[1-9]|1[0-2])|\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?)"
 OFFSET = r"[T ]\d.*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 DAY = np.timedelta64(1, "D")
-
-
-def unmasked(values: Any) -> Any:
-    """A masked array, or a list of its rows or cells, with NaN for what is masked."""
-    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
-        return [unmasked(each).tolist() if np.ma.isMaskedArray(each) else each for each in values]
-    if not np.ma.isMaskedArray(values):
-        return values
-    if not np.ma.is_masked(values):
-        return values.data
-    return np.ma.filled(values.astype(float if values.dtype.kind in "iuf" else object), np.nan)
 
 
 def as_table(X: Any) -> Floats | pd.DataFrame:

@@ -7,24 +7,12 @@ from typing import Any
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm.errors import OptmlmWarning
+from optmlm.errors import MissingCodeWarning
 
 _NINES = 10.0 ** np.arange(3, 13) - 1
 MISSING_CODES = np.r_[_NINES, -_NINES, -99, -99.9, -99.99, -999.9, -999.25, -9999.9, 999.9, 9999.9]
 FAR = 3
 """A code is suspect when it lies this many times the other values' range away from them."""
-
-
-class TableWarning(OptmlmWarning):
-    """A table's column may not mean what the model takes it to mean."""
-
-
-class UnseenValueWarning(TableWarning):
-    """A query has a gap or a category that the training rows did not have."""
-
-
-class MissingCodeWarning(TableWarning):
-    """A number such as -9999 counts as data, and looks like a code for "missing"."""
 
 
 def warn_of_missing_codes(

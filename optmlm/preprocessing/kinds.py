@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm.errors import InputError
+from optmlm.errors import InputError, TableWarning
 from optmlm.preprocessing.cells import GAP_MARKS, ISO_DATE, distinct_texts, numbers
-from optmlm.preprocessing.doubts import TableWarning
 
 KIND_OF_OBJECTS = {
     **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "empty"], "number"),

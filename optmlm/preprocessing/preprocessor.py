@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, require_usable
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, require_usable, unmasked
 from optmlm._utils.records import saved_as
-from optmlm.errors import InputError, alternatives
+from optmlm.errors import InputError, UnseenValueWarning, alternatives
 from optmlm.preprocessing.categories import codes_among
-from optmlm.preprocessing.cells import as_table, only_numbers, unmasked
+from optmlm.preprocessing.cells import as_table, only_numbers
 from optmlm.preprocessing.columns import AnyColumn, Category, LeftOut, Number
-from optmlm.preprocessing.doubts import UnseenValueWarning, warn_of_missing_codes
+from optmlm.preprocessing.doubts import warn_of_missing_codes
 from optmlm.preprocessing.gap_filler import GapFiller
 from optmlm.preprocessing.learning import learn_columns
 from optmlm.preprocessing.summary import summarize
@@ -128,6 +128,20 @@ class Preprocessor:
         constant = high - low <= 4 * np.finfo(float).eps * np.maximum(-low, high)
         return centre, np.where(constant | ~self.quantities | (deviations == 0), 1.0, deviations)
 
+    def gaps_in(self, features: Floats) -> NDArray[np.bool_]:
+        """(rows, columns): the numbers and dates that these features mark as missing."""
+        marked = [isinstance(column, Number) and column.n_gaps > 0 for column in self.columns]
+        lasts = np.cumsum([column.width for column in self.columns]) - 1
+        return np.asarray((features[:, lasts] > 0.5) & marked)
+
+    def without(self, position: int, features: Floats) -> Floats:
+        """These features, had one column's number been missing or its category new."""
+        values = features[:, self.origins.searchsorted(range(self.n_features))]
+        values[:, list(self.categories)] = -1
+        if isinstance(self.columns[position], Number):
+            values[:, position] = np.nan
+        return np.where(self.origins == position, FeatureRows(self, values)[:], features)
+
     def one_row(self, x: Any) -> Any:
         """A table of one row, from a vector, a Series, a mapping or such a table."""
         names = self.names
@@ -203,6 +217,15 @@ class FeatureRows:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def unknown(self, rows: slice) -> NDArray[np.bool_]:
+        """(rows, columns): missing numbers, and categories that training never saw."""
+        values = self.values[rows]
+        found = np.isnan(values)
+        for j in self.preprocessor.categories:
+            found[:, j] &= not self.preprocessor.columns[j].n_gaps
+            found[:, j] |= values[:, j] < 0
+        return np.asarray(found)
 
     def __getitem__(self, rows: slice) -> Floats:
         values, columns = self.values[rows], self.preprocessor.columns

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import Floats, Indices
-from optmlm.preprocessing.cells import unmasked
+from optmlm._utils.arrays import Floats, Indices, unmasked
 
 N_FOLDS = 10
 MAX_WIDTH = 16

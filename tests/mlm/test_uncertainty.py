@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from optmlm import InputError, MLMRegressor, load, save
+from optmlm.errors import CalibrationWarning
 from optmlm.formulations import FORMULATIONS
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.problem.locating.builtin import exact_points
 from tests.released.estimators import HERE
 

@@ -12,9 +12,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from optmlm._utils.arrays import Floats, as_floats
-from optmlm.errors import InputError
+from optmlm.errors import CalibrationWarning, InputError
 from optmlm.mlm.fitted import FittedRegressor
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 
 LEVELS = expit(np.linspace(-7, 7, 57))
 """The levels at which coverage is measured, closer together in the tails."""

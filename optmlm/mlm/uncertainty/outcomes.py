@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 
 from optmlm._utils.arrays import Floats
+from optmlm.errors import CalibrationWarning
 from optmlm.mlm.metric import Variogram
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.spread import Spread
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+
+FEWEST_ROWS = 9
+"""So many support an 80% interval."""
 
 
 class ErrorModel:
@@ -19,10 +22,22 @@ class ErrorModel:
         self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.spreads])
         self.shares = rows.weights / rows.weights.sum()
         self.n_rows = float(1 / (self.shares @ self.shares))
+        self.sizes = np.sqrt(self.shares @ self.errors**2)
 
-    def scales(self, inputs: Floats, predictions: Floats) -> Floats:
+    def scales(self, inputs: Floats, predictions: Floats, added: Floats) -> Floats:
+        """s(x), raised so that each outcome's variance grows by `added`."""
         by_target = zip(self.spreads, predictions.T, strict=True)
-        return np.column_stack([spread(inputs, column) for spread, column in by_target])
+        own = np.column_stack([spread(inputs, column) for spread, column in by_target])
+        return np.asarray(np.hypot(own, np.sqrt(added) / np.where(self.sizes, self.sizes, 1)))
+
+    def warn_if_few(self) -> None:
+        if round(self.n_rows) < FEWEST_ROWS:
+            warnings.warn(
+                f"Deviations and scenarios need {FEWEST_ROWS} rows or more to calibrate them, and "
+                f"this model has {self.n_rows:.0f}. They may be far too narrow. Fit on more rows.",
+                CalibrationWarning,
+                stacklevel=5,
+            )
 
     def quantiles(self, levels: Floats) -> Floats:
         """The scaled errors at these levels, with one more axis for the targets."""

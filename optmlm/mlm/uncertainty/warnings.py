@@ -1,7 +1,5 @@
-"""What a quantile says when it may not cover as stated."""
+"""Another name for a warning of `optmlm.errors`."""
 
-from optmlm.errors import OptmlmWarning
+from optmlm.errors import CalibrationWarning
 
-
-class CalibrationWarning(OptmlmWarning):
-    """A level is beyond what the training rows can support, or the model is not calibrated."""
+__all__ = ["CalibrationWarning"]
