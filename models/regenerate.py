@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.environ as pyo
 from sklearn.dummy import DummyRegressor
 
-from optmlm import Problem, Surrogate, add_predictor, graph, multilateration
+from optmlm import Problem, Surrogate, add_predictor, graph, locate, multilateration
 from optmlm.surrogate.ridges import Ridges
 
 
@@ -31,6 +31,7 @@ def tent() -> Problem:
 
 def main(folder: Path) -> None:
     path = nx.Graph([(0, 1, {"weight": 3}), (1, 2, {"weight": 1}), (2, 3, {"weight": 2})])
+    anchors = [[0, 0], [6, 0], [6, 8], [0, 8], [3, 9]]
     instances = {
         "lp/instance.lp": multilateration([0, 10, 4], [2, 3, 9], "lp"),
         "lp/instance.mps": multilateration([0, 10, 4], [2, 3, 9], "lp"),
@@ -38,6 +39,7 @@ def main(folder: Path) -> None:
         "nlp/instance.nl": multilateration([0, 8], [3, 5], "nlp"),
         "ground_state/instance.lp": graph.ground_state(path, {0: "a", 3: "b"}),
         "surrogate/instance.lp": tent(),
+        "positioning/instance.nl": locate(anchors, [5, 5, 5, 7.5, 5], 0.1).problem(0),
     }
     for name, problem in instances.items():
         (folder / name).parent.mkdir(exist_ok=True)

@@ -41,6 +41,7 @@ def test_the_catalogues_instances_are_current(tmp_path):
         "lp",
         "milp",
         "nlp",
+        "positioning",
         "surrogate",
     }
     assert shipped == {path.relative_to(tmp_path) for path in tmp_path.glob("*/*")}

@@ -7,9 +7,10 @@ from optmlm.datasets.points import (
     three_clusters,
     two_moons,
 )
+from optmlm.datasets.ranges import ranging
 from optmlm.datasets.tables import bakery, buildings, houses
 
 __all__ = [
-    "bakery", "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table",
+    "bakery", "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table", "ranging",
     "three_clusters", "two_moons",
 ]  # fmt: skip
