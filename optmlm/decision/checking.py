@@ -62,7 +62,8 @@ class Checker:
             fitted, row = place.block.fitted, place.block.table_of(x[None, place.inputs])
             [theirs], [ours] = followed(row), fitted.inside(fitted.training.scaled(row))
             spreads = np.tile(np.maximum(np.split(theirs, 2)[1], LEAST_SPREAD), 2)
-            used = self.outline.pulls(place) != 0
+            # `pulls` sees only linear terms.
+            used = (self.outline.pulls(place) != 0) | (not self.outline.form.problem_class.linear)
             gaps.append(float((np.abs(ours - theirs) / spreads)[used].max(initial=0)))
         return max(gaps, default=None)
 

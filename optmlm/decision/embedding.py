@@ -27,7 +27,8 @@ def add_predictor(
         inputs: Variables, linear expressions or numbers: a list in feature order, or a mapping or
             an indexed variable by feature name or position. A surrogate's text feature is left
             out to let the solver choose, or is one value, a list of allowed values, or a mapping
-            from values to binaries.
+            from values to binaries. An `MLMRegressor` takes one fixed value for a text feature,
+            and either model takes one for a date.
         within: "box", "hull" or, for a surrogate, "near" keeps the inputs close to the training
             rows. Without it, the inputs need bounds.
         name: The block's name in the model.

@@ -14,6 +14,8 @@ from optmlm.results import Model
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.session import Deadline
 
+FAINT = 1e-2
+
 
 @dataclass(frozen=True)
 class Place:
@@ -41,9 +43,17 @@ class Outline:
             for block, group in zip(blocks, groups, strict=True)
         ]
         pieces = {id(row) for block in blocks for row in block.rows_of_pieces()}
-        inner = {id(row) for b in blocks for row in b.component_data_objects(pyo.Constraint)}
+        inner = pieces | {id(row) for block in blocks for row in _ties_and_region(block)}
         self.is_piece = np.array([id(row) in pieces for row in form.rows], bool)
         self.is_users = np.array([id(row) not in inner for row in form.rows], bool)
+
+    def visible(self, cost: Floats) -> Floats:
+        """The cost, enlarged if its units are so small that a solver would take it for none."""
+        units = np.ones(len(cost))
+        for place in self.places:
+            units[place.results] = place.block.fitted.training.scale
+        size = np.abs(cost * units).max()
+        return cost / size if 0 < size < FAINT else cost
 
     def pulls(self, place: Place) -> Floats:
         """For each result: 1 if the model only gains by its rise, −1 by its fall, 0 if it is
@@ -61,6 +71,11 @@ class Outline:
         )
         up, down = (signs > 0).any(axis=0), (signs < 0).any(axis=0)
         return np.where(up & down, np.nan, 1.0 * up - down)
+
+
+def _ties_and_region(block: SurrogateBlock) -> list[Any]:
+    region = block.region.component_data_objects(pyo.Constraint) if block.within else ()
+    return [*block.tie.values(), *region]
 
 
 def _results(block: SurrogateBlock) -> list[Any]:

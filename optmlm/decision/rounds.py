@@ -232,7 +232,7 @@ class _Search:
         result = best.result
         if self.stopped and result.status is not Status.infeasible:
             result = replace(result, status=Status.limit_reached, message=self.stopped)
-        if result.objective is not None and (doubt := self._doubt(result)):
+        if (result.objective is not None or result.disagreement) and (doubt := self._doubt(result)):
             result = replace(result, message=f"{result.message}. {doubt}".removeprefix(". "))
         return replace(
             result,
@@ -250,8 +250,11 @@ class _Search:
                     f"{block.fitted.follows}. Set the surrogate's estimator_ to the fitted one."
                 )
         if (result.disagreement or 0) > LAST_TOLERANCE:
+            where, advice = "At the answer", "See block.report(), and allow"
+            if result.objective is None:
+                where, advice = "There", "Allow"
             return (
-                f"At the answer, a surrogate is still {result.disagreement:.2g} spreads from the "
-                "model that it follows. See block.report(), and allow more rounds or time."
+                f"{where}, a surrogate is still {result.disagreement:.2g} spreads from the "
+                f"model that it follows. {advice} more rounds or time."
             )
         return ""

@@ -46,7 +46,7 @@ class TangentLP:
         self.centres = np.concatenate([training.centre for training in trainings])
         self.n_columns, self.n_rows = len(numbers.cost), int(kept.sum())
         self.slack = self.n_columns + np.arange(2 * len(self.results))
-        self.cost = np.r_[numbers.cost, np.zeros(len(self.slack))]
+        self.cost = np.r_[outline.visible(numbers.cost), np.zeros(len(self.slack))]
         self.columns = np.arange(len(self.cost))
 
         self.highs, matrix = highspy.Highs(), numbers.matrix[kept]

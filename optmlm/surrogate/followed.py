@@ -25,6 +25,7 @@ from optmlm.surrogate.fitted import TrainingRows
 FOLDS = 5
 NEIGHBOURS = 3
 N_LEVELS = 101
+ROUNDING = 1e-4
 REMOTE = 1.3
 """Ordinary rows are seldom farther from their neighbours than this many usual distances."""
 SELECTION = 1.2
@@ -78,7 +79,7 @@ class Followed:
             means, spreads = self.estimator.predict(self._as_fitted(table), return_std=True)
             spreads = spreads.reshape(len(table), -1) * self._caution(table, remoteness)
         else:
-            means = self.estimator.predict(self._as_fitted(table))
+            means = self._foreign_means(table)
             spreads = _growth(remoteness) * self.error_size
         values = np.column_stack([np.asarray(means, float), spreads])
         if values.shape[1] != len(training.scale) or not np.isfinite(values).all():
@@ -87,6 +88,21 @@ class Followed:
                 "number(s) for any row within the inputs' ranges, and it does not."
             )
         return (values - training.centre) / training.scale
+
+    def _foreign_means(self, table: pd.DataFrame) -> Any:
+        """A model that encodes a number as a category refuses a solver's 1.9999999 for 2."""
+        try:
+            return self.estimator.predict(self._as_fitted(table))
+        except ValueError as error:
+            known, columns = self.askable(table), list(self.codes)
+            moves = np.abs(known.iloc[:, columns] - table.iloc[:, columns].astype(float)).max()
+            if 0 < np.max(moves.to_numpy(), initial=0) < ROUNDING:
+                return self._foreign_means(known)
+            raise InputError(
+                f"{type(self.estimator).__name__} refused a row within the inputs' ranges: "
+                f"{error}. If it reads a column of numbers as categories, give that column the "
+                "dtype 'category' before the fit, so that only its own values are chosen."
+            ) from error
 
     def askable(self, table: pd.DataFrame) -> pd.DataFrame:
         """With the nearest training value in each column that may be read as codes."""

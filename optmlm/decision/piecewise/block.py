@@ -2,6 +2,7 @@
 
 from itertools import chain, count
 from numbers import Integral
+from time import time_ns
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -24,7 +25,7 @@ from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.surrogate import Surrogate
 
 PIECES = ("axis", "ridge", "define_output", "define_spread", "coverage")
-_serials = count()
+_serials = count(time_ns())  # so that a new block comes after any that an earlier process pickled
 _built: "WeakValueDictionary[int, SurrogateBlock]" = WeakValueDictionary()
 
 

@@ -119,8 +119,8 @@ def _add_segments(block: Model, position: Any, places: Floats) -> list[Any]:
     block.full = pyo.Var(range(len(places) - 2), within=pyo.Binary)
     fills, inner = list(block.fill.values()), list(block.full)
     block.position = pyo.Constraint(expr=position == dot(np.diff(places), fills, places[0]))
-    block.is_full = pyo.Constraint(inner, rule=lambda b, k: b.full[k] <= b.fill[k])
-    block.may_start = pyo.Constraint(inner, rule=lambda b, k: b.fill[k + 1] <= b.full[k])
+    block.is_full = pyo.Constraint(inner, rule={k: block.full[k] <= fills[k] for k in inner})
+    block.may_start = pyo.Constraint(inner, rule={k: fills[k + 1] <= block.full[k] for k in inner})
     return fills
 
 

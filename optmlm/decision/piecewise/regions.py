@@ -32,16 +32,16 @@ def add_region(block: Model, within: str, coordinates: dict[str, Any], rows: Flo
             f"{len(rows):,}. Use within='box', or fit on fewer rows."
         )
     ends = dict(zip(names, zip(rows.min(axis=0), rows.max(axis=0), strict=True), strict=True))
-    block.in_box = pyo.Constraint(names, rule=lambda _, j: (ends[j][0], z[j], ends[j][1]))
+    block.in_box = pyo.Constraint(names, rule={j: (ends[j][0], z[j], ends[j][1]) for j in names})
     if within == "hull":
         corners = _corners(rows)
         block.share = pyo.Var(places[corners].tolist(), bounds=(0, None))
         mix = _mixture(block, block.share, names, rows[corners])
-        block.in_hull = pyo.Constraint(names, rule=lambda _, j: z[j] == mix[j])
+        block.in_hull = pyo.Constraint(names, rule={j: z[j] == mix[j] for j in names})
     if within == "near":
         block.pick = pyo.Var(places.tolist(), within=pyo.Binary)
         mix, radius = _mixture(block, block.pick, names, rows), _usual_gap(rows)
-        block.near = pyo.Constraint(names, rule=lambda _, j: (-radius, z[j] - mix[j], radius))
+        block.near = pyo.Constraint(names, rule={j: (-radius, z[j] - mix[j], radius) for j in z})
 
 
 def _mixture(block: Model, weights: Any, names: list[str], rows: Floats) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from optmlm._utils.arrays import is_number, is_whole
 from optmlm.errors import InputError
 from optmlm.surrogate import Surrogate
 
+DOUBT = "The interval is too narrow here. optimize() sharpens the surrogate at its answer."
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -21,6 +23,12 @@ class Outcome:
     upper: float
     followed: float | None
     """The followed model's own prediction, unless a model file lost that model."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the pieces miss the followed model here by more than half the interval."""
+        miss = 0.0 if self.followed is None else abs(self.followed - self.prediction)
+        return miss > (self.upper - self.lower) / 2 + 1e-9 * abs(self.prediction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +67,8 @@ class Report:
                 f"  {name:<{width}}  {each.prediction:.5g}, with a {100 * self.level:g}% interval "
                 f"from {each.lower:.5g} to {each.upper:.5g}; {self.follows} {opinion}"
             )
+            if each.in_doubt:
+                lines.append(f"  {'':<{width}}  {DOUBT}")
         table = self.nearest.to_string(float_format="{:.4g}".format).splitlines()
         return "\n".join([*lines, "Nearest training rows", *(f"  {line}" for line in table)])
 

@@ -27,38 +27,36 @@ def build_plan(plan: Plan, surrogate: Surrogate) -> Model:
     m, numbers = pyo.ConcreteModel("plan"), plan.numbers
     m.input = pyo.Var(
         list(numbers),
-        domain=lambda _, name: pyo.Integers if numbers[name].integer else pyo.Reals,
-        bounds=lambda _, name: (numbers[name].lower, numbers[name].upper),
+        domain={n: pyo.Integers if each.integer else pyo.Reals for n, each in numbers.items()},
+        bounds={name: (each.lower, each.upper) for name, each in numbers.items()},
     )
 
     listed = {name: each.values for name, each in numbers.items() if len(each.values) > 1}
     m.takes = pyo.Var([(name, v) for name in listed for v in listed[name]], domain=pyo.Binary)
-
-    @m.Constraint(list(listed))
-    def takes_one(m: Model, name: str) -> Any:
-        return sum(m.takes[name, value] for value in listed[name]) == 1
-
-    @m.Constraint(list(listed))
-    def is_listed(m: Model, name: str) -> Any:
-        return m.input[name] == sum(value * m.takes[name, value] for value in listed[name])
+    m.takes_one = _rows({n: sum(m.takes[n, v] for v in listed[n]) == 1 for n in listed})
+    m.is_listed = _rows(
+        {n: m.input[n] == sum(v * m.takes[n, v] for v in listed[n]) for n in listed}
+    )
 
     block = add_predictor(m, surrogate, dict(m.input.items()) | plan.given, within=plan.within)
     known = {each.name: each.categories for each in surrogate.inputs_}
-
-    @m.Constraint([name for name, values in plan.texts.items() if len(values) < len(known[name])])
-    def is_allowed(m: Model, name: str) -> Any:
-        return sum(block.choice[name, value] for value in plan.texts[name]) == 1
-
-    by_name = {each.name: each for each in plan.requirements}
-
-    @m.Constraint([(name, side) for name in by_name for side in by_name[name].sides])
-    def require(m: Model, name: str, side: str) -> Any:
-        body, limit = _cautious_sum(m, by_name[name], side), by_name[name].sides[side]
-        return (None if side == "max" else limit, body, None if side == "min" else limit)
+    fewer = {name: values for name, values in plan.texts.items() if len(values) < len(known[name])}
+    m.is_allowed = _rows({n: sum(block.choice[n, v] for v in fewer[n]) == 1 for n in fewer})
+    m.require = _rows({(r.name, s): _row(m, r, s) for r in plan.requirements for s in r.sides})
 
     total = sum(term.weight * _variable(m, term) for term in plan.objective)
     m.objective = pyo.Objective(expr=total, sense=getattr(pyo, plan.sense))
     return m
+
+
+def _rows(by_index: dict[Any, Any]) -> Any:
+    """Without a local rule, which would keep the model from being pickled."""
+    return pyo.Constraint(list(by_index), rule=by_index)
+
+
+def _row(m: Model, requirement: Requirement, side: str) -> Any:
+    body, limit = _cautious_sum(m, requirement, side), requirement.sides[side]
+    return (None if side == "max" else limit, body, None if side == "min" else limit)
 
 
 def _variable(m: Model, term: Term) -> Any:
