@@ -191,4 +191,11 @@ class FittedSurrogate:
                 f"The levels are a list, or a table with a row for each of the {len(means)} rows "
                 f"of X, not an array of shape {factors.shape[:-1]}."
             )
+        if crossed := (spreads < -1e-6 * np.split(self.training.scale, 2)[1]).any(axis=1).sum():
+            warn(
+                f"The quantiles cross at {crossed:,} of these rows, where the pieces miss the "
+                "followed model by more than its spread. Ask that model, the estimator_, there.",
+                CalibrationWarning,
+                stacklevel=3,
+            )
         return np.asarray(means[:, None] + factors * spreads[:, None])

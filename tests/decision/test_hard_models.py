@@ -1,6 +1,7 @@
 """Models that users write and examples do not: clashes, tiny units, squares, codes and pickles."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
 from optmlm import Surrogate, add_predictor, optimize, solve
 from optmlm.decision.plan import build_plan, read_plan
-from optmlm.errors import InputError
+from optmlm.errors import CalibrationWarning, InputError
 from tests.support import needs_solver
 
 TRIANGLE = pd.DataFrame([[0, 0], [0, 1], [1, 0], [0.5, 0.5], [0.2, 0.7]], columns=["a", "b"])
@@ -161,3 +162,14 @@ def test_a_report_says_where_the_pieces_miss_by_more_than_the_interval(make, dou
     solve(m)
 
     assert ("The interval is too narrow here" in repr(block.report(0.6))) == doubted
+
+
+def test_quantiles_that_cross_come_with_a_warning():
+    surrogate = plane()
+    ridges = surrogate.fitted_.ridges
+    lowered = ridges.coefficients.copy()
+    lowered[0, 1] -= 1
+    surrogate.fitted_ = replace(surrogate.fitted_, sharpened=replace(ridges, coefficients=lowered))
+
+    with pytest.warns(CalibrationWarning, match="cross at 5 of these rows"):
+        surrogate.predict_interval(TRIANGLE, 0.5)
