@@ -98,11 +98,12 @@ def test_a_row_that_the_user_puts_on_the_block_is_named():
 
 
 def test_a_shortfall_is_right_in_tiny_units():
-    m, block = holding(plane(1e-9))
-    m.demand = pyo.Constraint(expr=block.outputs[0] >= 5e-9)
+    X = pd.DataFrame(np.random.default_rng(0).random((100, 2)), columns=["a", "b"])
+    m, block = holding(Surrogate(LinearRegression(), random_state=0).fit(X, (X.a + X.b) * 1e-9))
+    m.demand = pyo.Constraint(expr=block.outputs[0] >= 2.05e-9)
 
     [shortfall] = optimize(m).shortfalls
-    assert shortfall.reachable / 1e-9 == pytest.approx(4, abs=1e-4)
+    assert shortfall.reachable / 1e-9 == pytest.approx(X.max().sum(), abs=1e-4)
 
 
 def test_a_refusal_that_the_followed_model_has_not_borne_out_says_so(monkeypatch):
