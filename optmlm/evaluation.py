@@ -15,11 +15,10 @@ from sklearn.utils import _safe_indexing
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices, is_whole
-from optmlm.errors import InputError
+from optmlm.errors import CalibrationWarning, InputError
 from optmlm.graph import PottsClassifier
 from optmlm.mlm import MLMRegressor
 from optmlm.mlm.learner import DistanceLearner
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import UnseenValueWarning, with_categories
 from optmlm.surrogate import Surrogate
@@ -84,7 +83,10 @@ def held_out_predictions(
     X = with_categories(X) if isinstance(estimator, DistanceLearner) else X
     data = (X, y) if sample_weight is None else (X, y, sample_weight)
     parts = run_tasks(partial(_predict_split, estimator, data, seed), splits, n_jobs, threads=False)
-    return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)
+    # Threads share the filters, so one split could undo another's if they were not set here too.
+    with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
+        warnings.simplefilter("ignore", CalibrationWarning)
+        return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)
 
 
 def _rows_to_score(estimator: Any, y: Any, n_rows: int) -> Indices:

@@ -11,8 +11,7 @@ from scipy.special import ndtri
 
 from optmlm._utils.arrays import Floats, Indices, as_floats
 from optmlm._utils.records import saved_as
-from optmlm.errors import InputError
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+from optmlm.errors import CalibrationWarning, InputError
 from optmlm.preprocessing import Preprocessor
 from optmlm.surrogate.ridges import Ridges
 

@@ -17,9 +17,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from optmlm._utils.arrays import Floats
-from optmlm.errors import InputError
+from optmlm.errors import CalibrationWarning, InputError
 from optmlm.mlm import MLMRegressor
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
 from optmlm.surrogate.fitted import TrainingRows
 
 FOLDS = 5

@@ -135,12 +135,15 @@ def test_ctrl_c_keeps_an_answer_that_agrees_with_the_surrogate(peak, monkeypatch
     assert_all_agree(m, block, peak, result)
 
 
-def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monkeypatch):
+def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monkeypatch, request):
     def climb_then_interrupt(*arguments):
         finds = climb(*arguments)
         signal.raise_signal(signal.SIGINT)
         return finds
 
+    # A test runner in the background is told to ignore Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     climb = Scout.climb
     monkeypatch.setattr(Scout, "climb", climb_then_interrupt)
     m, block = maximising(peak)

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from optmlm import InputError, MLMRegressor, Surrogate, load, save
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+from optmlm.errors import CalibrationWarning
 
 
 def test_scikit_learn_estimator_checks(monkeypatch):

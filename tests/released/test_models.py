@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from optmlm import MLMClassifier, load, save
 from optmlm.config import ESTIMATORS
-from optmlm.mlm.uncertainty.warnings import CalibrationWarning
+from optmlm.errors import CalibrationWarning
 from optmlm.persistence import FORMAT_VERSION
 from tests.released import estimators
 from tests.released.estimators import COMMAND_LINE, COMMANDS, HERE, KEPT, QUERIES, TRAINING
