@@ -21,7 +21,7 @@ from optmlm.config import DataTable
 from optmlm.errors import InputError, SolveError
 from optmlm.graph import PottsClassifier, Transduction
 from optmlm.graph.inputs import labelled_graph
-from optmlm.graph.transduction import check_settings, spread
+from optmlm.graph.transduction import spread
 from optmlm.plotting.axes import picture
 from optmlm.plotting.graphs import plot_convergence, plot_graph
 
@@ -144,7 +144,7 @@ def graph_job(
     dialect: Dialect,
     check: Check,
 ) -> Job:
-    check_settings(model.method, model.beta, model.class_prior, model.max_iter)
+    settings = model.settings()
     read = _graph_file if graph_files.is_graph_file(path) else _edge_list
     node, target = next(iter(data.id), None), next(iter(data.target), None)
     weights, names, cells = read(path, flags, dialect, node, target)
@@ -153,7 +153,7 @@ def graph_job(
     graph = labelled_graph(weights, labels)
     rows = pd.concat([pd.Series(names, name=cells.index.name), labels], axis=1)
     check(rows, False)
-    result = spread(graph, model.method, model.beta, model.class_prior, model.max_iter)
+    result = spread(graph, settings)
     return Job(weights, result, names, rows, rows.index)
 
 

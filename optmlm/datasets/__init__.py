@@ -1,5 +1,6 @@
 """Generated data, for the demo and the examples. None describes anything real."""
 
+from optmlm.datasets.networks import block_model
 from optmlm.datasets.points import (
     five_gaussians,
     labelled_rows,
@@ -11,6 +12,6 @@ from optmlm.datasets.ranges import ranging
 from optmlm.datasets.tables import bakery, buildings, houses
 
 __all__ = [
-    "bakery", "buildings", "five_gaussians", "houses", "labelled_rows", "moons_table", "ranging",
-    "three_clusters", "two_moons",
+    "bakery", "block_model", "buildings", "five_gaussians", "houses", "labelled_rows",
+    "moons_table", "ranging", "three_clusters", "two_moons",
 ]  # fmt: skip

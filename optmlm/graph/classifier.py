@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
@@ -17,23 +19,27 @@ from optmlm._utils.arrays import (
     require_flag,
     require_usable,
 )
-from optmlm.errors import InputError
+from optmlm.errors import InputError, unknown
 from optmlm.estimator.face import Estimator, FromFitted
-from optmlm.graph.fitted import FittedPotts
+from optmlm.graph.features import sparse_rows
+from optmlm.graph.fitted import FittedPotts, SparseRows
 from optmlm.graph.inputs import is_missing, labelled_graph
 from optmlm.graph.knn.neighbours import neighbours_of
-from optmlm.graph.knn.weights import build_knn
+from optmlm.graph.knn.weights import METRICS, KnnGraph, build_knn, placed
 from optmlm.graph.results import GraphWarning, Transduction
-from optmlm.graph.transduction import MAX_SWEEPS, check_settings, spread, warn_of_blanks
+from optmlm.graph.settings import MAX_SWEEPS, Settings, checked_settings
+from optmlm.graph.transduction import spread, warn_of_blanks
+from optmlm.preprocessing import Preprocessor
 
 
 class PottsClassifier(ClassifierMixin, Estimator):
     """Labels the unlabelled rows of X by the Potts model on their kNN graph.
 
     A row is unlabelled where y is `unlabelled`, None, NaN or masked.
-    `beta`, `class_prior`, `method` and
-    `max_iter` are those of `transduce`; `n_neighbors`, `similarity` and `search` are those of
-    `knn_matrix`. `standardize` z-scores the features first.
+    `beta`, `class_prior`, `method`, `max_iter` and `n_jobs` are those of `transduce`;
+    `n_neighbors`, `similarity`, `search` and `metric` are those of `knn_matrix`. X may be sparse.
+    `standardize` z-scores dense features first. With `metric="precomputed"`, X is the graph: a
+    square matrix of weights, not distances, and a new point is its row of weights to those nodes.
 
     After a fit, `transduction_` holds each row's label and `label_distributions_` its marginals.
     `unreached_` marks the rows that no label reaches: they take the nearest reached row's class.
@@ -46,19 +52,24 @@ class PottsClassifier(ClassifierMixin, Estimator):
     X_, centre_, scale_ = FromFitted(), FromFitted(), FromFitted()
     n_neighbors_, sigma_, similarity_ = FromFitted(), FromFitted(), FromFitted()
     diagnostics_, n_iter_ = FromFitted(), FromFitted()
+    # For estimators that were pickled before these arguments came.
+    metric: str = "euclidean"
+    n_jobs: int | None = None
 
     def __init__(
         self,
-        beta: str | float = "anneal",
+        beta: str | float | None = None,
         n_neighbors: int = 10,
         similarity: str = "pnn",
         class_prior: Any = None,
         unlabelled: Any = -1,
         *,
-        method: str = "potts",
+        method: str = "auto",
         standardize: bool = False,
         search: str = "auto",
         max_iter: int = MAX_SWEEPS,
+        metric: str = "euclidean",
+        n_jobs: int | None = None,
     ) -> None:
         self.beta = beta
         self.n_neighbors = n_neighbors
@@ -69,13 +80,25 @@ class PottsClassifier(ClassifierMixin, Estimator):
         self.standardize = standardize
         self.search = search
         self.max_iter = max_iter
+        self.metric = metric
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.standardize
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_transduce(X, y)
         if self.unreached_.any():
+            outcome = (
+                "commonest class. Label some of them."
+                if self.metric == "precomputed"
+                else "class of the nearest reached point. Label some of them, or raise n_neighbors."
+            )
             warnings.warn(
-                f"{self.unreached_.sum():,} points are unreached by any label, and take the class "
-                "of the nearest reached point. Label some of them, or raise n_neighbors.",
+                f"{self.unreached_.sum():,} points are unreached by any label, and take the {outcome}",
                 GraphWarning,
                 stacklevel=2,
             )
@@ -100,35 +123,79 @@ class PottsClassifier(ClassifierMixin, Estimator):
         """The positions at which y holds a label."""
         return np.asarray(self._known_labels(y, len(y))[0])
 
-    def fit_transduce(self, X: Any, y: Any) -> tuple[Any, Transduction]:
+    def settings(self) -> Settings:
+        """The arguments that are `transduce`'s, checked."""
+        return checked_settings(
+            self.method, self.beta, self.class_prior, self.max_iter, self.n_jobs
+        )
+
+    def fit_transduce(
+        self, X: Any, y: Any, start: Transduction | None = None
+    ) -> tuple[Any, Transduction]:
         """Fit, and return the graph and what `transduce` made of it, unreached rows left open."""
-        check_settings(self.method, self.beta, self.class_prior, self.max_iter)
-        require_flag("standardize", self.standardize)
-        preprocessor, points = self._start_fit(X)
-        rows, labels = self._known_labels(y, len(points))
+        settings = self.settings()
+        preprocessor, points = self._points(X)
+        rows, labels = self._known_labels(y, points.shape[0])
         centre, scale = np.zeros(points.shape[1]), np.ones(points.shape[1])
         if self.standardize:
             centre, scale = preprocessor.standardization(points, np.ones(len(points)))
-        points = (points - centre) / scale
-        weights, k, sigma = build_knn(points, self.n_neighbors, self.similarity, self.search)
+        if not sparse.issparse(points):
+            points = (points - centre) / scale
+        if self.metric == "precomputed":
+            (weights, k, sigma), points = KnnGraph(points, 1, 0.0), sparse.csr_array(points.shape)
+        else:
+            weights, k, sigma = build_knn(
+                placed(points, self.metric), self.n_neighbors, self.similarity, self.search
+            )
         known = dict(zip(rows.tolist(), labels, strict=True))
         graph = labelled_graph(weights, known)
         warn_of_blanks(graph.classes, [""])
-        result = spread(graph, self.method, self.beta, self.class_prior, self.max_iter)
+        result = spread(graph, settings, start=start)
         classes = result.probabilities.columns
         codes, distributions = classes.get_indexer(result.labels), result.probabilities.to_numpy()
         unreached = result.labels.isna().to_numpy()
-        sources = np.arange(len(points))
-        if unreached.any():
-            nearest = neighbours_of(points[unreached], points[~unreached], 1).indices[:, 0]
-            sources[unreached] = sources[~unreached][nearest]
+        sources = self._stand_ins(points, codes, unreached)
         names = [str(y.name) if isinstance(y, pd.Series) and y.name is not None else "label"]
+        if sparse.issparse(points):
+            points = SparseRows(points.data, points.indices, points.indptr, points.shape)
         self.fitted_ = FittedPotts(
             preprocessor, names, centre, scale, points, k, sigma, self.similarity,
             np.fromiter(classes.tolist(), labels.dtype, len(classes)),
             codes[sources], distributions[sources], unreached.copy(), result.diagnostics,
+            self.metric,
         )  # fmt: skip
         return weights, result
+
+    def _points(self, X: Any) -> tuple[Preprocessor, Any]:
+        require_flag("standardize", self.standardize)
+        if not isinstance(self.metric, str) or self.metric not in (*METRICS, "precomputed"):
+            raise unknown("metric", self.metric, (*METRICS, "precomputed"))
+        if self.metric != "precomputed" and not sparse.issparse(X):
+            return self._start_fit(X)
+        vars(self).pop("fitted_", None)
+        if self.standardize:
+            raise InputError("standardize needs dense features. Pass standardize=False.")
+        if not sparse.issparse(X):
+            X = np.atleast_2d(as_floats(X, "X"))
+            require_usable(X, "X")
+            if len(X) > 2 and not X.diagonal().any() and np.count_nonzero(X) == X.size - len(X):
+                message = (
+                    "X looks like distances. A precomputed graph needs weights: large if near."
+                )
+                warnings.warn(message, GraphWarning, stacklevel=4)
+        points = sparse_rows(sparse.coo_array(X), "X")
+        return Preprocessor(points.shape[1], None, {}), points
+
+    def _stand_ins(self, points: Any, codes: Indices, unreached: Any) -> Indices:
+        """For each row, the reached one whose answer it takes."""
+        sources, reached = np.arange(len(codes)), np.flatnonzero(~unreached)
+        if unreached.any() and self.metric == "precomputed":
+            sources[unreached] = np.argmax(codes == np.bincount(codes[reached]).argmax())
+        elif unreached.any():
+            points = placed(points, self.metric)
+            nearest = neighbours_of(points[unreached], points[reached], 1).indices[:, 0]
+            sources[unreached] = reached[nearest]
+        return sources
 
     def _known_labels(self, y: Any, n_rows: int) -> tuple[Any, Any]:
         """The labelled rows, and their labels."""

@@ -1,7 +1,7 @@
 """From a networkx graph or a sparse matrix, and labels, to checked arrays."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -28,7 +28,8 @@ Labels: TypeAlias = str | Mapping[Any, Any] | pd.Series
 class LabelledGraph:
     """`weights` is a symmetric, positive CSR array with no diagonal, in the order of `nodes`.
 
-    `given` holds each node's position in `classes`, or UNLABELLED.
+    `given` holds each node's position in `classes`, or UNLABELLED. A directed graph also has
+    `arcs`, from row to column, and its `weights` are the sum of the two directions.
     """
 
     weights: Any
@@ -36,6 +37,7 @@ class LabelledGraph:
     classes: pd.Index
     given: Indices
     neighbour_recall: float | None = None
+    arcs: Any = None
 
     @cached_property
     def labelled(self) -> Indices:
@@ -61,6 +63,11 @@ class LabelledGraph:
         theta[self.labelled, self.given[self.labelled]] = 1
         return theta
 
+    def without_labels(self, hidden: Indices) -> "LabelledGraph":
+        given = self.given.copy()
+        given[hidden] = UNLABELLED
+        return replace(self, given=given)
+
     def subgraph(self, kept: Indices) -> "LabelledGraph":
         weights = self.weights[kept][:, kept]
         weights.sort_indices()
@@ -71,9 +78,9 @@ def labelled_graph(graph: Any, labels: Labels, weight: str | None = "weight") ->
     """Check a graph and its labels. Self-loops are dropped, and parallel edges add up."""
     if isinstance(graph, nx.Graph):
         nodes = index_of(list(graph))
-        weights, recall = _networkx_weights(graph, weight), graph.graph.get(RECALL)
+        (weights, arcs), recall = _networkx_weights(graph, weight), graph.graph.get(RECALL)
     elif sparse.issparse(graph):
-        weights, recall = _matrix_weights(graph), getattr(graph, RECALL, None)
+        (weights, arcs), recall = _matrix_weights(graph), getattr(graph, RECALL, None)
         nodes = pd.RangeIndex(graph.shape[0])
     else:
         raise InputError(
@@ -85,7 +92,7 @@ def labelled_graph(graph: Any, labels: Labels, weight: str | None = "weight") ->
     position_of = {label: position for position, label in enumerate(classes)}
     given = np.full(len(nodes), UNLABELLED, dtype=np.intp)
     given[_positions(list(known), nodes)] = [position_of[label] for label in known.values()]
-    return LabelledGraph(weights, nodes, index_of(classes), given, recall)
+    return LabelledGraph(weights, nodes, index_of(classes), given, recall, arcs)
 
 
 def undirected(graph: Any) -> Any:
@@ -147,12 +154,7 @@ def edge_matrix(sources: Any, targets: Any, weights: Floats, n_nodes: int) -> An
     return one_way + one_way.T
 
 
-def _networkx_weights(graph: Any, weight: str | None) -> Any:
-    if graph.is_directed():
-        raise InputError(
-            "The graph is directed, and the model needs symmetric weights. "
-            "Pass optmlm.graph.undirected(graph), which adds up the two directions."
-        )
+def _networkx_weights(graph: Any, weight: str | None) -> tuple[Any, Any]:
     position_of = {node: position for position, node in enumerate(graph)}
     sources, targets, weights = [], [], []
     for source, target, attributes in graph.edges(data=True):
@@ -170,31 +172,29 @@ def _networkx_weights(graph: Any, weight: str | None) -> Any:
         )
     if not position_of:
         raise InputError("The graph has no nodes.")
-    return _tidied(edge_matrix(sources, targets, np.array(weights, dtype=float), len(position_of)))
+    shape = (len(position_of),) * 2
+    arcs = sparse.csr_array((np.array(weights, dtype=float), (sources, targets)), shape)
+    return _tidied(arcs + arcs.T), _tidied(arcs) if graph.is_directed() else None
 
 
-def _matrix_weights(matrix: Any) -> Any:
+def _matrix_weights(matrix: Any) -> tuple[Any, Any]:
+    """A matrix that is not symmetric is a directed graph."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind == "c":
         raise InputError(
             f"A weight matrix must be square and real, not {matrix.dtype} of shape {matrix.shape}."
         )
-    weights = sparse.csr_array(matrix.astype(float, copy=False))
+    weights = sparse.csr_array(matrix.astype(float))  # a copy, since a result goes on using it
     if not (usable := (weights.data >= 0) & (weights.data < SOLVER_INFINITY)).all():
         entry = usable.argmin()
         raise _bad_weight(*_edge_at(weights, entry), float(weights.data[entry]))
     weights = _tidied(weights)
     gaps = abs(weights - weights.T)
     if not gaps.nnz:
-        return weights
-    weights_twice = weights + weights.T
-    excess = gaps - SYMMETRY_TOLERANCE * weights_twice
-    if (beyond := excess.data > 0).any():
-        i, j = _edge_at(excess, beyond.argmax())
-        raise InputError(
-            f"The matrix is not symmetric: W[{i}, {j}] is {weights[i, j]:g} and W[{j}, {i}] is "
-            f"{weights[j, i]:g}. Pass (W + W.T) / 2."
-        )
-    return weights_twice / 2
+        return weights, None
+    both_ways = weights + weights.T
+    if ((gaps - SYMMETRY_TOLERANCE * both_ways).data > 0).any():
+        return _tidied(both_ways), weights
+    return both_ways / 2, None
 
 
 def _edge_at(matrix: Any, entry: Any) -> tuple[int, int]:

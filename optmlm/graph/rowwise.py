@@ -49,3 +49,12 @@ def scale_both_sides(matrix: Any, factors: Any) -> Any:
     scaled = scale_rows(matrix, factors)
     scaled.data *= factors[matrix.indices]
     return scaled
+
+
+def normalised(values: Any) -> Any:
+    """Rows that sum to 1. A row of zeros stays so."""
+    return values * reciprocal(row_sums(values))[:, None]
+
+
+def softmax(fields: Any) -> Any:
+    return normalised(np.exp(fields - row_maxima(fields)[:, None]))

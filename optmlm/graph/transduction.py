@@ -7,55 +7,67 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import is_number, is_whole
-from optmlm.errors import InputError, alternatives, unknown
-from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, class_shares, labelled_graph
-from optmlm.graph.methods.anneal import anneal
-from optmlm.graph.methods.baselines import label_propagation, local_and_global_consistency
-from optmlm.graph.methods.beta_rules import PAPER_RULES, paper_beta, require_representable
-from optmlm.graph.methods.mean_field import solve_at
+from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
+from optmlm.graph.evidence.choice import Earlier, fit_edges
+from optmlm.graph.evidence.fits import EdgeFit
+from optmlm.graph.evidence.pooling import EDGES, PooledFit
+from optmlm.graph.evidence.review import HeldOutReview
+from optmlm.graph.features import node_features
+from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, labelled_graph
 from optmlm.graph.results import (
     Diagnostics,
     GraphWarning,
     NotConvergedWarning,
-    Solution,
     Sweep,
     Transduction,
 )
-from optmlm.graph.rowwise import row_maxima, row_sums
+from optmlm.graph.settings import MAX_SWEEPS, Settings, checked_settings
 from optmlm.parallel import single_threaded_blas
 
-BASELINES = {"label_propagation": label_propagation, "lgc": local_and_global_consistency}
-METHODS = ("potts", *BASELINES)
-BETA_RULES = ("anneal", *PAPER_RULES)
-MAX_SWEEPS = 20_000
-TIE = 1e-9
+MOST_NEW_NODES = 0.2
+COLD = 0.9
 
 
 def transduce(
     graph: Any,
     labels: Labels = "label",
-    method: str = "potts",
-    beta: str | float = "anneal",
+    method: str = "auto",
+    beta: str | float | None = None,
     class_prior: Any = None,
     *,
+    features: Any = None,
+    start: Transduction | None = None,
     weight: str | None = "weight",
     max_iter: int = MAX_SWEEPS,
+    n_jobs: int | None = None,
 ) -> Transduction:
     """Spread the labels of some nodes to the rest.
 
-    `graph` is an undirected networkx graph, whose edge attribute `weight` is 1 where it is absent,
-    or a symmetric sparse matrix. `labels` is a node attribute's name, or a mapping {node: label}.
+    Args:
+        graph: A networkx graph, or a sparse matrix from row to column. It may be directed.
+        labels: A node attribute's name, or a mapping {node: label}.
+        method: "potts", "bethe", "label_propagation", "lgc", or "auto", which is "potts" unless
+            the labels show that "bethe" serves better.
+        beta: "anneal", one of the paper's rules "node", "max" and "mean", or a number. Giving it
+            means "potts", which otherwise anneals.
+        class_prior: Known class shares, as {label: share}, for annealing and "bethe".
+        features: A row a node, dense or sparse, a DataFrame by node, or names of node attributes.
+            They count as far as they help to foresee the given labels.
+        start: An earlier result to go on from, after labels or nodes were added.
+        weight: The edge attribute that holds the weight, which is 1 where it is absent.
+        max_iter: A solve that needs more sweeps than this warns.
+        n_jobs: The joblib workers for the runs with labels held out.
 
-    `method` is "potts", "label_propagation" or "lgc". For "potts", `beta` is "anneal", one of the
-    paper's rules "node", "max" and "mean", or a number. "anneal" can use known class shares,
-    `class_prior={label: share}`. A solve that needs more than `max_iter` sweeps warns.
+    Returns:
+        The labels by node, with their confidence and the diagnostics.
     """
-    check_settings(method, beta, class_prior, max_iter)
+    settings = checked_settings(method, beta, class_prior, max_iter, n_jobs)
     checked = labelled_graph(graph, labels, weight)
     if set(checked.classes) != {-1, 1}:  # the usual names of two classes
         warn_of_blanks(checked.classes, [-1, "-1", ""])
-    return spread(checked, method, beta, class_prior, max_iter)
+    rows = None if features is None else node_features(features, graph, checked.nodes)
+    return spread(checked, settings, rows, start)
 
 
 def warn_of_blanks(classes: pd.Index, marks: list[Any]) -> None:
@@ -70,12 +82,24 @@ def warn_of_blanks(classes: pd.Index, marks: list[Any]) -> None:
 
 
 def spread(
-    checked: LabelledGraph, method: str, beta: str | float, class_prior: Any, max_iter: int
+    graph: LabelledGraph,
+    settings: Settings,
+    features: Floats | None = None,
+    start: Transduction | None = None,
 ) -> Transduction:
-    """`transduce`, once the graph and the settings are checked."""
+    """`transduce`, once the graph, the settings and the features are checked."""
     started = perf_counter()
+    earlier = None if start is None else _earlier(start, graph)
     with single_threaded_blas():
-        solution = _solve(checked, method, beta, class_prior, max_iter)
+        edges, reason = fit_edges(graph, settings, earlier)
+        solution, method = edges.solution, edges.settings.method
+        fit: EdgeFit | PooledFit = edges
+        if features is not None and len(graph.classes) > 1:
+            fit = PooledFit(edges, features)
+            parts = sorted(fit.weights.items(), key=lambda part: -part[1])
+            listed = ", ".join(f"{name} {weight:.0%}" for name, weight in parts if weight >= 0.01)
+            reason = f"Held-out labels weigh {listed}. On the edges, {method}: {reason}"
+            method = method if parts[0][0] == EDGES else "features"
     if not solution.converged:
         warnings.warn(
             f"The solve did not converge in {len(solution.history):,} sweeps (its residual is "
@@ -83,80 +107,70 @@ def spread(
             NotConvergedWarning,
             stacklevel=3,
         )
-    return _by_node(checked, solution, method, started)
+    return _by_node(fit, edges, method, reason, started)
 
 
-def check_settings(method: Any, beta: Any, class_prior: Any, max_iter: Any) -> None:
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown("method", method, METHODS)
-    if isinstance(beta, str):
-        if beta not in BETA_RULES:
-            raise unknown("beta rule", beta, BETA_RULES)
-    elif not is_number(beta) or not 0 < beta < np.inf:
-        raise InputError(
-            f"beta must be a finite number above 0, or {alternatives(BETA_RULES)}, not {beta!r}."
-        )
-    if class_prior is not None and (method, beta) != ("potts", "anneal"):
-        raise InputError("Only method 'potts' with beta 'anneal' can use class_prior.")
-    if not is_whole(max_iter) or max_iter < 1:
-        raise InputError(f"max_iter must be a whole number above 0, not {max_iter!r}.")
+def _earlier(start: Any, graph: LabelledGraph) -> Earlier | None:
+    """None where a fresh start is safer: annealing cannot leave a state that a label refutes."""
+    if not isinstance(start, Transduction):
+        raise InputError(f"start must be a result of transduce, not a {type(start).__name__}.")
+    rows = start.labels.index.get_indexer(graph.nodes)
+    if (rows < 0).all():
+        raise InputError("start has none of this graph's nodes. Pass a result for the same graph.")
+    if not start.probabilities.columns.equals(graph.classes):
+        return None
+    marginals = start.probabilities.to_numpy()[rows]
+    is_new = (rows < 0) | start.labels.isna().to_numpy()[rows]
+    marginals[is_new] = np.nan
+    method, is_given = start.diagnostics.method, graph.given != UNLABELLED
+    if method == "potts":
+        refuted = is_given & (is_new | (marginals.argmax(axis=1) != graph.given))
+        withdrawn = ~is_given & ~is_new & start.given.to_numpy()[rows]
+        is_cold = start.probabilities[start.labels.notna()].max(axis=1).mean() > COLD
+        has_grown = is_new[graph.reachable].mean() > MOST_NEW_NODES
+        if refuted.any() or withdrawn.any() or has_grown or not is_cold:
+            return None
+    return Earlier(method, marginals)
 
 
-def _solve(
-    graph: LabelledGraph, method: str, beta: str | float, class_prior: Any, max_iter: int
-) -> Solution:
-    shares = None if class_prior is None else class_shares(class_prior, graph.classes)
-    if len(graph.classes) == 1:
-        reached = np.zeros(len(graph.nodes), dtype=bool)
-        reached[graph.reachable] = True
-        certain = np.ones((len(graph.nodes), 1))
-        return Solution(certain, certain, reached)
-    if method in BASELINES:
-        return BASELINES[method](graph, max_iter)
-    if beta == "anneal":
-        return anneal(graph, shares, max_iter)
-    value = paper_beta(graph, beta) if isinstance(beta, str) else float(beta)
-    if isinstance(value, float):
-        require_representable(graph, value)
-    return solve_at(graph, value, max_iter)
-
-
-def _by_node(graph: LabelledGraph, solution: Solution, method: str, started: float) -> Transduction:
-    nodes, scores = graph.nodes, solution.scores
+def _by_node(
+    fit: EdgeFit | PooledFit, edges: EdgeFit, method: str, reason: str, started: float
+) -> Transduction:
+    graph, solution, solve = fit.graph, fit.solution, edges.solution
+    nodes, classes = graph.nodes, graph.classes
     is_given = graph.given != UNLABELLED
     reached = solution.reached | is_given
-    # Rounding depends on the order of the nodes, so it must not decide a tie.
-    best = scores >= (row_maxima(scores) - TIE * row_sums(np.abs(scores)))[:, None]
-    chosen = np.where(is_given, graph.given, best.argmax(axis=1))
-    everyone = np.arange(len(nodes))
-    labels = pd.Series(graph.classes.take(chosen), nodes, name="label")
+    chosen, best = solution.leaders(graph.given)
+    labels = pd.Series(classes.take(chosen), nodes, name="label")
     if not reached.all():
         labels = labels.astype(object).where(reached, None)
-    confidence = np.where(is_given, 1, solution.probabilities[everyone, chosen])
     history = pd.DataFrame(
-        np.reshape(solution.history, (-1, len(Sweep._fields))),
-        pd.RangeIndex(1, len(solution.history) + 1, name="sweep"),
+        np.reshape(solve.history, (-1, len(Sweep._fields))),
+        pd.RangeIndex(1, len(solve.history) + 1, name="sweep"),
         Sweep._fields,
     )
-    beta = solution.beta
+    beta = solve.beta
     diagnostics = Diagnostics(
         method=method,
-        converged=solution.converged,
+        converged=solve.converged,
         iterations=len(history),
-        residual=solution.residual,
+        residual=solve.residual,
         beta=pd.Series(beta, nodes, name="beta") if isinstance(beta, np.ndarray) else beta,
         history=history.astype({"label_changes": int}),
-        overturned=nodes[~best[everyone, chosen]].tolist(),
+        overturned=nodes[~best[np.arange(len(nodes)), chosen]].tolist(),
         tied=nodes[reached & ~is_given & (np.count_nonzero(best, axis=1) > 1)].tolist(),
         approximate_graph=graph.neighbour_recall is not None,
         neighbour_recall=graph.neighbour_recall,
+        reason=reason,
         seconds=perf_counter() - started,
     )
     return Transduction(
         labels,
-        pd.Series(np.where(reached, confidence, np.nan), nodes, name="confidence"),
+        None,
         pd.Series(is_given, nodes, name="given"),
-        pd.DataFrame(solution.probabilities, nodes, graph.classes, copy=False),
+        pd.DataFrame(solution.probabilities, nodes, classes, copy=True),
         nodes[~reached].tolist(),
         diagnostics,
+        pd.DataFrame(solve.blocks.coupling, classes, classes) if solve.blocks else None,
+        HeldOutReview(fit),
     )

@@ -84,7 +84,7 @@ def transduce(
     prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
     flags = settings.given(**vars(potts) | {"class_prior": prior})
     model = config.of_kind(KIND).estimator(**({"unlabelled": None} | config.arguments | flags))
-    if model.method != "potts":
+    if model.method not in ("auto", "potts"):
         _refuse(f"method {model.method!r}", beta=potts.beta is not None)
 
     def check(rows: Any, has_places: bool) -> None:

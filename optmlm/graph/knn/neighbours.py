@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
@@ -35,6 +36,10 @@ def neighbours_within(points: Any, count: int, search: str = "auto") -> Neighbou
     """Each point's nearest others."""
     if not isinstance(search, str) or search not in SEARCHES:
         raise unknown("search", search, SEARCHES)
+    if sparse.issparse(points):
+        if search == "approximate":
+            raise InputError("An approximate search needs dense rows. Reduce X with TruncatedSVD.")
+        return _among_sparse(None, points, count)
     if search == "approximate" and not find_spec("faiss"):
         raise InputError(
             "An approximate search needs Faiss. Install optmlm's 'neighbours' extra "
@@ -49,7 +54,12 @@ def neighbours_within(points: Any, count: int, search: str = "auto") -> Neighbou
 
 def neighbours_of(queries: Any, points: Any, count: int) -> Neighbours:
     """Each query's nearest points, by an exact search."""
-    return _exact(queries, points, count)
+    return (_among_sparse if sparse.issparse(points) else _exact)(queries, points, count)
+
+
+def _among_sparse(queries: Any, points: Any, count: int) -> Neighbours:
+    distances, indices = NearestNeighbors(algorithm="brute").fit(points).kneighbors(queries, count)
+    return Neighbours(indices, distances**2)
 
 
 def _exact(queries: Any, points: Any, count: int) -> Neighbours:

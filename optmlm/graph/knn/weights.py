@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from optmlm._utils.arrays import (
     Floats,
@@ -21,11 +22,12 @@ from optmlm._utils.arrays import (
     unmasked,
 )
 from optmlm.errors import InputError, unknown
+from optmlm.graph.features import sparse_rows
 from optmlm.graph.inputs import RECALL
 from optmlm.graph.knn.neighbours import neighbours_within
 from optmlm.graph.results import GraphWarning
 
-SIMILARITIES = ("pnn", "rbf")
+SIMILARITIES, METRICS = ("pnn", "rbf"), ("euclidean", "cosine")
 WEAKEST_RBF = 1e-200  # a weaker edge is dropped, so that 1/degree stays far from overflow
 
 
@@ -35,20 +37,25 @@ class KnnGraph(NamedTuple):
     sigma: float
 
 
-def knn_matrix(X: Any, k: int = 10, similarity: str = "pnn", *, search: str = "auto") -> Any:
+def knn_matrix(
+    X: Any, k: int = 10, similarity: str = "pnn", *, search: str = "auto", metric: str = "euclidean"
+) -> Any:
     """The symmetric weights between the rows of X, as a SciPy CSR array.
 
+    X is dense or sparse, and `metric` is "euclidean" or "cosine".
     `search` is "exact", "approximate" (which needs Faiss) or "auto": approximate for more than
     20,000 points with more than 6 features, where Faiss is installed.
     """
-    return build_knn(_as_points(X), k, similarity, search).weights
+    return build_knn(placed(_as_points(X), metric), k, similarity, search).weights
 
 
-def knn_graph(X: Any, k: int = 10, similarity: str = "pnn", *, search: str = "auto") -> Any:
+def knn_graph(
+    X: Any, k: int = 10, similarity: str = "pnn", *, search: str = "auto", metric: str = "euclidean"
+) -> Any:
     """`knn_matrix` as a networkx.Graph. Its nodes are a DataFrame's index, or the row numbers."""
     if isinstance(X, pd.DataFrame) and X.index.has_duplicates:
         raise InputError("The index of X names the nodes, and has repeats. Call X.reset_index().")
-    weights = knn_matrix(X, k, similarity, search=search)
+    weights = knn_matrix(X, k, similarity, search=search, metric=metric)
     nodes = X.index.tolist() if isinstance(X, pd.DataFrame) else range(weights.shape[0])
     graph = nx.Graph()
     graph.add_nodes_from(nodes)
@@ -60,12 +67,25 @@ def knn_graph(X: Any, k: int = 10, similarity: str = "pnn", *, search: str = "au
     return graph
 
 
+def placed(points: Any, metric: str) -> Any:
+    """Rows whose Euclidean distances are in the order of the metric's."""
+    if not isinstance(metric, str) or metric not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    if metric == "euclidean":
+        return points
+    # At the origin, a row of zeros would be near to all. It gets a direction of its own.
+    is_empty = (points != 0).sum(axis=1)[:, None] == 0
+    if sparse.issparse(points):
+        return sparse.hstack([normalize(points), sparse.csr_array(is_empty)], format="csr")
+    return np.hstack([normalize(points), is_empty])
+
+
 def build_knn(points: Any, k: int, similarity: str, search: str) -> KnnGraph:
     if not isinstance(similarity, str) or similarity not in SIMILARITIES:
         raise unknown("similarity", similarity, SIMILARITIES)
     if not is_whole(k) or k < 1:
         raise InputError(f"The number of neighbours must be a whole number above 0, not {k!r}.")
-    n_points = len(points)
+    n_points = points.shape[0]
     if n_points == 1:
         return KnnGraph(sparse.csr_array((1, 1)), 1, 0.0)
     spare = int(similarity == "pnn" and n_points > 2)
@@ -104,7 +124,7 @@ def rbf_weights(squared_distances: Floats, sigma: float) -> Floats:
 
 def _as_points(X: Any) -> Any:
     if sparse.issparse(X):
-        raise InputError("X must be dense. Call X.toarray(), or reduce it with TruncatedSVD.")
+        return sparse_rows(X, "X")
     X = unmasked(X)
     is_real_array = isinstance(X, np.ndarray) and X.dtype.kind in "uif" and X.dtype != np.float16
     points = np.asarray(X) if is_real_array else as_floats(X, "X")

@@ -30,6 +30,7 @@ COOLING = np.geomspace(1, 6, 20)
 SMOOTHING_ROUNDS, MOST_HOPS = 6, 8
 NODES_A_LABEL_FOR_ONE_HOP = 64  # each doubling adds a hop
 FIRST_STEPS = 30
+MEMORY = 0.7  # of the pull of neighbours that all agree
 
 
 def anneal(graph: LabelledGraph, shares: Floats | None, max_sweeps: int) -> Solution:
@@ -50,6 +51,19 @@ def anneal(graph: LabelledGraph, shares: Floats | None, max_sweeps: int) -> Solu
         reached=spread(solution.reached, False),
         beta=per_degree(graph, coldest),
     )
+
+
+def resume(graph: LabelledGraph, marginals: Floats, max_sweeps: int) -> Solution:
+    """Settle from an earlier cold state, which stays on as a field. NaN marks the new nodes."""
+    n_classes = len(graph.classes)
+    deviation = np.zeros_like(marginals)
+    deviation[graph.reachable] = np.nan_to_num(marginals[graph.reachable] - 1 / n_classes)
+    deviation[graph.labelled] = graph.indicators()[graph.labelled] - 1 / n_classes
+    coldest = n_classes * COOLING[-1]
+    state = MeanField(graph, deviation, clamped=True)
+    state.set_temperature(per_degree(graph, coldest), MEMORY * coldest * deviation)
+    state.settle(max_sweeps)
+    return state.solution()
 
 
 def _cool(graph: LabelledGraph, shares: Floats | None, max_sweeps: int) -> tuple[Solution, float]:

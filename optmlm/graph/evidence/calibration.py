@@ -1,0 +1,54 @@
+"""From a method's beliefs to the real chance of being right: logit(chance) = a + b·logit(belief).
+
+A few labels cannot fix a and b, so they keep a posterior on a grid. Its prior expects the beliefs
+to be about right, and has a wide tail for a graph on which they are worthless.
+"""
+
+import numpy as np
+from scipy.special import expit, log_expit, logit, ndtri
+
+from optmlm._utils.arrays import Floats
+from optmlm.graph.results import Accuracy
+
+SHIFTS, SLOPES = (
+    grid.ravel() for grid in np.meshgrid(np.linspace(-5, 5, 81), np.linspace(0, 2, 21))
+)
+LEVELS = np.linspace(-8, 8, 65)
+"""The log-odds at which the curve is worked out."""
+TAIL = 0.03
+
+
+class Calibration:
+    def __init__(self, beliefs: Floats, right: Floats, width: float) -> None:
+        """`beliefs` are in held-out answers, and `width` is the prior's deviation for a."""
+        curves = SHIFTS[:, None] + SLOPES[:, None] * LEVELS
+        usual = np.exp(-((SHIFTS / width) ** 2 + ((SLOPES - 1) / (0.4 * width)) ** 2) / 2)
+        wide = np.exp(-((SHIFTS / 1.5) ** 2) / 2 - SLOPES)
+        fit = np.log((1 - TAIL) * usual / usual.sum() + TAIL * wide / wide.sum())
+        fit += log_expit(curves) @ _tally(beliefs[right > 0])
+        fit += log_expit(-curves) @ _tally(beliefs[right == 0])
+        self.posterior, self.curves = np.exp(fit - fit.max()), expit(curves)
+        self.posterior /= self.posterior.sum()
+
+    def chances(self, beliefs: Floats) -> Floats:
+        return np.asarray(np.interp(logit(beliefs), LEVELS, self.posterior @ self.curves))
+
+    def accuracy(self, beliefs: Floats, n_unreached: int) -> Accuracy:
+        """The doubt is in a and b, and in each node's own luck."""
+        tally, total = _tally(beliefs), len(beliefs) + n_unreached
+        luck = np.sqrt((self.curves * (1 - self.curves)) @ tally)
+        draws = ndtri((np.arange(15) + 0.5) / 15)
+        shares = ((self.curves @ tally)[:, None] + luck[:, None] * draws).ravel() / total
+        weights = self.posterior.repeat(len(draws))
+        ends = np.quantile(shares, [0.025, 0.975], weights=weights, method="inverted_cdf")
+        estimate = float(self.chances(beliefs).sum() / total)
+        # The truth is a whole number of nodes.
+        low, high = np.floor(ends[0] * total) / total, np.ceil(ends[1] * total) / total
+        low, high = np.clip([low, high], 0, len(beliefs) / total).tolist()
+        return Accuracy(estimate, min(low, estimate), max(high, estimate))
+
+
+def _tally(beliefs: Floats) -> Floats:
+    """How many beliefs lie nearest to each level."""
+    places = np.interp(logit(beliefs), LEVELS, np.arange(len(LEVELS)))
+    return np.bincount(np.rint(places).astype(int), minlength=len(LEVELS)).astype(float)

@@ -1,0 +1,83 @@
+"""The questions that a result answers only when it is asked, since they take held-out runs."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.graph.evidence.calibration import Calibration
+from optmlm.graph.evidence.fits import Answer, EdgeFit, folds_of, held_out
+from optmlm.graph.evidence.pooling import PooledFit
+from optmlm.graph.evidence.queries import most_helpful
+from optmlm.graph.inputs import UNLABELLED
+from optmlm.graph.results import Accuracy
+from optmlm.parallel import single_threaded_blas
+
+WIDTH_WHEN_EXACT, WIDTH, WIDTH_FOR_FEW_LABELS = 0.2, 0.25, 1.0
+
+
+class HeldOutReview:
+    def __init__(self, fit: EdgeFit | PooledFit) -> None:
+        self.fit, self.graph = fit, fit.graph
+
+    @cached_property
+    def answer(self) -> Answer:
+        with single_threaded_blas():
+            return self.fit.answer
+
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.fit, EdgeFit) and self.fit.exact is not None
+
+    @cached_property
+    def tested(self) -> tuple[Indices, Answer]:
+        """The labelled nodes that other labels reach, and what those made of them."""
+        if not (folds := folds_of(self.graph)):
+            nobody = np.zeros(0, dtype=np.intp)
+            return nobody, Answer(nobody, np.zeros((0, len(self.graph.classes))))
+        nodes, (chosen, beliefs) = held_out(folds, self.fit.trials)
+        reached = chosen != UNLABELLED
+        return nodes[reached], Answer(chosen[reached], beliefs[reached])
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        graph, (nodes, answer) = self.graph, self.tested
+        width = WIDTH + WIDTH_FOR_FEW_LABELS * np.sqrt(len(graph.classes) / len(graph.labelled))
+        if self.is_exact:
+            width = WIDTH_WHEN_EXACT
+        return Calibration(_in_chosen(answer), 1.0 * (answer.chosen == graph.given[nodes]), width)
+
+    def confidence(self) -> pd.Series:
+        chances = self.calibration.chances(_in_chosen(self.answer))
+        chances[self.answer.chosen == UNLABELLED] = np.nan
+        chances[self.graph.labelled] = 1
+        return pd.Series(chances, self.graph.nodes, name="confidence")
+
+    def accuracy(self) -> Accuracy | None:
+        if not (free := self.graph.given == UNLABELLED).any():
+            return None
+        reached = self.answer.chosen != UNLABELLED
+        beliefs = _in_chosen(self.answer)[free & reached]
+        return self.calibration.accuracy(beliefs, int(np.count_nonzero(free & ~reached)))
+
+    def held_out(self) -> pd.DataFrame:
+        graph, (nodes, answer) = self.graph, self.tested
+        given = graph.given[nodes]
+        columns = {
+            "label": graph.classes.take(given),
+            "suggested": graph.classes.take(answer.chosen),
+            "confidence": self.calibration.chances(_in_chosen(answer)),
+            "doubt": 1 - _in_chosen(Answer(given, answer.beliefs)),
+        }
+        return pd.DataFrame(columns, graph.nodes[nodes].rename("node"))
+
+    def next_to_label(self, count: int) -> pd.Index:
+        doubt = np.where(self.answer.chosen == UNLABELLED, 1, 1 - _in_chosen(self.answer))
+        with single_threaded_blas():
+            return self.graph.nodes[most_helpful(self.graph, doubt, count, self.is_exact)]
+
+
+def _in_chosen(answer: Answer) -> Floats:
+    """Each node's belief in its own class."""
+    return np.clip(answer.beliefs[np.arange(len(answer.chosen)), answer.chosen], 0, 1)
