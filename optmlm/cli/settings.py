@@ -11,6 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A table, or - for standard input.")]
+TableOrGraph = Annotated[
+    Path | None, Argument(metavar="[TABLE]", help="A table, - for standard input, or a graph file.")
+]
 ConfigFile = Annotated[
     Path | None, Option("--config", "-c", help="A TOML config. Flags override it.")
 ]
@@ -28,6 +31,13 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask schedul
 Row = Annotated[int, Option(min=0, help="The table's row, counted from 0.")]
 Plot = Annotated[Path | None, Option(help="Draw to a .png, .svg or .pdf file.")]
 AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
+Edges = Annotated[Path | None, Option(help="A table source,target[,weight], or a graph file.")]
+NodeLabels = Annotated[Path | None, Option(help="A table node,label.")]
+NodeFeatures = Annotated[Path | None, Option(help="A table of the nodes and their features.")]
+Undirected = Annotated[bool, Option("--undirected", help="Add up the two directions of each edge.")]
+Directed = Annotated[bool, Option("--directed", help="Learn from the edges' directions.")]
+Unlabelled = Annotated[str | None, Option(help="A label that means none, such as -1.")]
+GraphMethod = Annotated[str | None, Option(help="auto, potts, bethe, label_propagation or lgc.")]
 
 
 def _number_or_word(text: str) -> int | float | str:
@@ -67,17 +77,30 @@ class LabelsDialect:
 class GraphFlags:
     """A graph's files, and how to read them."""
 
-    edges: Annotated[
-        Path | None, Option(help="A table source,target[,weight], or a graph file.")
-    ] = None
-    labels: Annotated[Path | None, Option(help="A table node,label.")] = None
+    edges: Edges = None
+    labels: NodeLabels = None
     weight: Annotated[
         str | None,
         Option("--edge-weight", "--weight", help="The edges' weight column or attribute."),
     ] = None
-    undirected: Annotated[
-        bool, Option("--undirected", help="Add up the two directions of each edge.")
-    ] = False
+    undirected: Undirected = False
+    directed: Directed = False
+    features: NodeFeatures = None
+    labels_dialect: LabelsDialect
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkFlags:
+    """What `evaluate` takes of a graph, beside its flags for a table."""
+
+    edges: Edges = None
+    labels: NodeLabels = None
+    edge_weight: Annotated[str | None, Option(help="The edges' weight column.")] = None
+    undirected: Undirected = False
+    directed: Directed = False
+    features: NodeFeatures = None
+    unlabelled: Unlabelled = None
+    method: GraphMethod = None
     labels_dialect: LabelsDialect
 
 
@@ -127,8 +150,8 @@ class MLMFlags:
 class PottsFlags:
     """Each field is an argument of PottsClassifier, and so a key of [model]."""
 
-    unlabelled: Annotated[str | None, Option(help="A label that means none, such as -1.")] = None
-    method: Annotated[str | None, Option(help="potts, label_propagation or lgc.")] = None
+    unlabelled: Unlabelled = None
+    method: GraphMethod = None
     beta: Annotated[Any, _number_or_rule(help="anneal, node, max, mean or a number.")] = None
     class_prior: Annotated[
         list[str] | None, Option(metavar="LABEL=SHARE", help="A known share. One for each class.")
@@ -137,6 +160,8 @@ class PottsFlags:
     similarity: Annotated[str | None, Option(help="pnn or rbf.")] = None
     standardize: Annotated[bool | None, Option(help="Z-score the features first.")] = None
     max_iter: Annotated[int | None, Option(help="The most sweeps.")] = None
+    metric: Annotated[str | None, Option(help="euclidean or cosine.")] = None
+    n_jobs: Jobs = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +183,13 @@ class Training:
     model: MLMFlags
     scheduler: Scheduler = None
     dialect: Dialect
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluated(Training):
+    """The same, where a graph may take the table's place."""
+
+    table: TableOrGraph = None  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, kw_only=True)

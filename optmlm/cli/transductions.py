@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +10,25 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from optmlm._utils.files import replacing
+from optmlm.cli import networks
 from optmlm.cli.console import say, show_json
-from optmlm.cli.io import graph_files, graphs
+from optmlm.cli.io import graphs
 from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
-from optmlm.cli.io.tables import Likely, Table
+from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Dialect, GraphFlags
 from optmlm.config import DataTable
 from optmlm.errors import InputError, SolveError
 from optmlm.graph import PottsClassifier, Transduction
 from optmlm.graph.inputs import labelled_graph
+from optmlm.graph.results import ASKED_FOR
 from optmlm.graph.transduction import spread
 from optmlm.plotting.axes import picture
-from optmlm.plotting.graphs import plot_convergence, plot_graph
+from optmlm.plotting.graphs import plot_confidence, plot_convergence, plot_coupling, plot_graph
 
-Check = Callable[[pd.DataFrame, bool], None]
-"""Refuses before the solve. It gets the output's ids and labels, and whether points have places."""
+Check = Callable[[pd.DataFrame], None]
+"""Refuses before the solve. It gets the output's ids and labels."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Job:
     rows: pd.DataFrame
     solved: pd.Index
     points: Any = None
+    wanted: list[int] = field(default_factory=list)
+    """The nodes to label next."""
 
     def table(self, probabilities: bool) -> pd.DataFrame:
         result = self.result
@@ -50,6 +54,9 @@ class Job:
         status.loc[result.diagnostics.overturned] = "overturned"
         status.loc[result.diagnostics.tied] = "tied"
         parts = [result.confidence, status.rename("status")]
+        if self.wanted:
+            ranks = pd.Series(range(1, len(self.wanted) + 1), self.wanted, "Int64", "next")
+            parts.append(ranks.reindex(status.index))
         if probabilities:
             parts.append(result.probabilities[result.labels.notna()].add_prefix("probability_"))
         found = pd.concat(parts, axis=1).set_axis(self.solved).reindex(self.rows.index)
@@ -64,7 +71,19 @@ class Job:
             "overturned": diagnostics.overturned,
             "tied": diagnostics.tied,
         }
-        return diagnostics.to_dict() | {k: self.names[v].tolist() for k, v in listed.items()}
+        listed |= {"next_to_label": self.wanted} if self.wanted else {}
+        accuracy = self.result.accuracy if diagnostics.converged else None
+        coupling = self.result.coupling
+        return diagnostics.to_dict() | {
+            **{key: self.names[nodes].tolist() for key, nodes in listed.items()},
+            "accuracy": accuracy and accuracy._asdict(),
+            "coupling": None if coupling is None else coupling.to_dict("index"),
+        }
+
+    def suspects(self) -> pd.DataFrame:
+        suspects = self.result.suspects()
+        names = pd.Series(self.names[suspects.index], name=self.names.name or "row")
+        return pd.concat([names, suspects.reset_index(drop=True)], axis=1)
 
     def positions(self) -> Any:
         if self.points is None or self.points.shape[1] < 2:
@@ -82,10 +101,12 @@ class Job:
 
     def draw(self, path: Path) -> None:
         with picture(path) as figure:
-            figure.set_size_inches(12, 4.5)
-            left, right = figure.subplots(1, 2)
-            plot_graph(self.weights, self.result, self.positions(), left)
-            plot_convergence(self.result, right)
+            figure.set_size_inches(13, 9)
+            (graph, coupling), (confidence, convergence) = figure.subplots(2, 2)
+            plot_graph(self.weights, self.result, self.positions(), graph)
+            plot_coupling(self.result, self.weights, coupling)
+            plot_confidence(self.result, ax=confidence)
+            plot_convergence(self.result, convergence)
 
     def require_convergence(self) -> None:
         if not (diagnostics := self.result.diagnostics).converged:
@@ -102,6 +123,12 @@ class Job:
             f"Spread {n_given:,} labels to {n_others:,} other nodes, in "
             f"{diagnostics.iterations:,} sweeps."
         )
+        if diagnostics.reason != ASKED_FOR:
+            say(f"Method: {diagnostics.method}. {diagnostics.reason}")
+        if result.accuracy:
+            say(f"Expected accuracy on the unlabelled nodes: {result.accuracy}.")
+        if self.wanted:
+            say(f"Label next: {', '.join(map(str, self.names[self.wanted]))}")
         if n_unreached:
             say(f"Warning: {n_unreached:,} nodes are unreached by any label, and are left empty.")
         if overturned := diagnostics.overturned:
@@ -118,6 +145,7 @@ def table_job(
     drop_incomplete: bool,
     dialect: Dialect,
     check: Check,
+    start: Path | None = None,
 ) -> Job:
     reader = Reader(Table(path, dialect), drop_incomplete)
     if not data.target:
@@ -128,8 +156,9 @@ def table_job(
     if labels[X.index].isna().all():
         raise InputError(f"{reader.table.source} has no labels in column {labels.name!r}.")
     rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
-    check(rows, X.shape[1] > 1)
-    weights, result = model.fit_transduce(X, labels[X.index])
+    check(rows)
+    earlier = networks.read_start(start, rows.loc[X.index]) if start else None
+    weights, result = model.fit_transduce(X, labels[X.index], earlier)
     if not model.fitted_.preprocessor.plain:
         say(model.fitted_.preprocessor.summary())
     names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
@@ -143,77 +172,18 @@ def graph_job(
     data: DataTable,
     dialect: Dialect,
     check: Check,
+    start: Path | None = None,
 ) -> Job:
     settings = model.settings()
-    read = _graph_file if graph_files.is_graph_file(path) else _edge_list
     node, target = next(iter(data.id), None), next(iter(data.target), None)
-    weights, names, cells = read(path, flags, dialect, node, target)
+    weights, names, cells = networks.read_network(path, flags, dialect, node, target)
     warn_of_twins(names, "among the nodes")
     labels = graphs.given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
     graph = labelled_graph(weights, labels)
     rows = pd.concat([pd.Series(names, name=cells.index.name), labels], axis=1)
-    check(rows, False)
-    result = spread(graph, settings)
-    return Job(weights, result, names, rows, rows.index)
-
-
-def _graph_file(
-    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
-) -> tuple[Any, pd.Index, pd.Series]:
-    """--id names a node attribute, the label table's column, or both."""
-    graph = graph_files.read_graph(path, dialect.encoding, flags.undirected)
-    naming = node and graph_files.node_attribute(
-        graph, path, node, None if flags.labels else "--id"
-    )
-    if flags.labels:
-        table = _label_table(flags.labels, flags, dialect, dialect.sheet)
-        column = node if node and (table.has(node) or not naming) else None
-        rows = graphs.read_label_table(table, column, target)
-        graph = graph_files.with_names(graph, path, naming, None, rows.iloc[:, 0])
-        cells = graphs.labels_by_node(table, rows, pd.Index(list(graph)))
-        graph.add_nodes_from(cells.index)
-    else:
-        target = graph_files.node_attribute(graph, path, target or "label", "--target or --labels")
-        graph = graph_files.with_names(graph, path, naming, target, ())
-        cells = graph_files.labels_in(graph, path, target)
-    checked = labelled_graph(graph, cells, graph_files.weight_attribute(graph, path, flags.weight))
-    return checked.weights, checked.nodes, cells
-
-
-def _edge_list(
-    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
-) -> tuple[Any, pd.Index, pd.Series]:
-    if flags.labels is None:
-        raise InputError("An edge list needs --labels, a table node,label.")
-    edges = Table(path, dialect, Likely(["edges", "links"]))
-    one_file = edges.sheet is not None and path.samefile(flags.labels)
-    sheet = dialect.sheet if edges.sheet is None else None
-    table = _label_table(flags.labels, flags, dialect, sheet, None if one_file else edges.sheet)
-    if one_file and table.sheet == edges.sheet and not (node or target):
-        raise InputError(
-            f"{path}: the sheet {table.sheet!r} would be both the edges and the labels. Pass "
-            "--sheet for the edges, and --labels-sheet."
-        )
-    weights, nodes = graphs.read_edges(edges, flags.weight, flags.undirected)
-    cells = graphs.labels_by_node(table, graphs.read_label_table(table, node, target), nodes)
-    nodes = nodes.append(cells.index.difference(nodes, sort=False))
-    weights.resize((len(nodes), len(nodes)))
-    # The label table's order comes first, so that the output lines up with it.
-    names = cells.index.append(nodes.difference(cells.index, sort=False))
-    order = nodes.get_indexer(names)
-    return weights[order][:, order], names, cells
-
-
-def _label_table(
-    path: Path, flags: GraphFlags, shared: Dialect, sheet: str | None, likely: str | None = None
-) -> Table:
-    """Its own flags come first. The edges' separator and sheet apply only where they fit."""
-    own = flags.labels_dialect
-    dialect = Dialect(
-        separator=own.labels_separator,
-        encoding=own.labels_encoding or shared.encoding,
-        header_line=own.labels_header_line or shared.header_line,
-        sheet=own.labels_sheet or sheet,
-    )
-    sheets = ["labels", "nodes", "vertices", *filter(None, [likely])]
-    return Table(path, dialect, Likely(sheets, shared.separator))
+    check(rows)
+    features = None
+    if flags.features:
+        features = networks.read_features(flags.features, names, data, str(cells.name))
+    result = spread(graph, settings, features, networks.read_start(start, rows) if start else None)
+    return Job(weights, result, names.rename(cells.index.name), rows, rows.index)

@@ -98,7 +98,8 @@ class PottsClassifier(ClassifierMixin, Estimator):
                 else "class of the nearest reached point. Label some of them, or raise n_neighbors."
             )
             warnings.warn(
-                f"{self.unreached_.sum():,} points are unreached by any label, and take the {outcome}",
+                f"{self.unreached_.sum():,} points are unreached by any label, and take the "
+                f"{outcome}",
                 GraphWarning,
                 stacklevel=2,
             )
@@ -172,7 +173,7 @@ class PottsClassifier(ClassifierMixin, Estimator):
             raise unknown("metric", self.metric, (*METRICS, "precomputed"))
         if self.metric != "precomputed" and not sparse.issparse(X):
             return self._start_fit(X)
-        vars(self).pop("fitted_", None)
+        self.__dict__.pop("fitted_", None)
         if self.standardize:
             raise InputError("standardize needs dense features. Pass standardize=False.")
         if not sparse.issparse(X):

@@ -9,10 +9,11 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError
-from optmlm.graph.evidence.choice import Earlier, fit_edges
+from optmlm.graph.evidence.choice import CLEAR_WALLS, Earlier, fit_edges
 from optmlm.graph.evidence.fits import EdgeFit
 from optmlm.graph.evidence.pooling import EDGES, PooledFit
 from optmlm.graph.evidence.review import HeldOutReview
+from optmlm.graph.evidence.structure import inner_shares
 from optmlm.graph.features import node_features
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, labelled_graph
 from optmlm.graph.results import (
@@ -117,9 +118,9 @@ def _earlier(start: Any, graph: LabelledGraph) -> Earlier | None:
     rows = start.labels.index.get_indexer(graph.nodes)
     if (rows < 0).all():
         raise InputError("start has none of this graph's nodes. Pass a result for the same graph.")
-    if not start.probabilities.columns.equals(graph.classes):
+    if start.probabilities.columns.tolist() != graph.classes.tolist():
         return None
-    marginals = start.probabilities.to_numpy()[rows]
+    marginals = start.probabilities.to_numpy(float)[rows]
     is_new = (rows < 0) | start.labels.isna().to_numpy()[rows]
     marginals[is_new] = np.nan
     method, is_given = start.diagnostics.method, graph.given != UNLABELLED
@@ -129,6 +130,8 @@ def _earlier(start: Any, graph: LabelledGraph) -> Earlier | None:
         is_cold = start.probabilities[start.labels.notna()].max(axis=1).mean() > COLD
         has_grown = is_new[graph.reachable].mean() > MOST_NEW_NODES
         if refuted.any() or withdrawn.any() or has_grown or not is_cold:
+            return None
+        if inner_shares(graph, marginals.argmax(axis=1))[~is_new].mean() < CLEAR_WALLS:
             return None
     return Earlier(method, marginals)
 

@@ -91,6 +91,11 @@ def parameters(text):
     return inspect.signature(eval(f"lambda {text[1:-1]}: None")).parameters
 
 
+# Changed on purpose. A call that names a method or a β gives what it gave.
+BY_EVIDENCE = {"method='potts'": "method='auto'", "beta='anneal'": "beta=None"}
+CHANGED_DEFAULTS = {"optmlm.graph.transduce": BY_EVIDENCE, "optmlm.PottsClassifier": BY_EVIDENCE}
+
+
 def incompatibilities(old, new):
     """Why a call that suited the arguments `old` might not suit `new`."""
     old, new = parameters(old), parameters(new)
@@ -151,6 +156,8 @@ def faults(line, record=()):
     if rest.startswith(" < "):
         bases = {base.__name__ for base in thing.__mro__}
         return [f"it is no {base}" for base in rest[3:].split(", ") if base not in bases]
+    for was, now in CHANGED_DEFAULTS.get(name, {}).items():
+        rest = rest.replace(was, now)
     return list(incompatibilities(rest, arguments(thing))) if rest else []
 
 

@@ -4,11 +4,13 @@ from typer import Option
 
 from optmlm.cli import settings
 from optmlm.cli.console import say, show_json, show_table
+from optmlm.errors import InputError
 from optmlm.parallel import cluster
 
 
 def evaluate(
-    training: settings.Training,
+    training: settings.Evaluated,
+    network: settings.NetworkFlags,
     splits: Annotated[int, Option(min=1, help="How many random splits.")] = 10,
     plot: settings.Plot = None,
     as_json: settings.AsJson = False,
@@ -17,15 +19,25 @@ def evaluate(
 
     Each random split trains on two thirds of the rows. Without smoothing, K comes from ten-fold
     cross-validation; on a table of many thousand rows, pass `--n-references auto`.
+
+    For a graph, the given labels are held out in folds, and the accuracy on the rest is estimated.
     """
     from sklearn.base import is_classifier
 
     from optmlm import evaluation
+    from optmlm.cli.io.graph_files import is_graph_file
     from optmlm.cli.io.output import records, require_writable
     from optmlm.cli.training import data_for, new_estimator
     from optmlm.plotting.axes import picture, require_picture
     from optmlm.preprocessing import Preprocessor, Target
 
+    if network.edges or training.table is None or is_graph_file(training.table):
+        from optmlm.cli.graph_evaluation import evaluate_graph
+
+        return evaluate_graph(training, network, plot, as_json)
+    for name, value in (vars(network) | vars(network.labels_dialect)).items():
+        if value and name != "labels_dialect":
+            raise InputError(f"--{name.replace('_', '-')} applies to a graph, and not to a table.")
     require_writable(plot, training.table, training.config)
     require_picture(plot)
     model, config = new_estimator(training)

@@ -1,5 +1,6 @@
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +24,13 @@ def transduce(
     potts: settings.PottsFlags,
     output: Annotated[Path | None, Option("--output", "-o", help="A file for the labels.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
+    next_count: Annotated[
+        int, Option("--next", min=0, metavar="N", help="Rank the N best nodes to label next.")
+    ] = 0,
+    suspects: Annotated[
+        Path | None, Option(help="A file for the given labels, the most doubtful first.")
+    ] = None,
+    start: Annotated[Path | None, Option(help="An earlier output to go on from.")] = None,
     diagnostics: Annotated[
         Path | None,
         Option("--diagnostics-file", "--diagnostics", help="A JSON file for the diagnostics."),
@@ -56,19 +64,19 @@ def transduce(
     from optmlm.config import config_or_defaults
     from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.plotting.axes import require_picture
-    from optmlm.plotting.graphs import require_layout
     from optmlm.problem.export import require_format
 
     source = table or graph.edges
     if source is None or (table and graph.edges):
         raise InputError("Give either a table with --target, or --edges with --labels.")
-    outputs = [path for path in (output, diagnostics, save, plot, export) if path]
+    outputs = [path for path in (output, suspects, diagnostics, save, plot, export) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs have the same name. Give each its own file.")
     for path in outputs:
-        require_writable(path, source, graph.labels, config_file)
+        require_writable(path, source, graph.labels, graph.features, config_file)
     require_picture(plot)
     require_table_file(output)
+    require_table_file(suspects)
     sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
     if export:
         require_format(export.suffix.lower(), linear=True)
@@ -87,14 +95,12 @@ def transduce(
     if model.method not in ("auto", "potts"):
         _refuse(f"method {model.method!r}", beta=potts.beta is not None)
 
-    def check(rows: Any, has_places: bool) -> None:
+    def check(rows: Any) -> None:
         classes = sorted(set(rows.iloc[:, -1].dropna()))
         added = ["confidence", "status", *(f"probability_{c}" for c in classes if probabilities)]
-        require_cells(rows, added, output)
+        require_cells(rows, added + ["next"] * bool(next_count), output)
         if strangers := sorted((sizes or {}).keys() - set(classes)):
             raise unknown("class", strangers[0], classes, " among the class sizes")
-        if plot and not has_places:
-            require_layout(len(rows), "Leave out --plot.")
 
     with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):  # an error below
         if table and not is_graph_file(table):
@@ -102,17 +108,26 @@ def transduce(
             _refuse(
                 "a table of features", undirected=graph.undirected, **vars(graph.labels_dialect)
             )
-            job = transductions.table_job(model, table, data, drop_incomplete, dialect, check)
+            _refuse("a table of features", directed=graph.directed, features=graph.features)
+            job = transductions.table_job(
+                model, table, data, drop_incomplete, dialect, check, start
+            )
         else:
             _refuse("a graph", n_neighbors=potts.n_neighbors, similarity=potts.similarity)
-            _refuse("a graph", save=save, text=columns.text, standardize=potts.standardize)
-            _refuse("a graph", ignore=columns.ignore, drop_incomplete=drop_incomplete)
-            job = transductions.graph_job(model, source, graph, data, dialect, check)
+            _refuse("a graph", save=save, standardize=potts.standardize, metric=potts.metric)
+            _refuse("a graph", drop_incomplete=drop_incomplete)
+            if not graph.features:
+                _refuse("a graph", ignore=columns.ignore, text=columns.text)
+            job = transductions.graph_job(model, source, graph, data, dialect, check, start)
 
     # The labels go first, so that a fault in another output cannot cost them.
     if job.result.diagnostics.converged:
+        if next_count:
+            job = replace(job, wanted=job.result.next_to_label(next_count))
         if output or not as_json:
             write_table([job.table(probabilities)], output)
+        if suspects:
+            write_table([job.suspects()], suspects)
         if save:
             persistence.save(model, save)
     job.write_diagnostics(diagnostics, as_json)

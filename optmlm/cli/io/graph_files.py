@@ -101,18 +101,23 @@ def is_graph_file(path: Path) -> bool:
     return path.suffix.lower() in FORMATS
 
 
-def read_graph(path: Path, encoding: str | None, add_directions: bool) -> Any:
+def read_graph(
+    path: Path, encoding: str | None, add_directions: bool, directed: bool = False
+) -> Any:
     kind, read, _ = FORMATS[path.suffix.lower()]
     path.stat()  # SciPy's word for a missing file would not name the cause
     with reading(path, kind):
         graph = read(path, encoding or "utf-8-sig")
     if not graph:
         raise InputError(f"{path} has no nodes.")
-    if graph.is_directed() and not add_directions:
+    if directed and not graph.is_directed():
+        raise InputError(f"{path} is an undirected graph. Leave out --directed.")
+    if graph.is_directed() and not (add_directions or directed):
         raise InputError(
-            f"{path} is a directed graph. To add up each edge's two directions, pass --undirected."
+            f"{path} is a directed graph. Pass --directed to learn from the directions. To add up "
+            "each edge's two directions, pass --undirected."
         )
-    return undirected(graph) if graph.is_directed() else graph
+    return undirected(graph) if graph.is_directed() and add_directions else graph
 
 
 def with_names(graph: Any, path: Path, chosen: str | None, target: str | None, used: Any) -> Any:

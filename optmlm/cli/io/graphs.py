@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from optmlm.cli.console import say
 from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
-from optmlm.graph.inputs import edge_matrix
 from optmlm.preprocessing import folded
 
 EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v")]
@@ -19,7 +19,9 @@ USUAL_NAMES = {"node", "id", "name", "label", "class", *(n for pair in EDGE_ENDS
 LIKELY_BLANKS = {"-1", "-1.0", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
-def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[Any, pd.Index]:
+def read_edges(
+    table: Table, weight: str | None, add_directions: bool, directed: bool = False
+) -> tuple[Any, pd.Index]:
     """The weight matrix, and its nodes in order of appearance."""
     weight = table.column(weight) if weight else _column_among(table, ["weight"])
     named = [[_column_among(table, [name]) for name in pair] for pair in EDGE_ENDS]
@@ -55,6 +57,7 @@ def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[
             f"{table.source}, line {cells.index[0]}: {nodes[0]!r} and {nodes[1]!r} have no other "
             "edge. If that is a second header, remove it."
         )
+    add_directions |= directed
     joined = codes.reshape(-1, 2)
     edges = pd.DataFrame(
         joined if add_directions else np.sort(joined), cells.index, ["low", "high"]
@@ -68,8 +71,8 @@ def read_edges(table: Table, weight: str | None, add_directions: bool) -> tuple[
             f"{table.source}, line {line}: the edge {tuple(cells.loc[line])} is listed before "
             f"with another weight. Give each edge one weight{advice}."
         )
-    matrix = edge_matrix(edges.low, edges.high, edges.weight.to_numpy(), len(nodes))
-    return matrix, pd.Index(nodes, dtype=object)
+    matrix = sparse.csr_array((edges.weight, (edges.low, edges.high)), (len(nodes), len(nodes)))
+    return matrix if directed else matrix + matrix.T, pd.Index(nodes, dtype=object)
 
 
 def read_label_table(table: Table, node: str | None, target: str | None) -> pd.DataFrame:

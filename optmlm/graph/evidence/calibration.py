@@ -15,12 +15,15 @@ SHIFTS, SLOPES = (
 )
 LEVELS = np.linspace(-8, 8, 65)
 """The log-odds at which the curve is worked out."""
-TAIL = 0.03
+TAIL = 0.1
+MISFIT = 0.5
+"""How far the rest may differ from the held-out labels, in log-odds, as a part of the width."""
 
 
 class Calibration:
     def __init__(self, beliefs: Floats, right: Floats, width: float) -> None:
         """`beliefs` are in held-out answers, and `width` is the prior's deviation for a."""
+        self.width, self.is_tested = width, len(beliefs) > 0
         curves = SHIFTS[:, None] + SLOPES[:, None] * LEVELS
         usual = np.exp(-((SHIFTS / width) ** 2 + ((SLOPES - 1) / (0.4 * width)) ** 2) / 2)
         wide = np.exp(-((SHIFTS / 1.5) ** 2) / 2 - SLOPES)
@@ -31,12 +34,15 @@ class Calibration:
         self.posterior /= self.posterior.sum()
 
     def chances(self, beliefs: Floats) -> Floats:
+        if not self.is_tested:
+            return beliefs.copy()
         return np.asarray(np.interp(logit(beliefs), LEVELS, self.posterior @ self.curves))
 
     def accuracy(self, beliefs: Floats, n_unreached: int) -> Accuracy:
-        """The doubt is in a and b, and in each node's own luck."""
+        """The doubt is in a and b, in the curve's form, and in each node's own luck."""
         tally, total = _tally(beliefs), len(beliefs) + n_unreached
-        luck = np.sqrt((self.curves * (1 - self.curves)) @ tally)
+        variance = (self.curves * (1 - self.curves)) @ tally
+        luck = np.sqrt(variance + (MISFIT * self.width * variance) ** 2)
         draws = ndtri((np.arange(15) + 0.5) / 15)
         shares = ((self.curves @ tally)[:, None] + luck[:, None] * draws).ravel() / total
         weights = self.posterior.repeat(len(draws))

@@ -18,10 +18,10 @@ from optmlm.graph.results import ASKED_FOR
 from optmlm.graph.settings import Settings
 
 CLEAR_WALLS, AT_HOME = 0.7, 0.5
-"""The share of the weight that stays in a class, above chance: at all nodes, and at the labelled."""
+"""The weight that stays in a class, above chance: at all nodes, and at the labelled ones."""
 SAME = 0.99
 SIGNIFICANT = 1.5  # deviations, in a sign test
-MOST_GROWTH_OF_CUT = 3.0
+MOST_GROWTH_OF_CUT, UNRELIABLE = 3.0, 0.25
 
 
 class Earlier(NamedTuple):
@@ -40,7 +40,7 @@ def fit_edges(
 
     def fit(method: str, **guesses: Floats | None) -> EdgeFit:
         if earlier and earlier.method == method:
-            guesses = {"earlier": earlier.marginals, **guesses}
+            guesses = {"earlier": earlier.marginals, "spectrum": None}
         return EdgeFit(graph, replace(settings, method=method), shares, network, guesses)
 
     if settings.method != "auto":
@@ -102,7 +102,12 @@ def _balanced(potts: EdgeFit) -> EdgeFit | None:
     graph = potts.graph
     if graph.weights.nnz > LARGE or "earlier" in potts.guesses:
         return None
-    if (shares := suggested_shares(graph, potts.chosen)) is None:
+
+    def is_unreliable() -> bool:
+        nodes, answer = held_out(folds_of(graph), potts.trials)
+        return bool(np.mean(answer.chosen != graph.given[nodes]) > UNRELIABLE)
+
+    if (shares := suggested_shares(graph, potts.chosen, is_unreliable)) is None:
         return None
     balanced = replace(potts, shares=shares)
     before, after = (

@@ -57,7 +57,7 @@ def held_out(folds: list[Indices], trials: list[Answer]) -> tuple[Indices, Answe
 
 def fits_the_labels(graph: LabelledGraph, solution: Solution) -> bool:
     """Whether belief propagation foresees the given labels better than naming its classes in the
-    luckiest order would. Without short loops, a node's cavity marginals know nothing of its label."""
+    luckiest order would. Without short loops, a node's cavity knows nothing of its label."""
     if solution.blocks is None or len(graph.labelled) < 2 * len(graph.classes):
         return False
     given, (_, shares, cavity, _) = graph.given[graph.labelled], solution.blocks
@@ -116,7 +116,9 @@ class EdgeFit:
 
     @cached_property
     def answer(self) -> Answer:
-        if self.exact:
+        if self.settings.method in BASELINES and not folds_of(self.graph):
+            beliefs = self.solution.probabilities
+        elif self.exact:
             beliefs = self.exact.probabilities
         elif (blocks := self.solution.blocks) and not _is_assortative(blocks.coupling):
             # Short loops echo each message, and so overstate it.
@@ -146,7 +148,10 @@ class EdgeFit:
 
 
 def _is_assortative(coupling: Floats) -> bool:
-    return bool((coupling.diagonal() > 1.5).all() and (coupling.argmax(axis=1) == range(len(coupling))).all())
+    return bool(
+        (coupling.diagonal() > 1.5).all()
+        and (coupling.argmax(axis=1) == range(len(coupling))).all()
+    )
 
 
 def _answer_of(fit: EdgeFit) -> Answer:

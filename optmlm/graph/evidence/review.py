@@ -14,7 +14,7 @@ from optmlm.graph.inputs import UNLABELLED
 from optmlm.graph.results import Accuracy
 from optmlm.parallel import single_threaded_blas
 
-WIDTH_WHEN_EXACT, WIDTH, WIDTH_FOR_FEW_LABELS = 0.2, 0.25, 1.0
+WIDTH_WHEN_EXACT, WIDTH, WIDTH_FOR_FEW_LABELS = 0.15, 0.3, 0.8
 
 
 class HeldOutReview:

@@ -7,6 +7,7 @@ times likelier than by chance an edge joins s to t. The exponential stands for t
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats
 from optmlm.graph.inputs import LabelledGraph
@@ -57,7 +58,7 @@ class Messages:
         bonds = np.log(row_dots(self.heard[0], self.sent[0])).sum(dtype=float)
         return float(bonds - layer.size * (sources @ self.coupling @ targets))
 
-    def answer(self, marginals: Floats) -> None:
+    def answer(self, marginals: NDArray[np.float32]) -> None:
         for sent, end in zip(self.sent, self.layer.ends, strict=True):
             fresh = marginals.take(end, axis=0)
             fresh /= self.heard.pop(0)

@@ -1,0 +1,64 @@
+"""`evaluate` for a graph: how the given labels fare when each fold of them is held out."""
+
+from pathlib import Path
+
+from optmlm.cli.console import say, show_json, show_table
+from optmlm.cli.io.output import records, require_writable
+from optmlm.cli.settings import Evaluated, GraphFlags, NetworkFlags, given
+from optmlm.cli.transductions import graph_job
+from optmlm.config import config_or_defaults
+from optmlm.errors import InputError
+from optmlm.parallel import cluster
+from optmlm.plotting.axes import picture, require_picture
+from optmlm.plotting.graphs import plot_confidence
+from optmlm.plotting.predictions import plot_confusion
+
+KIND = "potts-classifier"
+
+
+def evaluate_graph(asked: Evaluated, flags: NetworkFlags, plot: Path | None, as_json: bool) -> None:
+    source = asked.table or flags.edges
+    if source is None or (asked.table and flags.edges):
+        raise InputError("Give either a table with --target, or --edges with --labels.")
+    if others := given(**vars(asked.model)).keys() - {"n_jobs"}:
+        raise InputError(f"The MLM's setting {min(others)} does not apply to a graph.")
+    require_writable(plot, source, flags.labels, flags.features, asked.config)
+    require_picture(plot)
+    config = config_or_defaults(asked.config)
+    if config.model.get("kind", KIND) != KIND:
+        raise InputError(f"{asked.config} is for a {config.kind}. A graph needs kind = {KIND!r}.")
+    chosen = given(method=flags.method, unlabelled=flags.unlabelled, n_jobs=asked.model.n_jobs)
+    model = config.of_kind(KIND).estimator(**{"unlabelled": None} | config.arguments | chosen)
+    files = GraphFlags(
+        edges=flags.edges, labels=flags.labels, weight=flags.edge_weight or asked.data.weight,
+        undirected=flags.undirected, directed=flags.directed, features=flags.features,
+        labels_dialect=flags.labels_dialect,
+    )  # fmt: skip
+    data = config.data.overridden(**vars(asked.data) | {"weight": None})
+    with cluster(asked.scheduler):
+        job = graph_job(model, source, files, data, asked.dialect, lambda rows: None)
+        job.require_convergence()
+        result, tested = job.result, job.result.suspects()
+    if tested.empty:
+        raise InputError("No label can be held out. That takes two connected labels of a class.")
+    tested = tested.assign(right=tested.label == tested.suggested)
+    classes = tested.groupby("label").right.agg(held_out="size", accuracy="mean").reset_index()
+    method, reason, expected = result.diagnostics.method, result.diagnostics.reason, result.accuracy
+    if as_json:
+        overall = {"held_out": len(tested), "accuracy": float(tested.right.mean())}
+        report = {"method": method, "reason": reason, "summary": [overall]}
+        show_json(
+            report | {"classes": records(classes), "expected": expected and expected._asdict()}
+        )
+    else:
+        say(f"Method: {method}. {reason}")
+        rows = [*classes.to_numpy().tolist(), ["(all)", len(tested), tested.right.mean()]]
+        show_table(list(classes.columns), rows)
+        if expected:
+            say(f"Expected accuracy on the unlabelled nodes: {expected}.")
+    if plot:
+        with picture(plot) as figure:
+            figure.set_figwidth(10)
+            left, right = figure.subplots(1, 2)
+            plot_confusion(tested.label, tested.suggested, name=str(job.rows.columns[-1]), ax=left)
+            plot_confidence(result, ax=right)

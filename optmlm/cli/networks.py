@@ -1,0 +1,129 @@
+"""A network from its files: the edges, the labels, the nodes' features and an earlier answer."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optmlm._utils.arrays import Floats
+from optmlm.cli.console import say
+from optmlm.cli.io import graph_files, graphs
+from optmlm.cli.io.columns import training_data
+from optmlm.cli.io.reader import Reader
+from optmlm.cli.io.tables import Likely, Table
+from optmlm.cli.settings import Dialect, GraphFlags
+from optmlm.config import DataTable
+from optmlm.errors import InputError
+from optmlm.graph import Diagnostics, Transduction
+from optmlm.graph.features import node_features
+from optmlm.graph.inputs import labelled_graph
+
+
+def read_network(
+    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
+) -> tuple[Any, pd.Index, pd.Series]:
+    """The weights from row to column, the nodes' names, and the label cells by name."""
+    if flags.directed and flags.undirected:
+        raise InputError("Pass --directed or --undirected, not both.")
+    read = _graph_file if graph_files.is_graph_file(path) else _edge_list
+    return read(path, flags, dialect, node, target)
+
+
+def read_features(path: Path, names: pd.Index, data: DataTable, target: str) -> Floats:
+    """A table with a column of nodes. A column of labels in it is no feature."""
+    table = Table(path, Dialect(), Likely(["features", "nodes"]))
+    node = table.column(next(filter(table.has, [*data.id, "node", "id"]), table.columns[0]))
+    carried = [node, *filter(table.has, [target])]
+    columns = data.model_copy(update={"target": [], "id": []})
+    X, _, _, cells = training_data(Reader(table, False), columns, carried=carried)
+    X.index = pd.Index(cells.iloc[:, 0][X.index].str.strip())
+    if X.index.has_duplicates:
+        raise InputError(f"{path} has two rows for node {X.index[X.index.duplicated()][0]!r}.")
+    if (absent := ~names.isin(X.index)).all():
+        raise InputError(f"{path}: column {node!r} has none of the nodes, such as {names[0]!r}.")
+    if absent.any():
+        say(f"Warning: {path} has no row for {absent.sum():,} nodes, such as {names[absent][0]!r}.")
+    return node_features(X.reindex(names), None, names)
+
+
+def read_start(path: Path, rows: pd.DataFrame) -> Transduction:
+    """An earlier output as a result, by position in `rows`, which has the ids and the labels."""
+    table, names = Table(path, Dialect()), list(rows.columns)
+    if not all(map(table.has, [*names, "status"])):
+        raise InputError(f"--start takes an earlier output, with the columns {names} and 'status'.")
+    columns = list(map(table.column, [*names, "status"]))
+    cells = pd.concat(chunk[columns] for chunk in table.chunks(columns)).reset_index(drop=True)
+    if len(names) > 1:
+        cells = cells.drop_duplicates(columns[0]).set_index(columns[0]).reindex(rows.iloc[:, 0])
+    cells = cells.reset_index(drop=True)
+    cells = cells[cells[columns[-2]].fillna("") != ""]
+    labels, given = cells[columns[-2]], cells[columns[-1]].isin(["given", "overturned"])
+    # The file holds only labels, which is all that a cold state is.
+    diagnostics = Diagnostics("potts", True, 0, 0.0, None, 0.0, pd.DataFrame(), [], [])
+    certain = pd.Series(np.ones(len(labels)), labels.index)
+    return Transduction(
+        labels, certain, given, pd.get_dummies(labels, dtype=float), [], diagnostics
+    )
+
+
+def _graph_file(
+    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
+) -> tuple[Any, pd.Index, pd.Series]:
+    """--id names a node attribute, the label table's column, or both."""
+    graph = graph_files.read_graph(path, dialect.encoding, flags.undirected, flags.directed)
+    naming = node and graph_files.node_attribute(
+        graph, path, node, None if flags.labels else "--id"
+    )
+    if flags.labels:
+        table = _label_table(flags.labels, flags, dialect, dialect.sheet)
+        column = node if node and (table.has(node) or not naming) else None
+        rows = graphs.read_label_table(table, column, target)
+        graph = graph_files.with_names(graph, path, naming, None, rows.iloc[:, 0])
+        cells = graphs.labels_by_node(table, rows, pd.Index(list(graph)))
+        graph.add_nodes_from(cells.index)
+    else:
+        target = graph_files.node_attribute(graph, path, target or "label", "--target or --labels")
+        graph = graph_files.with_names(graph, path, naming, target, ())
+        cells = graph_files.labels_in(graph, path, target)
+    checked = labelled_graph(graph, cells, graph_files.weight_attribute(graph, path, flags.weight))
+    return checked.weights if checked.arcs is None else checked.arcs, checked.nodes, cells
+
+
+def _edge_list(
+    path: Path, flags: GraphFlags, dialect: Dialect, node: str | None, target: str | None
+) -> tuple[Any, pd.Index, pd.Series]:
+    if flags.labels is None:
+        raise InputError("An edge list needs --labels, a table node,label.")
+    edges = Table(path, dialect, Likely(["edges", "links"]))
+    one_file = edges.sheet is not None and path.samefile(flags.labels)
+    sheet = dialect.sheet if edges.sheet is None else None
+    table = _label_table(flags.labels, flags, dialect, sheet, None if one_file else edges.sheet)
+    if one_file and table.sheet == edges.sheet and not (node or target):
+        raise InputError(
+            f"{path}: the sheet {table.sheet!r} would be both the edges and the labels. Pass "
+            "--sheet for the edges, and --labels-sheet."
+        )
+    weights, nodes = graphs.read_edges(edges, flags.weight, flags.undirected, flags.directed)
+    cells = graphs.labels_by_node(table, graphs.read_label_table(table, node, target), nodes)
+    nodes = nodes.append(cells.index.difference(nodes, sort=False))
+    weights.resize((len(nodes), len(nodes)))
+    # The label table's order comes first, so that the output lines up with it.
+    names = cells.index.append(nodes.difference(cells.index, sort=False))
+    order = nodes.get_indexer(names)
+    return weights[order][:, order], names, cells
+
+
+def _label_table(
+    path: Path, flags: GraphFlags, shared: Dialect, sheet: str | None, likely: str | None = None
+) -> Table:
+    """Its own flags come first. The edges' separator and sheet apply only where they fit."""
+    own = flags.labels_dialect
+    dialect = Dialect(
+        separator=own.labels_separator,
+        encoding=own.labels_encoding or shared.encoding,
+        header_line=own.labels_header_line or shared.header_line,
+        sheet=own.labels_sheet or sheet,
+    )
+    sheets = ["labels", "nodes", "vertices", *filter(None, [likely])]
+    return Table(path, dialect, Likely(sheets, shared.separator))
