@@ -1,4 +1,4 @@
-"""The error of `anneal` on public data, and beside graphlearning's methods.
+"""The error of the default method on public data, and beside graphlearning's methods.
 
 python examples/benchmarks/graph_accuracy.py {official,cora,peers} DATA_FOLDER
 python examples/benchmarks/graph_accuracy.py communities
@@ -35,7 +35,7 @@ def arrays(folder: Path, name: str) -> dict[str, Any]:
         return dict(file)
 
 
-def annealed(weights: Any, y: Any, labelled: Any, shares: bool = False) -> Any:
+def transduced(weights: Any, y: Any, labelled: Any, shares: bool = False) -> Any:
     prior = dict(enumerate(np.bincount(y) / len(y))) if shares else None
     result = graph.transduce(weights, pd.Series(y[labelled], labelled), class_prior=prior)
     return result.labels.to_numpy()
@@ -60,10 +60,10 @@ def official(data: Path) -> None:
         for count in (10, 100):
             splits = file[f"labelled_{count}"]
             cells[f"{name} {count}"] = [
-                np.mean([error(annealed(weights, y, rows, shares), y, rows) for rows in splits])
+                np.mean([error(transduced(weights, y, rows, shares), y, rows) for rows in splits])
                 for shares in (False, True)
             ]
-    table = pd.DataFrame(cells, ["anneal", "with shares"])
+    table = pd.DataFrame(cells, ["auto", "with shares"])
     show(table.assign(mean=table.mean(axis=1)))
 
 
@@ -74,7 +74,7 @@ def cora(data: Path) -> None:
     weights = edge_matrix(edges.source, edges.target, np.ones(len(edges)), len(nodes))
     y, training = pd.factorize(nodes.label)[0], np.flatnonzero(nodes.split == "train")
     for shares in (False, True):
-        right = annealed(weights, y, training, shares) == y
+        right = transduced(weights, y, training, shares) == y
         print(f"shares {shares}: {right[nodes.split == 'test'].mean():.1%}")
 
 
@@ -89,8 +89,8 @@ def communities(graphs: int = 10) -> None:
             weights = nx.to_scipy_sparse_array(network, range(len(y)))
             known = labelled_rows(y, 5 * len(sizes), seed)
             answers = {
-                "anneal": annealed(weights, y, known),
-                "with shares": annealed(weights, y, known, shares=True),
+                "auto": transduced(weights, y, known),
+                "with shares": transduced(weights, y, known, shares=True),
                 "node": graph.transduce(weights, pd.Series(y[known], known), beta="node").labels,
             }
             errors = {key: error(answer, y, known) for key, answer in answers.items()}
@@ -120,12 +120,12 @@ def peers(data: Path, splits: int = 10) -> None:
             for split in range(splits):
                 known = labelled_rows(y, count, split)
                 answers = {key: model.fit_predict(known, y[known]) for key, model in models.items()}
-                answers["anneal"] = annealed(weights, y, known)
+                answers["auto"] = transduced(weights, y, known)
                 errors = {key: error(answer, y, known) for key, answer in answers.items()}
                 rows.append({"data": name, "labels": count} | errors)
     table = pd.DataFrame(rows).groupby(["data", "labels"]).mean()
-    best = table.drop(columns="anneal").min(axis=1)
-    show(table.assign(percent_fewer=100 * (1 - table.anneal / best)))
+    best = table.drop(columns="auto").min(axis=1)
+    show(table.assign(percent_fewer=100 * (1 - table.auto / best)))
 
 
 if __name__ == "__main__":

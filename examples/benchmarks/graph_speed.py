@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from graph_accuracy import annealed, error
+from graph_accuracy import error, transduced
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 from timing import Figures, in_fresh_process, race, ratio, scaling_plot
@@ -50,8 +50,8 @@ def anneal(n_points: int) -> Figures:
     theirs, *ours = race(
         1,
         lambda: answers.append(peer.fit_predict(known, y[known])),
-        lambda: answers.append(annealed(weights, y, known)),
-        lambda: answers.append(annealed(weights, y, known, shares=True)),
+        lambda: answers.append(transduced(weights, y, known)),
+        lambda: answers.append(transduced(weights, y, known, shares=True)),
     )
     their_error, *our_errors = (error(answer, y, known) for answer in answers)
     for name, seconds, wrong in zip(("anneal", "with shares"), ours, our_errors, strict=True):
@@ -61,12 +61,12 @@ def anneal(n_points: int) -> Figures:
 
 PROBE = """
 import sys, time
-from graph_speed import annealed, blobs, error, graph
+from graph_speed import transduced, blobs, error, graph
 X, y, known = blobs(int(sys.argv[1]))
 started = time.perf_counter()
 weights = graph.knn_matrix(X)
 built = time.perf_counter()
-wrong = error(annealed(weights, y, known), y, known)
+wrong = error(transduced(weights, y, known), y, known)
 peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 print(built - started, time.perf_counter() - built, wrong, peak)
 """

@@ -15,7 +15,9 @@ FILES = "--edges e.csv --labels l.csv"
 
 @pytest.fixture
 def cli(cli):
-    pd.DataFrame(np.transpose(ARCS.nonzero()), columns=["source", "target"]).to_csv("e.csv", index=False)
+    pd.DataFrame(np.transpose(ARCS.nonzero()), columns=["source", "target"]).to_csv(
+        "e.csv", index=False
+    )
     labels = pd.Series(NAMES[:45], name="label").rename_axis("node")
     labels[0] = next(name for name in NAMES if name != NAMES[0])
     labels.to_csv("l.csv")
@@ -27,11 +29,14 @@ def test_a_round_of_the_labelling_loop(cli):
 
     found, report = table_in(result).set_index("node"), json.loads(Path("d.json").read_text())
     assert (found.label.sort_index() == NAMES)[45:].mean() > 0.97
-    assert found.next.dropna().sort_values().index.tolist() == list(map(int, report["next_to_label"]))
+    assert found.next.dropna().sort_values().index.tolist() == list(
+        map(int, report["next_to_label"])
+    )
     assert set(found.status[found.next.notna()]) == {"inferred"}
     assert pd.read_csv("s.csv").loc[0, ["node", "suggested"]].tolist() == [0, NAMES[0]]
     assert report["coupling"]["rock"]["scissors"] > 2 > report["coupling"]["scissors"]["rock"]
-    assert "Method: bethe" in result.stderr and "Expected accuracy" in result.stderr
+    assert "Method: bethe" in result.stderr
+    assert "Expected accuracy" in result.stderr
 
 
 def test_an_earlier_output_is_a_start(cli):
@@ -51,8 +56,10 @@ def test_features_are_matched_by_node_and_the_labels_column_is_none(cli):
     table[::-1].to_csv("useless.csv", index=False)
     table.assign(colour=Y).sample(frac=1, random_state=0).to_csv("useful.csv", index=False)
 
+    pd.DataFrame({"source": range(239), "target": range(1, 240)}).to_csv("e.csv", index=False)
+
     def accuracy(flags):
-        found = table_in(cli(f"transduce {FILES} --method lgc --features {flags}"))
+        found = table_in(cli(f"transduce {FILES} --features {flags}"))
         return (found.set_index("node").label.sort_index() == NAMES)[45:].mean()
 
     assert accuracy("useless.csv") < 0.8 < 0.97 < accuracy("useful.csv --text colour")
@@ -62,6 +69,7 @@ def test_a_graph_is_evaluated_on_held_out_labels(cli):
     report = json.loads(cli(f"evaluate {FILES} --directed --json --plot p.png").stdout)
 
     assert report["summary"] == [{"held_out": 45, "accuracy": pytest.approx(44 / 45)}]
-    assert report["expected"]["low"] > 0.8 and Path("p.png").stat().st_size
+    assert report["expected"]["low"] > 0.8
+    assert Path("p.png").stat().st_size
     assert "applies to a graph" in cli("evaluate l.csv --target label --directed").stderr
     assert "not both" in cli(f"evaluate {FILES} --directed --undirected").stderr

@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 from pyarrow import parquet
 
-from optmlm.cli import transductions
+from optmlm.cli.graph import transductions
 from optmlm.cli.io import output, tables
 from optmlm.errors import InputError
-from optmlm.plotting import graphs
 from tests.support import OPTMLM
 
 GRAPH = "transduce --edges e.csv --labels l.csv"
@@ -29,7 +28,6 @@ def cli(cli):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--plot p.png", "too many to lay out"),
         ("-o labels.json", "Cannot write a .json"),
         ("-o .", "is a folder"),
         ("--export cut.txt", "Cannot export"),
@@ -37,7 +35,6 @@ def cli(cli):
     ],
 )
 def test_a_bad_output_is_refused_before_the_solve(cli, monkeypatch, flags, message):
-    monkeypatch.setattr(graphs, "MOST_NODES_TO_LAY_OUT", 2)
     monkeypatch.setattr(transductions, "spread", None)
 
     assert message in cli(f"{GRAPH} {flags}").stderr

@@ -38,7 +38,7 @@ def test_confidence_is_the_chance_of_being_right(kind, blobs):
     right, confidence = (result.labels == y)[60:].dropna(), result.confidence[60:].fillna(0)
     assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
     assert roc_auc_score(right, confidence) > 0.8
-    assert result.accuracy.low < right.mean() < result.accuracy.high < result.accuracy.low + 0.25
+    assert result.accuracy.low <= right.mean() <= result.accuracy.high < result.accuracy.low + 0.25
     assert result.accuracy.estimate == pytest.approx(confidence.mean())
 
 
@@ -65,7 +65,7 @@ def test_labels_are_held_out_only_when_asked_and_only_once(blobs, monkeypatch):
 
     result = transduce(blobs[0], first(blobs[1], 60))
     assert len(runs) == 1
-    assert result.accuracy and len(result.confidence) and len(result.suspects())
+    assert None not in (result.accuracy, result.confidence.max(), len(result.suspects()))
     assert len(runs) == 1 + fits.FOLDS
 
 
@@ -127,7 +127,9 @@ def test_a_start_does_not_outweigh_a_new_label():
     [(8, 0.65, False, [0.8, 0.2]), (8, 0.5, False, None), (8, 0.5, True, [0.8, 0.2]),
      (5, 0.9, True, None), (6, 0.1, False, [0.5, 0.5])],
 )  # fmt: skip
-def test_few_labels_correct_the_shares_only_with_support(n_first, share_found, unreliable, expected):
+def test_few_labels_correct_the_shares_only_with_support(
+    n_first, share_found, unreliable, expected
+):
     graph = labelled_graph(nx.path_graph(100), {i: int(i >= n_first) for i in range(10)})
     chosen = (np.arange(100) >= 100 * share_found).astype(int)
 

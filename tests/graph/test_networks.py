@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 
 from optmlm import InputError, datasets
 from optmlm.graph import NotConvergedWarning, knn_matrix, transduce
@@ -39,11 +40,11 @@ def told_the_truth(weights, y, known, affinity):
     sent = marginals[heads]
     for _ in range(40):
         heard = np.log(sent @ rates)
-        fields = np.tile(np.log(shares) - rates @ shares, (len(y), 1))
+        fields = np.tile(np.log(shares) - rates @ marginals.mean(axis=0), (len(y), 1))
         fields[known.index] += 50 * np.eye(len(shares))[known]
         np.add.at(fields, tails, heard)
-        fresh = np.exp(fields[heads] - heard[back])
-        sent = (sent + fresh / fresh.sum(axis=1, keepdims=True)) / 2
+        sent = (sent + softmax(fields[heads] - heard[back], axis=1)) / 2
+        marginals = (marginals + softmax(fields, axis=1)) / 2
     return np.delete(fields.argmax(axis=1) != y, known.index).mean()
 
 

@@ -42,7 +42,9 @@ def test_a_precomputed_graph_is_used_as_it_is():
 
     model = PottsClassifier(metric="precomputed").fit(weights, FEW)
 
-    assert model.transduction_.tolist() == transduce(weights, dict(enumerate(Y[:12]))).labels.tolist()
+    assert (
+        model.transduction_.tolist() == transduce(weights, dict(enumerate(Y[:12]))).labels.tolist()
+    )
     query = np.zeros((1, 120))
     query[0, [np.argmin(Y[:12]), np.argmax(Y[:12])]] = 1, 3
     assert model.predict_proba(query)[0] == pytest.approx([0.25, 0.75])

@@ -32,7 +32,7 @@ def evaluate(
     from optmlm.preprocessing import Preprocessor, Target
 
     if network.edges or training.table is None or is_graph_file(training.table):
-        from optmlm.cli.graph_evaluation import evaluate_graph
+        from optmlm.cli.graph.evaluation import evaluate_graph
 
         return evaluate_graph(training, network, plot, as_json)
     for name, value in (vars(network) | vars(network.labels_dialect)).items():

@@ -53,7 +53,7 @@ def transduce(
     An empty cell is unlabelled. The output has a label, a confidence and a status for each row.
     """
     from optmlm import persistence
-    from optmlm.cli import transductions
+    from optmlm.cli.graph import transductions
     from optmlm.cli.io.graph_files import is_graph_file
     from optmlm.cli.io.output import (
         require_cells,

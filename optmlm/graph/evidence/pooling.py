@@ -26,6 +26,7 @@ RIDGE = 1.5  # for rows of unit mean square
 SMOOTHING = (0.85, 10)
 SELF_TRAINING_ROUNDS, SELF_TRAINING_SHARPNESS = 2, 2.4
 SLIP = 0.01  # the chance that a label is at odds with any model
+HEAD_START = 6.0  # in a block model, the product of the two is the right answer
 HEED = 0.5  # the power of the held-out likelihood, whose folds are not independent
 
 
@@ -83,7 +84,7 @@ class PooledFit:
             rows = [part[name][fold] for fold, part in zip(folds, parts, strict=True)]
             classes = [self.graph.given[fold] for fold in folds]
             self._scales[name], fit = _tempered(rows, classes, 0.3 if name in (EDGES, BOTH) else 1)
-            fits.append(fit)
+            fits.append(fit + HEAD_START * (name == BOTH and edges.exact is not None))
         self.weights = dict(zip(whole, softmax(HEED * np.array([fits]))[0], strict=True))
         self.answer, *self.trials = map(self._pooled, [whole, *parts])
         beliefs = _with_labels(self.answer.beliefs.copy(), self.graph)

@@ -62,18 +62,29 @@ class Network:
 
         Adding the mean degree to each degree keeps the vectors from gathering on stray branches.
         """
-        matrix: Any = sparse.csr_array((self.n_nodes,) * 2, dtype=np.float32)
-        for layer in self.layers:
-            edges = (1 + int(layer.level)) * layer.sums[0] @ layer.sums[1].T
-            matrix += edges + edges.T if layer.mutual else edges
+        matrix = self._matrix([1.0] * len(self.layers))
         left, right = (
-            (degrees + degrees.mean()) ** -0.5 for degrees in (matrix.sum(1), matrix.sum(0))
+            sparse.diags_array((degrees + degrees.mean()) ** -0.5)
+            for degrees in (matrix.sum(1), matrix.sum(0))
         )
-        matrix = sparse.diags_array(left) @ matrix @ sparse.diags_array(right)
-        rank = min(self.n_classes, self.n_nodes)
-        senders, _, receivers = randomized_svd(matrix, rank, n_iter=POWER_STEPS, random_state=0)
-        vectors = senders if self.arcs is None else np.hstack([senders, receivers.T])
-        return np.asarray(vectors, dtype=float)
+        matrices, levels = [matrix], np.array([layer.level for layer in self.layers])
+        if levels.any():  # heavy edges against light ones
+            usual = np.average(levels, weights=[layer.size for layer in self.layers])
+            matrices.append(self._matrix((levels - usual).tolist()))
+        vectors = []
+        for each in matrices:
+            senders, _, receivers = randomized_svd(
+                left @ each @ right, self.n_classes, n_iter=POWER_STEPS, random_state=0
+            )
+            vectors += [senders] if self.arcs is None else [senders, receivers.T]
+        return np.hstack(vectors, dtype=float)
+
+    def _matrix(self, strengths: list[float]) -> Any:
+        matrix = sparse.csr_array((self.n_nodes,) * 2, dtype=np.float32)
+        for layer, strength in zip(self.layers, strengths, strict=True):
+            edges = strength * layer.sums[0] @ layer.sums[1].T
+            matrix += edges + edges.T if layer.mutual else edges
+        return matrix
 
 
 def _levels(weights: Floats) -> Indices:

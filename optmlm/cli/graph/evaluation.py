@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from optmlm.cli.console import say, show_json, show_table
+from optmlm.cli.graph.transductions import graph_job
 from optmlm.cli.io.output import records, require_writable
 from optmlm.cli.settings import Evaluated, GraphFlags, NetworkFlags, given
-from optmlm.cli.transductions import graph_job
 from optmlm.config import config_or_defaults
 from optmlm.errors import InputError
 from optmlm.parallel import cluster

@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from optmlm._utils.files import replacing
-from optmlm.cli import networks
 from optmlm.cli.console import say, show_json
+from optmlm.cli.graph import networks
 from optmlm.cli.io import graphs
 from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.columns import training_data

@@ -1,0 +1,1 @@
+"""What the verbs do with a graph: read it, spread its labels, and report."""
