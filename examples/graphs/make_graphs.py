@@ -1,4 +1,4 @@
-"""Write the sample files in this folder: two moons, and a network of three planted groups."""
+"""Write the sample files in this folder: two moons, three planted groups, and a supply chain."""
 
 from itertools import combinations
 from pathlib import Path
@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from optmlm.datasets import moons_table
+from optmlm.datasets import block_model, moons_table
 
 
 def planted_edges() -> list[tuple[int, int]]:
@@ -17,7 +17,19 @@ def planted_edges() -> list[tuple[int, int]]:
     return [(a, b) for a, b in pairs if random.random() < (0.5 if a // 12 == b // 12 else 0.02)]
 
 
+def write_supply_chain(folder: Path) -> None:
+    """Mills sell to makers, and makers to shops. One firm in six has its role on record."""
+    sales, roles = block_model([30, 40, 50], 0.01 + np.eye(3, k=1), 6, directed=True)
+    edges = pd.DataFrame(np.transpose(sales.nonzero()), columns=["source", "target"])
+    edges.to_csv(folder / "trade.csv", index=False, lineterminator="\n")
+    staff = np.random.default_rng(0).poisson(np.array([14, 12, 7])[roles])
+    firms = pd.DataFrame({"label": np.array(["mill", "maker", "shop"])[roles], "staff": staff})
+    firms.loc[20:, "label"] = None
+    firms.to_csv(folder / "firms.csv", index_label="node", lineterminator="\n")
+
+
 def main(folder: Path) -> None:
+    write_supply_chain(folder)
     moons_table()[0].to_csv(folder / "moons.csv", index=False, lineterminator="\n")
     network = nx.Graph(
         (f"{a:03}", f"{b:03}", {"weight": 1 + (a + b) % 3 / 2}) for a, b in planted_edges()

@@ -164,7 +164,7 @@ def _draw_classes(weights: Any, result: Transduction, palette: Any, ax: Any) -> 
         ax.add_patch(Circle(place, radius, fc="w", ec=colour))
         ax.add_patch(Wedge(place, radius, 90, 90 + 360 * sureness[code], fc=colour))
         if len(classes) <= MOST_CLASSES_IN_LEGEND:
-            text = f"{literal(classes[code])}\n{sizes[code]:,}, {sureness[code]:.0%} sure"
+            text = f"{literal(classes[code])}\n{sizes[code]:,}\n{sureness[code]:.0%} sure"
             ax.text(*place * (1.38 + radius), text, ha="center", va="center", size="small")
     title = f"{len(result.labels):,} nodes by class, and the edges between"
     ax.set(xlim=(-2.3, 2.3), ylim=(-1.9, 1.9), aspect="equal", title=title)
