@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from typing import Any, Self
+from warnings import warn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from optmlm._utils.arrays import Floats, is_number, is_whole
-from optmlm.errors import InputError
+from optmlm.errors import CalibrationWarning, InputError
 from optmlm.estimator.face import Estimator, fitted_of
 from optmlm.mlm.validation import random_source, read_targets
 from optmlm.preprocessing import Preprocessor
@@ -22,6 +24,7 @@ from optmlm.surrogate.followed import Followed, fit_followed
 from optmlm.surrogate.sampling import over_the_box
 
 MOST_FEATURES = 300
+CHECKED_ROWS = 200
 
 
 class Surrogate(RegressorMixin, Estimator):
@@ -132,7 +135,9 @@ class Surrogate(RegressorMixin, Estimator):
 
         `quantiles` is a list of levels, or a table with a row of levels for each row of X.
         """
-        return self._shaped(self._fitted_for(X).quantiles(X, quantiles))
+        found = self._fitted_for(X).quantiles(X, quantiles)
+        self._warn_if_narrow(X)
+        return self._shaped(found)
 
     def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Floats:
         """The central interval that holds the outcome with probability `level` or more:
@@ -147,6 +152,24 @@ class Surrogate(RegressorMixin, Estimator):
         if self.estimator_ is None:
             return None
         return Followed(self.estimator_, fitted.training, fitted.error_size, fitted.usual_distance)
+
+    def _warn_if_narrow(self, X: ArrayLike) -> None:
+        """Sharpening for one place can leave the pieces too far from the followed MLM elsewhere."""
+        fitted, followed = self.fitted_, self.followed()
+        if fitted.sharpened is None or followed is None or not followed.knows_its_spread:
+            return
+        rows = pd.DataFrame(as_table(X))
+        rows = rows.iloc[:: max(len(rows) // CHECKED_ROWS, 1)]
+        means, spreads = np.hsplit(fitted.function(fitted.training.scaled(rows)), 2)
+        missed = np.abs(means - np.hsplit(followed(rows), 2)[0]) > ndtri(0.95) * spreads
+        if (share := missed.mean(axis=0).max()) > 0.1:
+            warn(
+                f"optimize sharpened this surrogate for another place, and at {share:.0%} of these "
+                "rows its 90% interval misses even the followed model's prediction. Ask that "
+                "model, the estimator_, for quantiles there.",
+                CalibrationWarning,
+                stacklevel=3,
+            )
 
     def _shaped(self, by_target: Floats) -> Floats:
         return by_target[..., 0] if self.fitted_.flat_target else by_target

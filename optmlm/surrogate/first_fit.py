@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtri
 
 from optmlm._utils.arrays import Floats
 from optmlm.surrogate.fitted import TrainingRows
@@ -12,7 +14,7 @@ from optmlm.surrogate.followed import Followed
 from optmlm.surrogate.ridges import Ridges
 from optmlm.surrogate.sampling import over_the_box
 
-MOST_ROWS = 2000
+MOST_ROWS, FRESH_ROWS = 2000, 300
 ROWS_WEIGHT = 0.25
 GUESSING = 3
 """Where the spread is over this many times the usual one, following closely is wasted."""
@@ -38,18 +40,41 @@ def first_fit(
 
     enough = float(np.sum(np.maximum(tolerance * usual, LEAST_MISFIT) ** 2))
     ridges = fit_ridges(sample, _knots(training), most_ridges, enough)
-    return _owning_its_misfit(ridges, sample, len(rows), followed.unseen_error()), sample
+    unfitted = _neighbours_of(rows, random)
+    for table in (rows, unfitted):
+        ridges = _owning_its_misfit(ridges, followed, table)
+    return _never_negative(ridges, points), sample
 
 
-def _owning_its_misfit(ridges: Ridges, sample: Sample, n_rows: int, unseen: Floats) -> Ridges:
-    """Raise the spreads, so that they allow for the pieces' own errors, and for the `unseen`
+def _neighbours_of(rows: pd.DataFrame, random: Any) -> pd.DataFrame:
+    """Rows like these that the pieces were not fitted to: each has one value from another row."""
+    table = rows.iloc[random.randint(len(rows), size=FRESH_ROWS)].reset_index(drop=True)
+    changed = random.randint(table.shape[1], size=FRESH_ROWS)
+    for position, (_, column) in enumerate(table.items()):
+        sources = np.where(changed == position, random.permutation(FRESH_ROWS), table.index)
+        table.isetitem(position, column.array.take(sources))
+    return table
+
+
+def _owning_its_misfit(ridges: Ridges, followed: Followed, rows: pd.DataFrame) -> Ridges:
+    """Raise the spreads, so that at these rows they allow for the pieces' own errors, and for the
     errors of new rows, which a model that passes through its training rows does not show there."""
-    own = ridges(sample.points)
-    squares = np.add(*np.hsplit((own - sample.values)[:n_rows] ** 2, 2))
-    wanted, given = np.hsplit(sample.values[:n_rows], 2)[1], np.hsplit(own, 2)[1]
-    lacking = np.mean(np.sqrt(np.maximum(wanted, unseen) ** 2 + squares) - given[:n_rows], axis=0)
+    own, values = ridges(followed.training.scaled(rows)), followed(rows)
+    (misses, spread_misses), given = np.hsplit(np.abs(own - values), 2), np.hsplit(own, 2)[1]
+    wanted = np.maximum(np.hsplit(values, 2)[1], followed.unseen_error())
+    usually = np.mean(np.sqrt(wanted**2 + misses**2 + spread_misses**2) - given, axis=0)
+    # Where the misfit dwarfs the noise, the 90% interval must still reach the followed model.
+    at_worst = np.quantile(misses / ndtri(0.95) - given, 0.95, axis=0)
+    return _raised(ridges, np.maximum(usually, at_worst))
+
+
+def _never_negative(ridges: Ridges, points: Floats) -> Ridges:
+    return _raised(ridges, -np.quantile(np.hsplit(ridges(points), 2)[1], 0.002, axis=0))
+
+
+def _raised(ridges: Ridges, amounts: Floats) -> Ridges:
     coefficients = ridges.coefficients.copy()
-    coefficients[0, len(lacking) :] += np.maximum(lacking, -np.quantile(given, 0.002, axis=0))
+    coefficients[0, len(amounts) :] += np.maximum(amounts, 0)
     return replace(ridges, coefficients=coefficients)
 
 
