@@ -40,14 +40,16 @@ def first_fit(
 
     enough = float(np.sum(np.maximum(tolerance * usual, LEAST_MISFIT) ** 2))
     ridges = fit_ridges(sample, _knots(training), most_ridges, enough)
-    unfitted = _neighbours_of(rows, random)
-    for table in (rows, unfitted):
-        ridges = _owning_its_misfit(ridges, followed, table)
+    ridges = _owning_its_misfit(ridges, followed, rows)
+    others = _neighbours_of(rows, random)
+    # On a grid, many of those are training rows again.
+    if (new := training.nearest(training.scaled(others), 1)[1][:, 0] > 0).any():
+        ridges = _owning_its_misfit(ridges, followed, others[new])
     return _never_negative(ridges, points), sample
 
 
 def _neighbours_of(rows: pd.DataFrame, random: Any) -> pd.DataFrame:
-    """Rows like these that the pieces were not fitted to: each has one value from another row."""
+    """Rows like these: each has one value from another row."""
     table = rows.iloc[random.randint(len(rows), size=FRESH_ROWS)].reset_index(drop=True)
     changed = random.randint(table.shape[1], size=FRESH_ROWS)
     for position, (_, column) in enumerate(table.items()):

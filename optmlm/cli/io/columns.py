@@ -105,7 +105,7 @@ def _values(
         elif types[name] == "number" and kind not in ("number", "empty"):
             faults[name] = (
                 f"{_first_word(table, chunks, name)} is not a number, nor is most of the column. "
-                "To predict classes, pass --kind mlm-classifier."
+                "To predict classes, fit with --kind mlm-classifier."
             )
     readable = {n: "number" if t == "empty" else t for n, t in types.items() if n not in faults}
     # A date far down may be the one that shows whether the day comes first.
