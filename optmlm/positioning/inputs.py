@@ -29,6 +29,11 @@ def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:
     _require_distinct(names, "anchors")
     has_axes = named and all(isinstance(name, str) for name in anchors.columns)
     axes = tuple(anchors.columns) if has_axes else AXES[: places.shape[1]]
+    if noise := [name for name in axes if name.casefold() in ("sigma", "std")]:
+        raise InputError(
+            f"anchors has a column {noise[0]!r}, which is no coordinate. Take it out, and pass "
+            f"it as sigma: sigma = anchors.pop({noise[0]!r})."
+        )
 
     values = np.atleast_2d(_by_anchor(ranges, names, "ranges"))
     if values.ndim != 2 or values.shape[1] != len(places):
@@ -50,8 +55,17 @@ def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:
     return Survey(places, values, box, free, tags, names, axes)
 
 
-def noise_of(sigma: Any, survey: Survey) -> Floats:
-    """A number, (K,), (N, 1) or (N, K), with NaN where it is not given."""
+def noise_of(sigma: Any, survey: Survey, ranges: Any) -> Floats:
+    """A number, (K,), (N, 1) or (N, K), with NaN where it is not given.
+
+    An array with a row a tag lies as the user's `ranges` do, whatever the anchors' order.
+    """
+    if isinstance(ranges, pd.DataFrame) and not isinstance(
+        sigma, pd.DataFrame | pd.Series | Mapping
+    ):
+        cells = _floats(np.nan if sigma is None else sigma, "sigma")
+        if cells.shape == ranges.shape:
+            sigma = pd.DataFrame(cells, ranges.index, ranges.columns)
     if isinstance(sigma, pd.DataFrame) and not sigma.index.equals(survey.tag_names):
         raise InputError("sigma and ranges have different rows. Give them the same index.")
     values = _by_anchor(np.nan if sigma is None else sigma, survey.anchor_names, "sigma")
@@ -73,6 +87,8 @@ def noise_of(sigma: Any, survey: Survey) -> Floats:
 def _floats(values: Any, name: str) -> Floats:
     if isinstance(values, pd.DataFrame | pd.Series):
         try:
+            if np.any(values.dtypes == np.dtype(object)):  # there, pd.NA does not convert
+                values = values.astype(object).where(values.notna(), np.nan)
             return values.to_numpy(float, na_value=np.nan, copy=True)
         except (TypeError, ValueError) as error:
             raise InputError(

@@ -43,7 +43,7 @@ def locate(
     if not isinstance(loss, str) or loss not in FITS:
         raise unknown("loss", loss, FITS)
     survey = survey_of(anchors, ranges, bounds)
-    shape, noise, factor = survey.ranges.shape, noise_of(sigma, survey), 1.0
+    shape, noise, factor = survey.ranges.shape, noise_of(sigma, survey, ranges), 1.0
     used = noise
     if (missing := np.isnan(noise)).any() and (missing & ~np.isnan(survey.ranges)).any():
         estimate, freedom = estimate_noise(survey, np.broadcast_to(noise, shape), loss)
