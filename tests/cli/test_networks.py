@@ -73,3 +73,7 @@ def test_a_graph_is_evaluated_on_held_out_labels(cli):
     assert Path("p.png").stat().st_size
     assert "applies to a graph" in cli("evaluate l.csv --target label --directed").stderr
     assert "not both" in cli(f"evaluate {FILES} --directed --undirected").stderr
+
+
+def test_splits_are_refused_for_a_graph(cli):
+    assert "--splits applies to a table" in cli(f"evaluate {FILES} --directed --splits 10").stderr

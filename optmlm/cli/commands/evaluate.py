@@ -7,11 +7,15 @@ from optmlm.cli.console import say, show_json, show_table
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
 
+SPLITS = 10
+
 
 def evaluate(
     training: settings.Evaluated,
     network: settings.NetworkFlags,
-    splits: Annotated[int, Option(min=1, help="How many random splits.")] = 10,
+    splits: Annotated[
+        int | None, Option(min=1, help=f"How many random splits of a table. Default: {SPLITS}.")
+    ] = None,
     plot: settings.Plot = None,
     as_json: settings.AsJson = False,
 ) -> None:
@@ -34,6 +38,11 @@ def evaluate(
     if network.edges or training.table is None or is_graph_file(training.table):
         from optmlm.cli.graph.evaluation import evaluate_graph
 
+        if splits is not None:
+            raise InputError(
+                "--splits applies to a table. A graph's labels are each held out once, so leave "
+                "it out."
+            )
         return evaluate_graph(training, network, plot, as_json)
     for name, value in (vars(network) | vars(network.labels_dialect)).items():
         if value and name != "labels_dialect":
@@ -44,7 +53,7 @@ def evaluate(
     chosen = training.model.n_references is not None or "n_references" in config.arguments
     if not chosen and not model.smoothing and isinstance(model.references, str):
         model.set_params(n_references="cv")
-    seed = model.random_state or 0
+    seed, splits = model.random_state or 0, splits or SPLITS
     model.set_params(random_state=None)
 
     X, y, weights = data_for(model, training, config)
