@@ -153,6 +153,7 @@ def _by_node(
         Sweep._fields,
     )
     beta = solve.beta
+    tied = np.flatnonzero(reached & ~is_given & (np.count_nonzero(best, axis=1) > 1))
     diagnostics = Diagnostics(
         method=method,
         converged=solve.converged,
@@ -161,7 +162,7 @@ def _by_node(
         beta=pd.Series(beta, nodes, name="beta") if isinstance(beta, np.ndarray) else beta,
         history=history.astype({"label_changes": int}),
         overturned=nodes[~best[np.arange(len(nodes)), chosen]].tolist(),
-        tied=nodes[reached & ~is_given & (np.count_nonzero(best, axis=1) > 1)].tolist(),
+        tied=nodes[tied].tolist(),
         approximate_graph=graph.neighbour_recall is not None,
         neighbour_recall=graph.neighbour_recall,
         reason=reason,
@@ -175,5 +176,5 @@ def _by_node(
         nodes[~reached].tolist(),
         diagnostics,
         pd.DataFrame(solve.blocks.coupling, classes, classes) if solve.blocks else None,
-        HeldOutReview(fit),
+        HeldOutReview(fit, tied),
     )

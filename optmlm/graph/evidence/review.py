@@ -18,8 +18,8 @@ WIDTH_WHEN_EXACT, WIDTH, WIDTH_FOR_FEW_LABELS = 0.15, 0.3, 0.8
 
 
 class HeldOutReview:
-    def __init__(self, fit: EdgeFit | PooledFit) -> None:
-        self.fit, self.graph = fit, fit.graph
+    def __init__(self, fit: EdgeFit | PooledFit, tied: Indices) -> None:
+        self.fit, self.graph, self.tied = fit, fit.graph, tied
 
     @cached_property
     def answer(self) -> Answer:
@@ -50,6 +50,7 @@ class HeldOutReview:
 
     def confidence(self) -> pd.Series:
         chances = self.calibration.chances(_in_chosen(self.answer))
+        chances[self.tied] = np.minimum(chances[self.tied], 0.5)  # another class is as likely
         chances[self.answer.chosen == UNLABELLED] = np.nan
         chances[self.graph.labelled] = 1
         return pd.Series(chances, self.graph.nodes, name="confidence")
@@ -57,9 +58,10 @@ class HeldOutReview:
     def accuracy(self) -> Accuracy | None:
         if not (free := self.graph.given == UNLABELLED).any():
             return None
-        reached = self.answer.chosen != UNLABELLED
-        beliefs = _in_chosen(self.answer)[free & reached]
-        return self.calibration.accuracy(beliefs, int(np.count_nonzero(free & ~reached)))
+        wrong = self.answer.chosen == UNLABELLED
+        wrong[self.tied[::2]] = True  # a tie is a coin's toss at best
+        beliefs = _in_chosen(self.answer)[free & ~wrong]
+        return self.calibration.accuracy(beliefs, int(np.count_nonzero(free & wrong)))
 
     def held_out(self) -> pd.DataFrame:
         graph, (nodes, answer) = self.graph, self.tested
