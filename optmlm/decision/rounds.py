@@ -19,21 +19,13 @@ from optmlm.decision.shortfall import diagnose
 from optmlm.errors import InputError
 from optmlm.results import Model, Status
 from optmlm.solvers import SolverConfig, solve
+from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
 from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.session import Deadline
 
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 """In spreads. It widens by half each round, since no pieces can follow a jagged model closely."""
-WITH_A_START = {
-    "mip_allow_restart": False,
-    "mip_heuristic_effort": 0.0,
-    **{
-        f"mip_heuristic_run_{each}": False
-        for each in ("rins", "rens", "feasibility_jump", "root_reduced_cost")
-    },
-}
-"""HiGHS would spend most of its time in looking for a point like the one that it is given."""
 
 
 def optimize(
@@ -135,7 +127,8 @@ class _Search:
         """The answer, or for an infeasible model the points that come nearest to being one."""
         started, options = perf_counter(), dict(self.config.options)
         if warm := self.checker.start is not None:
-            options["highs"] = WITH_A_START | self.config.options_for("highs")
+            # HiGHS would spend most of its time in looking for a point like the one it is given.
+            options["highs"] = WITHOUT_HEURISTICS | self.config.options_for("highs")
         config = replace(self.config, time_limit=self.deadline.seconds_left(), options=options)
         solved = solve(self.model, config, warm_start=warm, on_interrupt="stop", conflict=False)
         result, answers = Decision(**vars(solved)), []

@@ -13,20 +13,15 @@ from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator
 from optmlm.problem.locating.scaled import Part, ScaledGroup
 from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Deadline, Session, report, total_effort
 
 # Our MILP's relaxation is weak, and branching on its ordered binaries is a bisection, so
 # heuristics, cuts and strong branching only cost time there.
-PLAIN_BRANCHING = {
-    "mip_heuristic_effort": 0.0,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-    "mip_heuristic_run_feasibility_jump": False,
+PLAIN_BRANCHING = WITHOUT_HEURISTICS | {
     "mip_pscost_minreliable": 0,
-    "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
 }
 

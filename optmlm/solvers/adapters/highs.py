@@ -29,6 +29,15 @@ DEFAULTS = {
     "simplex_strategy": 0,  # let HiGHS choose: a tie-break starts from a feasible basis
 }
 
+WITHOUT_HEURISTICS = {
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_allow_restart": False,
+}
+
 STATUSES = {
     "kOptimal": Status.optimal,
     "kModelEmpty": Status.optimal,
