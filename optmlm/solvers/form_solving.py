@@ -7,14 +7,25 @@ from typing import Any
 import numpy as np
 
 from optmlm.results import Model, Result, Status, conflict_message
+from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.sensitivity import with_point
 from optmlm.solvers.session import Deadline, Run, Session, report
-from optmlm.solvers.starts import guides_in, solve_from_starts
 from optmlm.solvers.ties import solve_and_break_ties
+
+
+class Multistart:
+    """A Pyomo block that also inherits from this class can run a local solver on the whole model,
+    from start points of its own."""
+
+    def multistart(
+        self, form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
+    ) -> Run | None:
+        """The best run, or None if the block has no start points."""
+        raise NotImplementedError
 
 
 def form_of(model: Model, outputs: Any = None) -> StandardForm:
@@ -27,10 +38,12 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     """The result in the user's terms, and the run behind it in the form's."""
     solver = choose_for_model(request.config, form.problem_class)
     request = replace(request, config=request.config.named(solver.name))
-    if solver.name == "ipopt" and not form.problem_class.convex and guides_in(form):
-        started = perf_counter()
-        run = solve_from_starts(form, request, Deadline(request.config.time_limit))
-        if run.status is not Status.infeasible:  # else the plain solve names the conflict
+    if solver.local and not form.problem_class.convex:
+        started, deadline = perf_counter(), Deadline(request.config.time_limit)
+        blocks = (b for b in form.model.block_data_objects(True) if isinstance(b, Multistart))
+        runs = (block.multistart(form, solver, request, deadline) for block in blocks)
+        run = next(filter(None, runs), None)
+        if run and run.status is not Status.infeasible:  # else the plain solve names the conflict
             result = report(solver.name, run, perf_counter() - started)
             return with_point(result, form, form.numbers(), run), run
     session = solver.open(form, request)

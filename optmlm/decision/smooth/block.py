@@ -15,6 +15,7 @@ from optmlm.decision.block_summary import block_html
 from optmlm.decision.smooth import rows, starts
 from optmlm.decision.smooth.algebra import define, dot
 from optmlm.decision.smooth.inputs import Inputs, read_inputs
+from optmlm.decision.smooth.multistart import NARROWEST, Guide
 from optmlm.errors import InputError, unknown
 from optmlm.formulations import FORMULATIONS
 from optmlm.mlm.mean_map import MeanMap
@@ -22,7 +23,6 @@ from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.regressor import MLMRegressor
 from optmlm.problem.locating.builtin import exact_points
 from optmlm.results import Model
-from optmlm.solvers.starts import NARROWEST, Guide
 
 REGIONS = ("box", "hull")
 _serials = count()

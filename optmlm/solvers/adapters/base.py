@@ -13,6 +13,8 @@ from optmlm.solvers.session import Session
 class Adapter(ABC):
     name: str
     solves = frozenset({ProblemClass.LP, ProblemClass.MILP})
+    local = False
+    """Whether it descends from a start to a local optimum. Its sessions can then `retune`."""
     how_to_install: str
 
     @abstractmethod

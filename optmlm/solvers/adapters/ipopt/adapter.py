@@ -18,6 +18,7 @@ from optmlm.solvers.session import Session
 class Ipopt(Adapter):
     name = "ipopt"
     solves = frozenset({ProblemClass.LP, ProblemClass.QP, ProblemClass.NLP})
+    local = True
     how_to_install = (
         "Install optmlm's 'ipopt' extra (pip install casadi), or put an 'ipopt' executable on "
         "the PATH."

@@ -31,36 +31,6 @@ FOR_AN_LP = {
     "mumps_mem_percent": 100,
 }
 
-FROM_AFAR = {
-    # A strong barrier, or a step far off the rows, would carry the point out of its basin.
-    "mu_init": 1e-4,
-    "bound_push": 1e-6,
-    "bound_frac": 1e-6,
-    "bound_mult_init_method": "mu-based",
-    "theta_max_fact": 1.0,
-    "tol": 1e-8,
-    "acceptable_tol": 1e-6,
-    "max_iter": 100,
-    "max_soc": 0,
-    "watchdog_shortened_iter_trigger": 0,
-}
-FROM_NEARBY = FROM_AFAR | {
-    "mu_init": 1e-8,
-    "bound_push": 1e-9,
-    "bound_frac": 1e-9,
-    "theta_max_fact": 1e-2,
-    "tol": 1e-6,  # on a plateau, more digits would only make it wander
-    "max_iter": 50,
-}
-
-
-def for_spread(spread: float) -> dict[str, Any]:
-    """For an objective that varies by about this much. These tolerances are in its units."""
-    sizes = {"compl_inf_tol": 1e-4 * spread, "dual_inf_tol": spread}
-    acceptable = {f"acceptable_{name}": size for name, size in sizes.items()}
-    # IPOPT itself scales a gradient down to 100.
-    return sizes | acceptable | {"obj_scaling_factor": 1 / min(spread, 100)}
-
 
 def options_for(
     form: StandardForm, request: SolveOptions, tuning: dict[str, Any] | None = None

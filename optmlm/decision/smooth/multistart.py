@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from optmlm._utils.arrays import Floats
+from optmlm.decision.smooth.screening import promising_starts
 from optmlm.results import Status
-from optmlm.solvers.adapters.ipopt.adapter import Ipopt
-from optmlm.solvers.adapters.ipopt.settings import FROM_AFAR, FROM_NEARBY, for_spread
+from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.form_solving import Multistart
 from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
 
 WIDEST, NARROWEST = 1e-2, 1e-6
@@ -22,14 +23,49 @@ ENTRIES = 200_000
 CONTENDING, CLEARLY = 0.05, 1e-4
 """Differences of the objective, as shares of its spread over the offers."""
 
+FROM_AFAR = {
+    # A strong barrier, or a step far off the rows, would carry the point out of its basin.
+    "mu_init": 1e-4,
+    "bound_push": 1e-6,
+    "bound_frac": 1e-6,
+    "bound_mult_init_method": "mu-based",
+    "theta_max_fact": 1.0,
+    "tol": 1e-8,
+    "acceptable_tol": 1e-6,
+    "max_iter": 100,
+    "max_soc": 0,
+    "watchdog_shortened_iter_trigger": 0,
+}
+FROM_NEARBY = FROM_AFAR | {
+    "mu_init": 1e-8,
+    "bound_push": 1e-9,
+    "bound_frac": 1e-9,
+    "theta_max_fact": 1e-2,
+    "tol": 1e-6,  # on a plateau, more digits would only make it wander
+    "max_iter": 50,
+}
 
-class Guide:
+
+def for_spread(spread: float) -> dict[str, Any]:
+    """For an objective that varies by about this much. These tolerances are in its units."""
+    sizes = {"compl_inf_tol": 1e-4 * spread, "dual_inf_tol": spread}
+    acceptable = {f"acceptable_{name}": size for name, size in sizes.items()}
+    # IPOPT itself scales a gradient down to 100.
+    return sizes | acceptable | {"obj_scaling_factor": 1 / min(spread, 100)}
+
+
+class Guide(Multistart):
     """A Pyomo block that also inherits from this class tells a local solver where to start."""
 
     serial: int
     """Guides are asked in this order, so one's inputs may be an earlier one's outputs."""
     width: Any
     """A mutable Param, over which the block's rows round their kinks."""
+
+    def multistart(
+        self, form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
+    ) -> Run | None:
+        return solve_from_starts(form, solver, request, deadline)
 
     def offer_starts(self, table: Any, size: int) -> None:
         """Add `size` values for each input and output that the ComponentMap does not yet hold."""
@@ -45,9 +81,11 @@ def guides_in(form: StandardForm) -> list[Any]:
     return sorted((b for b in blocks if isinstance(b, Guide)), key=lambda block: block.serial)
 
 
-def solve_from_starts(form: StandardForm, request: SolveOptions, deadline: Deadline) -> Run:
+def solve_from_starts(
+    form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
+) -> Run:
     """The best local optimum that the starts lead to. The model keeps its values."""
-    search, before = _Search(form, request, deadline), [v.value for v in form.variables]
+    search, before = _Search(form, solver, request, deadline), [v.value for v in form.variables]
     try:
         try:
             search.run()
@@ -64,10 +102,12 @@ def solve_from_starts(form: StandardForm, request: SolveOptions, deadline: Deadl
 
 
 class _Search:
-    def __init__(self, form: StandardForm, request: SolveOptions, deadline: Deadline) -> None:
+    def __init__(
+        self, form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
+    ) -> None:
         self.form, self.deadline = form, deadline
         self.guides, self.numbers, self.stopped = guides_in(form), form.numbers(), ""
-        self.session: Any = Ipopt().open(form, request)
+        self.session: Any = solver.open(form, request)
         self.spread = 1.0
         self.runs: list[Run] = []
         self.optima: list[Run] = []
@@ -75,8 +115,6 @@ class _Search:
         """Points to fall back on."""
 
     def run(self) -> None:
-        from optmlm.solvers.screening import promising_starts  # it loads Pyomo
-
         own = self.form.start()
         points, spread = promising_starts(self.form, self.guides, N_OFFERS, self.deadline)
         count = min(N_STARTS, ENTRIES // max(self.numbers.matrix.nnz, 1))
