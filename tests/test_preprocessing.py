@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import cross_val_predict
 
 from optmlm import InputError, MLMRegressor, load, save
 from optmlm.preprocessing import Preprocessor, UnseenValueWarning
@@ -38,6 +39,30 @@ def test_an_unseen_or_missing_category_is_named_and_lies_between_the_others(tabl
 def test_numbers_held_as_text_are_not_taken_for_categories(table):
     with pytest.raises(InputError, match="'size' holds numbers as text"):
         MLMRegressor().fit(table.astype(str), range(6))
+
+
+@pytest.mark.parametrize("numerals", [["4", "6", "8"], ["1.6", "2.0", "3.5"]])
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_few_numerals_as_text_are_categories_in_every_fold(numerals, dtype):
+    X = pd.DataFrame({"cylinders": pd.Series([*numerals * 10, "rotary"], dtype=dtype)})
+    y = [10, 30, 20] * 10 + [20]
+
+    with pytest.warns(UnseenValueWarning, match="'rotary' is not"):
+        found = cross_val_predict(MLMRegressor(), X, y, cv=3)
+
+    assert found[:30] == pytest.approx(y[:30])
+
+
+@pytest.mark.parametrize(
+    ("always", "new"),
+    [(1.0, 1000), (0, 1e-9), (False, True), (pd.Timestamp("2024-01-01"), pd.Timestamp("2025"))],
+)
+def test_a_new_value_in_a_column_that_never_varied_is_told(table, always, new):
+    model = MLMRegressor().fit(table.assign(dose=always), range(6))
+
+    model.predict(table.assign(dose=always))
+    with pytest.warns(UnseenValueWarning, match="never varied in training: 'dose'"):
+        model.predict_interval(table.assign(dose=new), 0.5)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ class LoadedModel:
         numeric = {name for name, kind in columns.items() if kind == "number"}
         as_typed = filter(table.has, [*self.ids, *self._bound_columns])
         table.expect_numbers(numeric - set(map(table.column, as_typed)))
-        warnings.simplefilter("ignore", UnseenValueWarning)  # the reader says it, with the line
+        # The reader tells of a missing value or a new category, with its line.
+        warnings.filterwarnings("ignore", "X, row", UnseenValueWarning)
 
     def _configured(self, config_file: Path) -> dict[str, Any]:
         """Take the config's columns, and return the settings that it changes."""

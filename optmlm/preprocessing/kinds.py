@@ -104,6 +104,8 @@ def _kind_of_text(column: pd.Series) -> str:
     if not (named or texts.str.fullmatch(r"0\d+").any()):  # as codes may be all digits
         if words.empty and marks.any():
             return "number"
+        if len(texts) <= FEWEST_IDS and 2 * len(texts) < column.count():
+            return "category"  # as it is with a word among them, which a fold may lack
         if words.empty or (len(texts) > FEWEST_IDS and len(words) <= max(3, len(texts) / 20)):
             stray = "" if words.empty else f", and {words.iloc[0]!r} among them"
             raise InputError(

@@ -150,6 +150,7 @@ class Preprocessor:
                 elif j in self.categories:
                     values[:, j] = np.where(cells.isna(), np.nan, self.codes(j, cells))
         self._check(values, table)
+        self._warn_of_constants(values)
         return FeatureRows(self, values)
 
     def codes(self, position: int, values: Any) -> Indices:
@@ -286,6 +287,22 @@ class Preprocessor:
         if notes:
             fate = "Training had nothing like that, so a neutral value stands in for it."
             warnings.warn(" ".join([*notes, fate]), UnseenValueWarning, stacklevel=2)
+
+    def _warn_of_constants(self, values: Floats) -> None:
+        notes = []
+        for j, column in enumerate(self.columns):
+            if isinstance(column, Number) and column.high - column.low <= 1e-15 * abs(column.high):
+                rounding = 1e-7 * abs(column.high) if type(column) is Number else 0  # of float32
+                if (np.abs(values[:, j] - column.high) > rounding).any():
+                    notes.append(repr(self._labels[j]))
+        if notes:
+            names = ", ".join(notes[:5]) + f" and {len(notes) - 5:,} more" * (len(notes) > 5)
+            warnings.warn(
+                f"X has a new value in a column that never varied in training: {names}. Nothing "
+                "is known of its effect, so neither the prediction nor its interval allows for it.",
+                UnseenValueWarning,
+                stacklevel=2,
+            )
 
     def _gap(self, j: int, gaps: NDArray[np.bool_]) -> str | None:
         column, place = self.columns[j], self._place(j, np.flatnonzero(gaps))
