@@ -8,7 +8,7 @@ from .mlm import MLMClassifier as MLMClassifier, MLMRegressor as MLMRegressor
 from .persistence import load as load, save as save
 from .positioning import locate as locate
 from .problem import Problem as Problem, multilateration as multilateration
-from .results import Result as Result, Status as Status
+from .results import Result as Result, Status as Status, StopReason as StopReason
 from .solvers import SolverConfig as SolverConfig, solve as solve
 from .surrogate import Surrogate as Surrogate
 from .version import __version__ as __version__

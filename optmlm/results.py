@@ -89,6 +89,48 @@ class Status(StrEnum):
     failed = "failed"
 
 
+class StopReason(StrEnum):
+    """What ended a solve whose status is `limit_reached`.
+
+    Each member is also its own name as a string.
+
+    Attributes:
+        time_limit: The time ran out.
+        gap_limit: The bound came within the gap that you allowed.
+        iteration_limit: The solver used up its iterations, nodes, solutions or other work.
+        memory_limit: The solver used up the memory that it was allowed.
+        objective_limit: A native option's target was reached, or its cutoff left no point.
+        interrupted: Ctrl-C was pressed.
+        unproven: The solver finished, but our checks could not prove its answer optimal.
+
+    Examples:
+        >>> from optmlm import SolverConfig, multilateration
+        >>> print(multilateration([0, 10], [4, 6]).solve(SolverConfig("highs", 0)).reason)
+        time_limit
+    """
+
+    time_limit = "time_limit"
+    gap_limit = "gap_limit"
+    iteration_limit = "iteration_limit"
+    memory_limit = "memory_limit"
+    objective_limit = "objective_limit"
+    interrupted = "interrupted"
+    unproven = "unproven"
+
+
+def reason_for(status: Status, given: StopReason | None) -> StopReason | None:
+    """Pair a status with a reason: `limit_reached` always has one, and no other status does.
+
+    Args:
+        status: How a solve ended.
+        given: The limit that it met, if one is known.
+
+    Returns:
+        The reason that goes with the status.
+    """
+    return (given or StopReason.unproven) if status is Status.limit_reached else None
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """What one solve found. `None` means "not available", never zero.
@@ -115,6 +157,7 @@ class Result:
         values: The point, by variable name, such as "x[3]".
         slacks: By constraint name, the distance to its nearer side.
         reduced_costs: By variable name, the rate at which the objective changes with its bound.
+        reason: Which limit, if the status is `limit_reached`.
 
     Examples:
         >>> from optmlm import multilateration
@@ -145,6 +188,10 @@ class Result:
     values: dict[str, float] | None = None
     slacks: dict[str, float] | None = None
     reduced_costs: dict[str, float] | None = None
+    reason: StopReason | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reason", reason_for(self.status, self.reason))
 
     @property
     def gap(self) -> float | None:

@@ -75,10 +75,8 @@ def _text(form: StandardForm, suffix: str) -> str:
     options: dict[str, Any] = {}
     if form.problem_class.convex:
         # GLPK refuses an .mps file's section for the sense, and CBC ignores it.
-        model = plain_model(numbers, 1 if suffix == ".mps" else form.sign)
+        model = plain_model(numbers, 1 if suffix == ".mps" else form.sign, form.values())
         model.name = re.sub(r"[^A-Za-z0-9_]", "_", form.model.name)[:LONGEST_NAME]
-        for column, value in enumerate(variable.value for variable in form.variables):
-            model.x[column].set_value(value, skip_validation=True)
     if suffix != ".nl":
         safe, ours = _SafeNames(), [*model.x.values(), *model.rows.values(), model.goal]
         goal = model.goal if form.objective is None else form.objective

@@ -17,8 +17,8 @@ from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
 from optmlm.solvers.proof.conditions import excess, rounded, violations
 from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
 from optmlm.solvers.proof.verdict import AUDIT_NODES, SUSPECT
-from optmlm.solvers.run import Deadline, Run, report
-from optmlm.solvers.sensitivity import fixed_duals, with_point
+from optmlm.solvers.reporting import fixed_duals, to_result
+from optmlm.solvers.run import Deadline, Run
 
 SECONDS_TO_CHECK = 10
 
@@ -34,9 +34,7 @@ def read_solution(form: StandardForm, path: FilePath) -> Result:
     else:
         runs = [_checked(form, measure, file, x) for x in _points(form, file, path)]
         run = min(runs, key=lambda run: list(Status).index(run.status))
-    bound = None if run.bound is None else form.sign * run.bound
-    result = replace(report(file.solver, run, 0.0), seconds=None, bound=bound)
-    return with_point(result, form, measure.numbers, run)
+    return to_result(form, measure.numbers, run, file.solver)
 
 
 def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floats]:

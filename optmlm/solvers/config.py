@@ -60,7 +60,7 @@ class SolverConfig:
             raise InputError(f"options must map names to values, not {self.options!r}.")
 
         tables = {k: dict(v) for k, v in self.options.items() if isinstance(v, Mapping)}
-        loose = {k: v for k, v in self.options.items() if k not in tables}
+        loose = {str(k): v for k, v in self.options.items() if k not in tables}
         if loose and self.name == "auto":
             raise InputError(
                 f"Option {next(iter(loose))!r} belongs to no solver. Name the solver, or put "
@@ -116,6 +116,8 @@ class SolveOptions:
         warm_start: Whether a search over integers starts from the variables' present values.
         stop_on_interrupt: Whether Ctrl-C gives `limit_reached` instead of raising.
         find_conflict: Whether to search an infeasible model for the constraints that clash.
+        heuristics: Whether a search over integers looks for good points by heuristics. With a good
+            start, HiGHS would spend most of its time in looking for a point like it.
 
     Examples:
         >>> from optmlm.solvers import SolveOptions, SolverConfig
@@ -130,3 +132,4 @@ class SolveOptions:
     warm_start: bool = False
     stop_on_interrupt: bool = False
     find_conflict: bool = True
+    heuristics: bool = True

@@ -1,7 +1,7 @@
 """Which constraints make a problem infeasible."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +9,33 @@ from scipy import sparse
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.session import Deadline
+from optmlm.solvers.run import Deadline
 
 SECONDS_A_TRIAL = 5.0
+T = TypeVar("T")
+
+
+def smallest_conflict(
+    candidates: Sequence[T], infeasible: Callable[[list[T]], bool], deadline: Deadline
+) -> list[T]:
+    """Of candidates that cannot all hold, some that cannot either, with none to spare.
+
+    It halves them (Junker's QuickXplain), and keeps earlier ones where it has the choice.
+    `infeasible` says False where it cannot tell. Past the deadline, those that have not been ruled
+    out all stay in."""
+
+    def needed(kept: list[T], others: list[T], grown: bool) -> list[T]:
+        if deadline.seconds_left() == 0:
+            return others
+        if grown and infeasible(kept):
+            return []
+        if len(others) <= 1:
+            return others
+        first, second = others[: len(others) // 2], others[len(others) // 2 :]
+        from_second = needed(kept + first, second, True)
+        return needed(kept + from_second, first, bool(from_second)) + from_second
+
+    return needed([], list(candidates), True)
 
 
 def conflict_in_model(
@@ -41,15 +65,15 @@ def conflict_among(
     integers: Any = None,
     deadline: Deadline | None = None,
 ) -> tuple[str, ...]:
-    """Rows that cannot all hold, and of which none can be left out. Empty if none are found.
-
-    Past the deadline, the rows that have not been ruled out all stay in."""
+    """Rows that cannot all hold, and of which none can be left out. Empty if none are found."""
     from scipy.optimize import milp
+
+    deadline = deadline or Deadline(None)
 
     def infeasible(rows: list[int]) -> bool:
         if not rows or (lower[rows] > upper[rows]).any():
             return bool(rows)
-        left = deadline and deadline.seconds_left()
+        left = deadline.seconds_left()
         if left == 0:
             return False
         outcome = milp(
@@ -62,17 +86,5 @@ def conflict_among(
         return bool(outcome.status == 2)
 
     rows = list(range(len(names)))
-    return tuple(names[row] for row in _needed([], rows, infeasible)) if infeasible(rows) else ()
-
-
-def _needed(
-    kept: list[int], candidates: list[int], infeasible: Callable[[list[int]], bool]
-) -> list[int]:
-    """The candidates that `kept` needs to be infeasible, by halving (Junker's QuickXplain)."""
-    if infeasible(kept):
-        return []
-    if len(candidates) == 1:
-        return candidates
-    first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-    from_second = _needed(kept + first, second, infeasible)
-    return _needed(kept + from_second, first, infeasible) + from_second
+    found = smallest_conflict(rows, infeasible, deadline) if infeasible(rows) else []
+    return tuple(names[row] for row in found)

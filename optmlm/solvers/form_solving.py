@@ -1,4 +1,4 @@
-"""From a Pyomo model to its form, and from the form to a result in the user's terms."""
+"""Solving a compiled Pyomo model, or plain numbers, with the solver that a config names."""
 
 from dataclasses import replace
 from time import perf_counter
@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from optmlm._utils.arrays import Floats
 from optmlm.results import Model, Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
-from optmlm.solvers.sensitivity import with_point
-from optmlm.solvers.session import Deadline, Run, Session, report
+from optmlm.solvers.reporting import to_result
+from optmlm.solvers.session import Deadline, Run, Session
 from optmlm.solvers.ties import solve_and_break_ties
 
 
@@ -34,6 +37,34 @@ def form_of(model: Model, outputs: Any = None) -> StandardForm:
     return StandardForm(model, output_variables(model, outputs))
 
 
+def solve_numbers(
+    numbers: LinearData,
+    config: SolverConfig,
+    deadline: Deadline,
+    *,
+    start: Floats | None = None,
+    stop_on_interrupt: bool = False,
+    sign: int = 1,
+    log: bool = False,
+) -> Run:
+    """Minimise, with the same checks as `solve`. The deadline stands for the config's time limit.
+
+    `start` is a good point, NaN where it is open, for a search over integers to start from. A
+    `sign` of -1 says that native options speak of the maximisation that `numbers` negate."""
+    form = MatrixForm(numbers, start, sign)
+    solver = choose_for_model(config, form.problem_class)
+    if not len(numbers.cost):
+        return _without_variables(form)
+    request = SolveOptions(
+        replace(config, name=solver.name, time_limit=deadline.seconds_left()),
+        details=log,
+        warm_start=start is not None,
+        stop_on_interrupt=stop_on_interrupt,
+        heuristics=start is None,
+    )
+    return solver.open(form, request).solve(deadline)
+
+
 def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     """The result in the user's terms, and the run behind it in the form's."""
     solver = choose_for_model(request.config, form.problem_class)
@@ -44,8 +75,7 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
         runs = (block.multistart(form, solver, request, deadline) for block in blocks)
         run = next(filter(None, runs), None)
         if run and run.status is not Status.infeasible:  # else the plain solve names the conflict
-            result = report(solver.name, run, perf_counter() - started)
-            return with_point(result, form, form.numbers(), run), run
+            return to_result(form, form.numbers(), run, solver.name, perf_counter() - started), run
     session = solver.open(form, request)
     started, deadline = perf_counter(), Deadline(request.config.time_limit)
     if form.variables:
@@ -53,20 +83,21 @@ def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     else:
         run, intervals = _without_variables(form), None
 
-    result = report(solver.name, run, perf_counter() - started)
-    if run.status is Status.infeasible and form.variables and request.find_conflict:
-        result = replace(
-            _with_conflict(result, session, deadline), seconds=perf_counter() - started
-        )
-    if run.bound is not None:
-        result = replace(result, bound=form.sign * run.bound)
-    result = with_point(result, form, session.numbers if form.variables else form.numbers(), run)
+    numbers = session.numbers if form.variables else form.numbers()
+    result = to_result(form, numbers, run, solver.name, perf_counter() - started)
+    if result.status is Status.infeasible and form.variables and request.find_conflict:
+        result = _with_conflict(result, form, session, deadline)
+        return replace(result, seconds=perf_counter() - started), run
+    if result.status is Status.failed:
+        return result, Run(Status.failed)
     return replace(result, interval=intervals), run
 
 
-def _with_conflict(result: Result, session: Session, deadline: Deadline) -> Result:
+def _with_conflict(
+    result: Result, form: StandardForm, session: Session, deadline: Deadline
+) -> Result:
     try:
-        conflict = conflict_in_model(session.form, session.numbers, deadline)
+        conflict = conflict_in_model(form, session.numbers, deadline)
     except KeyboardInterrupt:
         if not session.request.stop_on_interrupt:
             raise
@@ -77,7 +108,7 @@ def _with_conflict(result: Result, session: Session, deadline: Deadline) -> Resu
     return replace(result, conflict=conflict, message=message)
 
 
-def _without_variables(form: StandardForm) -> Run:
+def _without_variables(form: MatrixForm) -> Run:
     """Solvers disagree on an empty model, and some call it optimal without reading its rows."""
     numbers, x = form.numbers(), np.zeros(0)
     if broken := form.violation(numbers, x):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 
 from optmlm._utils.arrays import Floats
-from optmlm.results import Result, Status
+from optmlm.results import Result, Status, StopReason, reason_for
 
 INTERRUPTED = "interrupted"
 
@@ -26,9 +26,21 @@ class Run:
     undecided: bool = False
     """The model is infeasible or unbounded, and the solver has not shown which."""
     nodes: int | None = None
+    reason: StopReason | None = None
+    approximate: bool = False
+    """A local solver met only its second, looser set of tolerances."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reason", reason_for(self.status, self.reason))
+
+    def stopped(self, reason: StopReason, message: str | None = None) -> "Run":
+        """The same run, as one that a limit has ended."""
+        message = message or reason.replace("_limit", " limit reached")
+        status = Status.limit_reached
+        return replace(self, status=status, reason=reason, message=message, undecided=False)
 
 
-def report(solver: str, run: Run, seconds: float) -> Result:
+def report(solver: str, run: Run, seconds: float | None) -> Result:
     """The run as a result, without its point."""
     return Result(
         run.status,
@@ -39,6 +51,7 @@ def report(solver: str, run: Run, seconds: float) -> Result:
         message="" if run.status is Status.optimal else run.message,
         log=run.log,
         nodes=run.nodes,
+        reason=run.reason,
     )
 
 

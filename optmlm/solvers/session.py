@@ -1,28 +1,27 @@
 """What an adapter implements: repeated runs of one outside solver on one compiled model."""
 
-import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
+from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError
-from optmlm.results import Status
+from optmlm.results import Status, StopReason
+from optmlm.solvers import native_options
 from optmlm.solvers.compile.linear_data import LinearData, Probe
-from optmlm.solvers.compile.standard_form import OutOfRangeError, StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm, OutOfRangeError
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.proof.conditions import rounded
+from optmlm.solvers.proof.scaling import Scaled
 from optmlm.solvers.proof.spread import Spread
 from optmlm.solvers.proof.verdict import CLOSED_GAP, DOUBTFUL, SUSPECT, Inquiry, confirmed
-from optmlm.solvers.run import INTERRUPTED, Deadline, Run, report, total_effort
+from optmlm.solvers.run import Deadline, Run, report, total_effort
 
 __all__ = ["Deadline", "Run", "Session", "report", "total_effort"]
-
-TOLERANCES = re.compile(r"^(?!.*(piv|markowitz)).*tol|epsilon|^inc(r|$)", re.IGNORECASE)
-CUTOFFS = re.compile(r"cuto(ff|f)?$|objective_bound", re.IGNORECASE)
-LOOSEST_DEFAULT = 1e-5
 
 
 class Session(ABC):
@@ -31,33 +30,46 @@ class Session(ABC):
     """What a run had found when Ctrl-C ended it. An adapter sets it, and lets the interrupt go."""
     rescaled = False
     """Whether the numbers are already in units near 1."""
+    unit, shift = 1.0, 0.0
+    """The user's objective, as a minimisation, is unit · ours + shift."""
     _spread: Spread | None = None
     _doubt = 1.0
 
-    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
-        self.form = form
-        self.request = request
+    def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
+        self.form, self.request = form, request
+        self.users_options = request.config.options_for(request.config.name)
 
     @abstractmethod
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         """Solve with `self.numbers`. Start cold, unless there is a probe."""
 
-    def mip_start(self) -> dict[int, float]:
-        """By column, the values from which the user wants the search to start."""
+    def mip_start(self) -> Floats | None:
+        """The values from which the user wants the search to start, and NaN where it is free."""
         if not (self.request.warm_start and self.form.integers.any()):
-            return {}
-        values = (variable.value for variable in self.form.variables)
-        return {column: float(value) for column, value in enumerate(values) if value is not None}
+            return None
+        values = self.form.values()
+        return None if np.isnan(values).all() else values
 
-    def on(self, numbers: LinearData, unit: float = 1.0) -> "Session":
-        """The same solver at work on other numbers, whose objective counts in `unit`s of ours."""
-        from optmlm.solvers.compile.plain_model import plain_model
+    def gaps(self, probing: bool) -> tuple[float, float]:
+        """The relative and the absolute gap at which a search may stop."""
+        config = self.request.config
+        if probing:
+            return 0.0, 0.0
+        return float(config.rel_gap or 0), (config.abs_gap or 0) / self.unit
 
-        model, config = plain_model(numbers), self.request.config
-        config = replace(config, abs_gap=config.abs_gap and config.abs_gap / unit)
-        form = StandardForm(model, model.x.values())
-        session = type(self)(form, replace(self.request, config=config))
+    def native_options(self, probing: bool, sense: int = 1) -> dict[str, Any]:
+        """The user's options, for a solver that sees our objective times `sense`."""
+        options, sign = self.users_options, self.form.sign
+        if probing:  # a probe has another objective
+            return {name: v for name, v in options.items() if not native_options.is_level(name)}
+        return native_options.rescaled(options, sense * sign * self.unit, sign * self.shift)
+
+    def on(self, numbers: LinearData, unit: float = 1.0, shift: float = 0.0) -> "Session":
+        """The same solver at work on other numbers. Our objective is unit · theirs + shift."""
+        form = MatrixForm(numbers, sign=self.form.sign)
+        session = type(self)(form, replace(self.request, heuristics=True))
         session.numbers = form.numbers()
+        session.unit, session.shift = self.unit * unit, self.shift + self.unit * shift
         return session
 
     def solve(self, deadline: Deadline) -> Run:
@@ -65,12 +77,7 @@ class Session(ABC):
         numbers = self.numbers = self.form.numbers()
         if (numbers.lower > numbers.upper).any() or (numbers.row_lower > numbers.row_upper).any():
             return Run(Status.infeasible, message="a lower bound is above its upper bound")
-        run, config = self.probe(None, deadline), self.request.config
-        cutoff = next(filter(CUTOFFS.search, map(str, config.options_for(config.name))), None)
-        if cutoff and run.status is Status.infeasible:
-            message = f"no point is as good as the option {cutoff} asks"
-            return replace(run, status=Status.limit_reached, message=message)
-        return run
+        return self.probe(None, deadline)
 
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         """One answer, with no more status than it has earned."""
@@ -87,7 +94,7 @@ class Session(ABC):
         return self._plain(run, probe) or self._inquiry(run, probe, deadline)
 
     def _inquiry(self, run: Run, probe: Probe | None, deadline: Deadline) -> Run:
-        again = partial(self._claim_on, deadline=deadline)
+        again = partial(self._claim_on, probing=probe is not None, deadline=deadline)
         numbers = self.numbers.posed(probe)
         inquiry = Inquiry(self.form, numbers, again, deadline, self._loosened)
         try:
@@ -95,8 +102,7 @@ class Session(ABC):
         except KeyboardInterrupt:
             if not self.request.stop_on_interrupt:
                 raise
-            stopped = replace(run, status=Status.limit_reached, message=INTERRUPTED)
-            return inquiry.with_best_point(stopped)
+            return inquiry.with_best_point(run.stopped(StopReason.interrupted))
         unproven = verdict.status is Status.limit_reached and run.status is not verdict.status
         if probe is not None and unproven and deadline.seconds_left() != 0:
             return replace(verdict, status=Status.failed)  # a wider face may do
@@ -106,7 +112,7 @@ class Session(ABC):
         """What the solver says, unchecked."""
         seconds, self.salvaged = deadline.seconds_left(), None
         if seconds == 0:
-            return Run(Status.limit_reached, message="time limit reached")
+            return Run(Status.limit_reached).stopped(StopReason.time_limit)
         try:
             run = self.run(probe, seconds)
             if run.undecided:
@@ -115,17 +121,32 @@ class Session(ABC):
                 check = self.run(aimless, deadline.seconds_left())
                 status = Status.unbounded if check.status is Status.optimal else check.status
                 status = Status.infeasible if check.undecided else status
-                return total_effort(Run(status, message=str(status)), [run, check])
+                message = check.message if status is Status.limit_reached else str(status)
+                return total_effort(Run(status, message=message, reason=check.reason), [run, check])
         except KeyboardInterrupt:
             if not self.request.stop_on_interrupt:
                 raise
-            run = self.salvaged or Run(Status.limit_reached)
-            run = replace(run, status=Status.limit_reached, message=INTERRUPTED, undecided=False)
-        return self._tidied(run)
+            run = (self.salvaged or Run(Status.limit_reached)).stopped(StopReason.interrupted)
+        return self._tidied(run if probe else self._under_cutoff(run))
 
-    def _claim_on(self, numbers: LinearData, unit: float, deadline: Deadline) -> Run:
+    def _under_cutoff(self, run: Run) -> Run:
+        """A solver that finds nothing as good as a cutoff has proven no more than that."""
+        if (name := native_options.cutoff_in(self.users_options)) is None:
+            return run
+        cutoff = self.native_options(probing=False)[name]
+        worse = (
+            run.status is Status.optimal and run.objective is not None and run.objective > cutoff
+        )
+        if not (worse or run.status is Status.infeasible):
+            return run
+        message = f"no point is as good as the option {name} asks"
+        return replace(run, bound=None).stopped(StopReason.objective_limit, message)
+
+    def _claim_on(self, scaled: Scaled, probing: bool, deadline: Deadline) -> Run:
         with suppress(InputError):  # even these numbers are out of the solver's range
-            session = self.on(numbers, unit)
+            session = self.on(scaled.numbers, scaled.worth, scaled.offset)
+            if probing:
+                session.users_options = self.native_options(probing)
             session.rescaled = True
             return session.claim(None, deadline)
         return Run(Status.failed)
@@ -140,7 +161,7 @@ class Session(ABC):
         if solved and run.bound is not None and run.objective is not None:
             gap = run.objective - run.bound
             if gap > 1e-15 and gap > CLOSED_GAP * max(self._least_size(), abs(run.objective)):
-                return replace(run, status=Status.limit_reached, message="gap limit reached")
+                return run.stopped(StopReason.gap_limit)
         return run
 
     def _least_size(self) -> float:
@@ -179,16 +200,10 @@ class Session(ABC):
         if (x != run.x).any():
             run = replace(run, x=x, objective=self.form.objective_at(self.numbers, x))
         if solved and self._loosened:
-            status = Status.limit_reached if "acceptable" in run.message else run.status
+            status = Status.limit_reached if run.approximate else run.status
             return replace(run, status=status, message=f"{run.message}, with {self._loosened}")
         return run
 
     @cached_property
     def _loosened(self) -> str | None:
-        """A native tolerance that is wider than any solver's default."""
-        config = self.request.config
-        for name, value in config.options_for(config.name).items():
-            with suppress(TypeError, ValueError):
-                if TOLERANCES.search(str(name)) and float(value) > LOOSEST_DEFAULT:
-                    return f"{name} = {value}"
-        return None
+        return native_options.loose_tolerance_in(self.users_options)

@@ -56,6 +56,7 @@ def _break_ties(
         stopped = replace(
             first,
             status=last.status if limited else Status.failed,
+            reason=last.reason,
             x=first.x if limited else None,
             objective=first.objective if limited else None,
             duals=first.duals if limited else None,

@@ -380,7 +380,7 @@ def test_a_first_priority_does_not_drown_the_second(solver):
     ("solver", "options"),
     [
         pytest.param("glpk", {"nomip": ""}, marks=needs_solver("glpk")),
-        pytest.param("cbc", {"cutoff": -3000}, marks=needs_solver("cbc")),
+        pytest.param("cbc", {"cutoff": 3000}, marks=needs_solver("cbc")),
     ],
 )
 def test_an_option_that_poses_another_problem_proves_nothing_of_ours(solver, options):

@@ -14,7 +14,7 @@ from optmlm.problem.locating.scaled import Part, ScaledGroup
 from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Deadline, Session, report, total_effort
 
@@ -76,7 +76,7 @@ class Adapted(OutsideSolver):
     def check_options(self, options: Mapping[str, Any]) -> None:
         self.adapter.check_options(options)
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return self.adapter.open(form, request)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.formulations.base import Certificate
 from optmlm.results import TIE_TOLERANCE, Status
+from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.session import Deadline, Run, Session, total_effort
 
 MAX_RESTARTS = 4
@@ -45,6 +46,7 @@ def best_under_constraints(
 
 
 def _from(start: Floats, session: Session, deadline: Deadline) -> Run:
+    assert isinstance(session.form, StandardForm)
     session.form.load(start.tolist())
     return session.solve(deadline)
 

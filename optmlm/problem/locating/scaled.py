@@ -60,7 +60,7 @@ class ScaledGroup:
         self.spreads = np.where(spreads > 0, spreads, spreads.max())
         self.far = np.inf if formulation.joint else FAR * self.spreads.max() or np.inf
         self.missing = np.full((len(spreads), 2), np.nan)
-        self.sessions: dict[Any, Session] = {}
+        self.sessions: dict[Any, tuple[StandardForm, Session]] = {}
 
     def prepare(self, distances: Floats, restrictions: Restrictions | None) -> None:
         """Put one query's numbers into a model, which is built only if no earlier one fits."""
@@ -105,21 +105,19 @@ class ScaledGroup:
         key = window, self.scale, self.limits and np.isfinite(self.limits.bounds).tobytes()
         if key not in self.sessions:
             self.sessions[key] = self._new_session()
-        self.session = self.sessions[key]
-        model = self.session.form.model
+        self.form, self.session = self.sessions[key]
+        self.session.unit, self.session.shift = self.scale**self.formulation.degree, self.constant
+        model = self.form.model
         self.formulation.update(model, self.anchors, self.distances)
         if self.limits:
             self.limits.update(model, self.formulation, self.anchors, self.distances)
 
-    def _new_session(self) -> Session:
+    def _new_session(self) -> tuple[StandardForm, Session]:
         model = self.formulation.build(self.anchors, self.distances)
         if self.limits:
             self.limits.add_rows(model)
-        request, config = self.request, self.request.config
-        if config.abs_gap is not None:
-            gap = config.abs_gap / self.scale**self.formulation.degree
-            request = replace(request, config=replace(config, abs_gap=gap))
-        return self.open(StandardForm(model, model.y.values()), request)
+        form = StandardForm(model, model.y.values())
+        return form, self.open(form, self.request)
 
     def solve(self, deadline: Deadline) -> Part:
         part, limits = self._solve(deadline), self.query[1]
@@ -152,17 +150,17 @@ class ScaledGroup:
                 run = certified(session, run, test, deadline)
 
         missing = self.missing
-        point = missing[:, 0] if run.x is None else run.x[session.form.outputs]
+        point = missing[:, 0] if run.x is None else run.x[self.form.outputs]
         stuck = run.status in (Status.infeasible, Status.failed)
         conflict = conflict_among(*limits.as_rows()) if limits and stuck else ()
         if conflict:
             run = replace(run, status=Status.infeasible)
         if run.bound is not None:
-            run = replace(run, bound=run.bound * self.scale**formulation.degree + self.constant)
+            run = replace(run, bound=session.unit * run.bound + session.shift)
         return Part(
             run,
             self.centre + self.scale * point,
             self.centre[:, None] + self.scale * (missing if ranges is None else ranges),
-            distance_duals(session.form, formulation, run) if self.request.details else None,
+            distance_duals(self.form, formulation, run) if self.request.details else None,
             conflict,
         )

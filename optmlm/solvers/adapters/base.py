@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from optmlm.results import ProblemClass
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Session
 
@@ -26,4 +26,4 @@ class Adapter(ABC):
         """Raise InputError for a native option that the solver would not honour."""
 
     @abstractmethod
-    def open(self, form: StandardForm, request: SolveOptions) -> Session: ...
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session: ...

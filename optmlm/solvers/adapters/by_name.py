@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError
-from optmlm.results import ProblemClass, Status
+from optmlm.results import Model, ProblemClass, Status
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, PyomoSession
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
@@ -42,7 +42,7 @@ class ByName(Adapter):
     def check_options(self, options: Mapping[str, Any]) -> None:
         """We cannot know them, so they go to the solver as they are."""
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         for limit in ("rel_gap", "abs_gap", "threads"):
             if getattr(request.config, limit) is not None:
                 raise InputError(
@@ -53,22 +53,25 @@ class ByName(Adapter):
 
 
 class ByNameSession(PyomoSession):
-    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
+    reads_suffixes = True
+
+    def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
         self.factory_name = request.config.name
+        self.sense = form.sign  # options that we do not know may speak of the objective
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        return self.request.config.options_for(self.factory_name)
+        return self.native_options(probing, self.sense)
 
     def keywords(self, seconds: float | None) -> dict[str, Any]:
         return {} if seconds is None else {"timelimit": seconds}
 
-    def call(self, solver: Any, **arguments: Any) -> Any:
+    def call(self, solver: Any, model: Model, **arguments: Any) -> Any:
         from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
         if isinstance(solver, PersistentSolver):
-            solver.set_instance(self.form.model)
-        return super().call(solver, **arguments)
+            solver.set_instance(model)
+        return super().call(solver, model, **arguments)
 
     def interpret(self, run: Run, results: Any) -> Run:
         if run.status is Status.optimal and not self.form.problem_class.convex:

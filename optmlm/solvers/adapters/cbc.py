@@ -11,11 +11,11 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError, unknown
-from optmlm.results import Status
+from optmlm.results import Model, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import ask, version_of
+from optmlm.solvers.adapters.programs import ask, printed_bound, version_of
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
@@ -27,6 +27,7 @@ DEFAULTS = {
     "preprocess": "off",  # with it, some builds call a worse point optimal
     "timeMode": "elapsed",
 }
+REASONS = {"time": StopReason.time_limit, "gap": StopReason.gap_limit}
 
 
 class Cbc(Adapter):
@@ -51,7 +52,7 @@ class Cbc(Adapter):
             if re.search("illegal|valid range|Possible options|No match", answer):
                 raise InputError(f"Solver 'cbc' refuses {value!r} for option {name!r}.")
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return CbcSession(form, request)
 
 
@@ -66,17 +67,17 @@ class CbcSession(PyomoSession):
     factory_name = "cbc"
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        config = self.request.config
+        config, (relative, absolute) = self.request.config, self.gaps(probing)
         limits = {
             "seconds": seconds,
             "threads": config.threads,
-            "ratioGap": 0 if probing else config.rel_gap,
-            "allowableGap": 0 if probing else config.abs_gap,
+            "ratioGap": relative,
+            "allowableGap": absolute,
         }
         given = {name: value for name, value in limits.items() if value is not None}
-        return DEFAULTS | given | config.options_for("cbc")
+        return DEFAULTS | given | self.native_options(probing)
 
-    def call(self, solver: Any, **arguments: Any) -> Any:
+    def call(self, solver: Any, model: Model, **arguments: Any) -> Any:
         """Pyomo reads CBC's text solution, which has 8 digits. Its binary one has them all."""
         with TemporaryDirectory() as folder:
             path, create = Path(folder, "solution"), solver.create_command_line
@@ -87,7 +88,7 @@ class CbcSession(PyomoSession):
                 return command
 
             solver.create_command_line = also_save
-            results = super().call(solver, **arguments)
+            results = super().call(solver, model, **arguments)
             if len(results.solution) and path.exists():
                 n_rows, n_columns = np.fromfile(path, "i4", 2)
                 saved, solution = np.fromfile(path, offset=8)[1:], results.solution(0)
@@ -104,7 +105,20 @@ class CbcSession(PyomoSession):
         if run.status is Status.unbounded or "infeasible or unbounded" in log:
             return replace(run, status=Status.failed, undecided=True)
         if stop := re.search(r"Result - (Stopped on .*|.*within gap tolerance.*)", log):
-            found = re.search(r"(?:Lower|Upper) bound: +(\S+)", log)
-            bound = self.form.sign * float(found[1]) if found else None
-            return replace(run, status=Status.limit_reached, message=stop[1].lower(), bound=bound)
+            words = stop[1].lower()
+            reasons = (reason for word, reason in REASONS.items() if word in words)
+            run = replace(run, bound=_bound(log, run.objective))
+            return run.stopped(next(reasons, StopReason.iteration_limit), words)
         return run
+
+
+def _bound(log: str, objective: float | None) -> float | None:
+    """The summary has three decimals, so the search's last words may say more."""
+    number = r"(-?\d[\d.]*(?:e[-+]\d+)?)"
+    bounds = [printed_bound(text) for text in re.findall(f"Lower bound: +{number}", log)]
+    for text in re.findall(f"Partial search.*best possible {number}", log):
+        bounds.append(float(text) - 1e-7 * abs(float(text)))  # of eight digits
+    if objective is not None:
+        gaps = re.findall(f"Exiting as integer gap of {number}", log)
+        bounds += [objective - float(text) * (1 + 1e-7) for text in gaps[-1:]]
+    return max(bounds, default=None)

@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError, unknown
-from optmlm.results import Status
+from optmlm.results import Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import ask, version_of
+from optmlm.solvers.adapters.programs import ask, printed_bound, version_of
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Deadline, Run, Session, total_effort
 
 # Pyomo reads several of these outcomes as "other".
-VERDICTS = {
-    "TIME LIMIT EXCEEDED": Status.limit_reached,
-    "MIP GAP TOLERANCE REACHED": Status.limit_reached,
-    "NO PRIMAL FEASIBLE SOLUTION": Status.infeasible,
-    "NO INTEGER FEASIBLE SOLUTION": Status.infeasible,
-    "NO FEASIBLE SOLUTION": Status.infeasible,
+REASONS = {
+    "TIME LIMIT EXCEEDED": StopReason.time_limit,
+    "MIP GAP TOLERANCE REACHED": StopReason.gap_limit,
 }
+INFEASIBLE = re.compile("NO (PRIMAL |INTEGER )?FEASIBLE SOLUTION")
 
 
 class Glpk(Adapter):
@@ -46,7 +44,7 @@ class Glpk(Adapter):
             if ask("glpsol", f"--{name}", *str(value).split(), "--version").count("\n") < 3:
                 raise InputError(f"Solver 'glpk' refuses {value!r} for option {name!r}.")
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         if request.config.abs_gap:
             raise InputError("Solver 'glpk' has no absolute gap. Use rel_gap.")
         return GlpkSession(form, request)
@@ -86,17 +84,19 @@ class GlpkSession(PyomoSession):
             options["tmlim"] = math.ceil(seconds)
         if config.rel_gap and not probing:
             options["mipgap"] = config.rel_gap
-        return options | config.options_for("glpk")
+        return options | self.users_options
 
     def interpret(self, run: Run, results: Any) -> Run:
         log = run.log or ""
         if counts := re.findall(r"^\+.*\((\d+); (\d+)\)$", log, re.MULTILINE):
             run = replace(run, nodes=sum(map(int, counts[-1])))  # open and closed
-        for verdict, status in VERDICTS.items():
-            if verdict in log:
-                bounds = re.findall(r"mip = .* [<>]= +(-?\d\S*)", log)
-                bound = self.form.sign * float(bounds[-1]) if bounds else None
-                return replace(run, status=status, message=verdict.lower(), bound=bound)
+        for words, reason in REASONS.items():
+            if words in log:
+                bounds = re.findall(r"mip = .* >= +(-?\d\S*)", log)
+                run = replace(run, bound=printed_bound(bounds[-1]) if bounds else None)
+                return run.stopped(reason, words.lower())
+        if found := INFEASIBLE.search(log):
+            return replace(run, status=Status.infeasible, message=found[0].lower())
         if re.search("NO DUAL FEASIBLE|UNBOUNDED", log):
             return replace(run, status=Status.failed, undecided=True)
         return run

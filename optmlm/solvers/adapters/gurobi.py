@@ -9,16 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from optmlm.errors import InputError, SolverUnavailableError, unknown
-from optmlm.results import ProblemClass, Status
+from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import package_version
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
 DEFAULTS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9, "IntFeasTol": 1e-9, "BarConvTol": 1e-12}
-STATUSES = {"OPTIMAL": Status.optimal, "INFEASIBLE": Status.infeasible}
+STATUSES = {"OPTIMAL": Status.optimal, "INFEASIBLE": Status.infeasible, "CUTOFF": Status.infeasible}
+REASONS = {
+    "TIME_LIMIT": StopReason.time_limit,
+    "MEM_LIMIT": StopReason.memory_limit,
+    "USER_OBJ_LIMIT": StopReason.objective_limit,
+}
 
 
 class Gurobi(Adapter):
@@ -48,7 +53,7 @@ class Gurobi(Adapter):
                 if not accepted:
                     raise InputError(f"Solver 'gurobi' refuses {value!r} for option {name!r}.")
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return GurobiSession(form, request)
 
 
@@ -106,8 +111,8 @@ class GurobiSession(Session):
                 np.append(np.where(equal[below], "=", ">"), np.full(len(above), "<")),
                 np.r_[numbers.row_lower[below], numbers.row_upper[above]],
             )
-            if probe is None and (start := self.mip_start()):
-                x.Start = [start.get(column, GRB.UNDEFINED) for column in range(len(kinds))]
+            if probe is None and (start := self.mip_start()) is not None:
+                x.Start = np.nan_to_num(start, nan=GRB.UNDEFINED)
             try:
                 _optimise(model, keep_log)
             except KeyboardInterrupt:
@@ -118,15 +123,15 @@ class GurobiSession(Session):
             return self._read(model, np.r_[below, above], len(numbers.row_lower), "".join(lines))
 
     def _parameters(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        config = self.request.config
+        config, (relative, absolute) = self.request.config, self.gaps(probing)
         limits = {
             "OutputFlag": int(self.request.details),
             "TimeLimit": np.inf if seconds is None else seconds,
             "Threads": config.threads or 0,
-            "MIPGap": 0 if probing else config.rel_gap or 0,
-            "MIPGapAbs": 0 if probing else config.abs_gap or 0,
+            "MIPGap": relative,
+            "MIPGapAbs": absolute,
         }
-        return DEFAULTS | limits | config.options_for("gurobi")
+        return DEFAULTS | limits | self.native_options(probing)
 
     def _read(self, model: Any, origins: Any, n_rows: int, log: str) -> Run:
         from gurobipy import GRB
@@ -149,4 +154,5 @@ class GurobiSession(Session):
             log=log,
             undecided=outcome in ("UNBOUNDED", "INF_OR_UNBD"),
             nodes=int(model.NodeCount) if model.IsMIP else None,
+            reason=REASONS.get(outcome, StopReason.iteration_limit),
         )

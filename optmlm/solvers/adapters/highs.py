@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError, unknown
-from optmlm.results import ProblemClass, Status
+from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.highs_model import pass_model
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.session import Run, Session
@@ -43,14 +44,17 @@ STATUSES = {
     "kModelEmpty": Status.optimal,
     "kInfeasible": Status.infeasible,
     "kUnbounded": Status.unbounded,
-    "kTimeLimit": Status.limit_reached,
-    "kIterationLimit": Status.limit_reached,
-    "kSolutionLimit": Status.limit_reached,
-    "kInterrupt": Status.limit_reached,
-    "kMemoryLimit": Status.limit_reached,
-    "kObjectiveBound": Status.limit_reached,
-    "kObjectiveTarget": Status.limit_reached,
 }
+REASONS = {
+    "kTimeLimit": StopReason.time_limit,
+    "kIterationLimit": StopReason.iteration_limit,
+    "kSolutionLimit": StopReason.iteration_limit,  # its word for a limit on nodes too
+    "kInterrupt": StopReason.interrupted,
+    "kMemoryLimit": StopReason.memory_limit,
+    "kObjectiveBound": StopReason.objective_limit,
+    "kObjectiveTarget": StopReason.objective_limit,
+}
+NO_LEVELS = {"objective_bound": np.inf, "objective_target": -np.inf}
 
 
 class Highs(Adapter):
@@ -59,14 +63,19 @@ class Highs(Adapter):
     how_to_install = "It is installed with optmlm."
 
     def version(self) -> str:
-        return version("highspy")
+        return _version()
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         if options:
             _configured(options)
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return HighsSession(form, request)
+
+
+@cache
+def _version() -> str:
+    return version("highspy")
 
 
 def _configured(options: Mapping[str, Any]) -> Any:
@@ -96,16 +105,14 @@ def _option_names(highs: Any) -> list[str]:
 
 
 class HighsSession(Session):
-    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
+    def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
-        config = request.config
-        self.options = DEFAULTS | {
+        self.options = DEFAULTS | ({} if request.heuristics else WITHOUT_HEURISTICS)
+        self.options |= {
             "output_flag": request.details,
-            "mip_rel_gap": float(config.rel_gap or 0),
-            "mip_abs_gap": float(config.abs_gap or 0),
-            "threads": int(config.threads or 0),
+            "threads": int(request.config.threads or 0),
         }
-        self.options |= config.options_for("highs")
+        self.options |= self.users_options
         self.highs = _configured(self.options)
         thresholds = "small_matrix_value", "dual_feasibility_tolerance"
         self.smallest: tuple[float, float] = tuple(
@@ -128,8 +135,9 @@ class HighsSession(Session):
         codes = [pass_model(self.highs, self.numbers)] if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
-        if probe is None and (start := self.mip_start()):
-            self.highs.setSolution(len(start), np.array([*start], "i4"), [*start.values()])
+        if probe is None and (start := self.mip_start()) is not None:
+            given = np.flatnonzero(~np.isnan(start)).astype("i4")
+            self.highs.setSolution(len(given), given, start[given])
         try:
             return self._read(self._optimise(seconds))
         except KeyboardInterrupt:
@@ -157,13 +165,16 @@ class HighsSession(Session):
             lower = probe.fixed.get(column, numbers.lower[column])
             upper = probe.fixed.get(column, numbers.upper[column])
             codes.append(highs.changeColBounds(column, lower, upper))
-        if self.integral:
-            codes += [highs.setOptionValue(gap, 0.0) for gap in ("mip_rel_gap", "mip_abs_gap")]
         self.aimed_at = probe.column
         return [*codes, highs.changeColCost(probe.column, probe.sign)]
 
     def _optimise(self, seconds: float | None) -> Any:
         highs = self.highs
+        if self.integral or self.users_options:
+            gaps = dict(zip(("mip_rel_gap", "mip_abs_gap"), self.gaps(self.probing), strict=True))
+            native = self.native_options(self.probing)
+            for name, value in (NO_LEVELS | gaps).items():
+                highs.setOptionValue(name, value if self.probing else native.get(name, value))
         if seconds is not None:
             # The LP solvers count from the instance's first run, the MIP solver from this one.
             spent = 0.0 if self.integral else highs.getRunTime()
@@ -171,9 +182,6 @@ class HighsSession(Session):
         if self.options["threads"] not in (0, highs.getThreadSchedulerNumThreads()):
             highs.resetThreadScheduler(True)  # a running pool refuses another size
         self._run()
-        if self.integral:
-            for gap in ("mip_rel_gap", "mip_abs_gap"):
-                highs.setOptionValue(gap, self.options[gap])
         return highs.getModelStatus()
 
     def _run(self) -> None:
@@ -188,7 +196,7 @@ class HighsSession(Session):
     def _read(self, outcome: Any) -> Run:
         info, solution = self.highs.getInfo(), self.highs.getSolution()
         name = outcome.name
-        status = STATUSES.get(name, Status.failed)
+        status = Status.limit_reached if name in REASONS else STATUSES.get(name, Status.failed)
         objective = info.objective_function_value
         if self.integral:
             bound = info.mip_dual_bound if np.isfinite(info.mip_dual_bound) else None
@@ -206,6 +214,7 @@ class HighsSession(Session):
             log=self._log(),
             undecided=name == "kUnboundedOrInfeasible",
             nodes=max(info.mip_node_count, 0) if self.integral else None,
+            reason=REASONS.get(name),
         )
 
     def _log(self) -> str | None:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from optmlm.results import Status
+from optmlm.results import Model, Status, StopReason
 from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.session import Run, Session
 
 CLAIMS = {
@@ -21,9 +22,12 @@ CLAIMS = {
     "locallyOptimal": Status.locally_optimal,
     "infeasible": Status.infeasible,
     "unbounded": Status.unbounded,
-    "maxTimeLimit": Status.limit_reached,
-    "maxIterations": Status.limit_reached,
-    "maxEvaluations": Status.limit_reached,
+}
+REASONS = {
+    "maxTimeLimit": StopReason.time_limit,
+    "maxIterations": StopReason.iteration_limit,
+    "maxEvaluations": StopReason.iteration_limit,
+    "minFunctionValue": StopReason.objective_limit,
 }
 
 # Pyomo's output capture and its temporary files belong to the process, and deadlock if shared.
@@ -32,13 +36,16 @@ PYOMO_LOCK = RLock()
 
 class PyomoSession(Session):
     factory_name: str
+    reads_suffixes = False
+    sense = 1
+    """With -1, the solver is given a maximisation as one."""
 
     @abstractmethod
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
         """The solver's native options for one run."""
 
-    def call(self, solver: Any, **arguments: Any) -> Any:
-        return solver.solve(self.form.model, **arguments)
+    def call(self, solver: Any, model: Model, **arguments: Any) -> Any:
+        return solver.solve(model, **arguments)
 
     def interpret(self, run: Run, results: Any) -> Run:
         """Correct Pyomo's reading of the outcome."""
@@ -58,17 +65,16 @@ class PyomoSession(Session):
 
         if self.form.problem_class.linear:
             self.form.require_visible(self.numbers, 1e-12, 1e-9, self.factory_name)
-        if self.form.problem_class.convex and self.form.amended(self.numbers):
-            return self.on(self.numbers).run(probe, seconds)
         quiet = LoggingIntercept(StringIO(), "pyomo", logging.INFO)
-        with PYOMO_LOCK, self._posed(probe), quiet, TempfileManager:  # a crash leaves no files
+        with PYOMO_LOCK, quiet, TempfileManager, self._model(probe) as (model, variables, rows):
             solver = pyo.SolverFactory(self.factory_name)
             keywords = self.keywords(seconds)
-            if probe is None and self.mip_start() and solver.warm_start_capable():
+            if probe is None and self.mip_start() is not None and solver.warm_start_capable():
                 keywords["warmstart"] = True
             try:
                 results = self.call(
                     solver,
+                    model,
                     load_solutions=False,
                     options=self.options(probe is not None, seconds),
                     **keywords,
@@ -79,53 +85,60 @@ class PyomoSession(Session):
                 return Run(Status.failed, message=f"the solver stopped: {last_words}", log=log)
         claim = str(results.solver.termination_condition)
         run = Run(CLAIMS.get(claim, Status.failed), message=claim, log=log_of(solver))
+        run = run.stopped(REASONS[claim]) if claim in REASONS else run
         run = replace(run, undecided=claim == "infeasibleOrUnbounded")
-        if len(results.solution):
-            run = self._with_point(run, results.solution(0), symbols_of(results), probe)
-        return self.interpret(run, results)
+        if not len(results.solution):
+            return self.interpret(run, results)
 
-    def _with_point(self, run: Run, solution: Any, symbols: Any, probe: Probe | None) -> Run:
-        """Read the point without loading it: the model keeps its values until we trust these."""
-        x = np.clip(0.0, self.numbers.lower, self.numbers.upper)
-        for column, variable in enumerate(self.form.variables):
+        # The point is read without being loaded: the model keeps its values until we trust these.
+        solution, symbols, numbers = results.solution(0), symbols_of(results), self.numbers
+        x = np.clip(0.0, numbers.lower, numbers.upper)
+        for column, variable in enumerate(variables):
             if id(variable) in symbols:
                 x[column] = solution.variable.get(symbols[id(variable)], {}).get("Value", 0.0)
         if probe is not None:
-            return replace(run, x=x, objective=probe.sign * x[probe.column])
+            return self.interpret(
+                replace(run, x=x, objective=probe.sign * x[probe.column]), results
+            )
         duals = [
-            solution.constraint.get(symbols.get(id(row)), {}).get("Dual") for row in self.form.rows
+            solution.constraint.get(symbols[id(row)], {}).get("Dual") if id(row) in symbols else 0
+            for row in rows
         ]
-        return replace(
-            run,
-            x=x,
-            objective=self.form.objective_at(self.numbers, x),
-            duals=None if None in duals else self.form.sign * np.array(duals, float),
-        )
+        sense = self.form.sign if model is self.form.model else self.sense
+        prices = None if None in duals else sense * np.array(duals, float)
+        run = replace(run, x=x, objective=self.form.objective_at(numbers, x), duals=prices)
+        return self.interpret(run, results)
 
     @contextmanager
-    def _posed(self, probe: Probe | None) -> Iterator[None]:
-        """The model with the probe's rows and objective, for as long as the run lasts."""
+    def _model(self, probe: Probe | None) -> Iterator[tuple[Model, list[Any], list[Any]]]:
+        """With its variables and rows. It holds just our numbers, unless the solver needs more."""
         import pyomo.environ as pyo
 
-        form, block = self.form, pyo.Block(concrete=True)
-        with ExitStack() as undo:
-            form.model.add_component("_optmlm_probe", block)
-            undo.callback(form.model.del_component, block)
-            for suffix in list(form.model.component_objects(pyo.Suffix, active=True)):
-                if suffix.import_enabled():  # we fill these, and some solvers fail on them
-                    undo.callback(setattr, suffix, "direction", suffix.direction)
-                    suffix.direction &= pyo.Suffix.EXPORT
-            if probe is not None:
-                block.rows = pyo.ConstraintList()
-                if self.numbers.cost.any() and np.isfinite(probe.cap):
-                    block.rows.add(form.sign * form.objective.expr <= float(probe.cap))
-                for column, value in probe.fixed.items():
-                    if not form.variables[column].fixed:
-                        block.rows.add(form.variables[column] == float(value))
-                if form.objective is not None:
-                    form.objective.deactivate()
-                    undo.callback(form.objective.activate)
-                block.goal = pyo.Objective(expr=probe.sign * form.variables[probe.column])
-            elif form.objective is None:
-                block.goal = pyo.Objective(expr=0)
-            yield
+        from optmlm.solvers.compile.plain_model import plain_model
+
+        form = self.form
+        if isinstance(form, StandardForm) and probe is None:
+            suffixes = list(form.model.component_objects(pyo.Suffix, active=True))
+            hints = self.reads_suffixes and any(len(s) and s.export_enabled() for s in suffixes)
+            if hints or not form.problem_class.convex:
+                with _prepared(form, suffixes):
+                    yield form.model, form.variables, form.rows
+                return
+        model = plain_model(self.numbers.posed(probe), self.sense, form.values())
+        yield model, list(model.x.values()), list(model.rows.values())
+
+
+@contextmanager
+def _prepared(form: StandardForm, suffixes: list[Any]) -> Iterator[None]:
+    """The user's own model as every solver takes it, for as long as the run lasts."""
+    import pyomo.environ as pyo
+
+    with ExitStack() as undo:
+        for suffix in suffixes:
+            if suffix.import_enabled():  # we fill these, and some solvers fail on them
+                undo.callback(setattr, suffix, "direction", suffix.direction)
+                suffix.direction &= pyo.Suffix.EXPORT
+        if form.objective is None:
+            form.model.add_component("_optmlm_goal", goal := pyo.Objective(expr=0))
+            undo.callback(form.model.del_component, goal)
+        yield

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError, unknown
-from optmlm.results import ProblemClass, Status
+from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import package_version
 from optmlm.solvers.compile.linear_data import LinearData, Probe
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Run, Session
 
@@ -25,6 +25,14 @@ DEFAULTS = {
 # SCIP finds a QP's optimum early, and may never close the gap. The audit then does.
 QP_STALL_NODES = 50
 STATUSES = {"optimal": Status.optimal, "infeasible": Status.infeasible}
+REASONS = {
+    "timelimit": StopReason.time_limit,
+    "gaplimit": StopReason.gap_limit,
+    "memlimit": StopReason.memory_limit,
+    "primallimit": StopReason.objective_limit,
+    "duallimit": StopReason.objective_limit,
+    "userinterrupt": StopReason.interrupted,
+}
 
 
 class Scip(Adapter):
@@ -39,7 +47,7 @@ class Scip(Adapter):
         if options:
             _configured(options)
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return ScipSession(form, request)
 
 
@@ -63,17 +71,18 @@ class ScipSession(Session):
         self.form.require_visible(self.numbers, DEFAULTS["numerics/epsilon"], 1e-9, "SCIP")
         scip, x, rows = self._model(numbers)
         limits = {"limits/time": seconds, "lp/threads": config.threads}
-        if probe is None:
-            gap = min(config.rel_gap or 0, 0.999)  # SCIP's is relative to the smaller side
-            limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": config.abs_gap}
+        relative, absolute = self.gaps(probe is not None)
+        gap = min(relative, 0.999)  # SCIP's is relative to the smaller side
+        limits |= {"limits/gap": gap / (1 - gap), "limits/absgap": absolute}
         if self.form.problem_class is ProblemClass.QP:
             limits["limits/stallnodes"] = QP_STALL_NODES
         given = {name: value for name, value in limits.items() if value is not None}
-        _configured(given | config.options_for("scip"), scip)
-        if probe is None and (start := self.mip_start()):
-            point = scip.createSol() if len(start) == scip.getNVars() else scip.createPartialSol()
-            for column, value in start.items():
-                scip.setSolVal(point, x[column], value)
+        _configured(given | self.native_options(probe is not None), scip)
+        if probe is None and (start := self.mip_start()) is not None:
+            known = np.flatnonzero(~np.isnan(start))
+            point = scip.createSol() if len(known) == scip.getNVars() else scip.createPartialSol()
+            for column in known:
+                scip.setSolVal(point, x[column], start[column])
             scip.addSol(point)
         with TemporaryDirectory() as folder:
             path = Path(folder, "scip.log")
@@ -107,6 +116,7 @@ class ScipSession(Session):
             log=log,
             undecided=outcome in ("unbounded", "inforunbd"),
             nodes=scip.getNTotalNodes() if self.form.integers.any() else None,
+            reason=REASONS.get(outcome, StopReason.iteration_limit),
         )
         if outcome == "userinterrupt":
             self.salvaged = run

@@ -10,8 +10,10 @@ from optmlm.results import Model
 from optmlm.solvers.compile.linear_data import LinearData
 
 
-def plain_model(numbers: LinearData, sense: int = 1) -> Model:
-    """With x[column] and rows[row]. A `sense` of -1 maximises the objective's negative."""
+def plain_model(numbers: LinearData, sense: int, values: Floats) -> Model:
+    """With x[column] and rows[row]. A `sense` of -1 maximises the objective's negative.
+
+    The variables start at `values`, where those are not NaN."""
     m, matrix = pyo.ConcreteModel(), numbers.matrix
     m.x = pyo.Var(range(len(numbers.cost)))
     x = list(m.x.values())
@@ -20,6 +22,8 @@ def plain_model(numbers: LinearData, sense: int = 1) -> Model:
         if whole:
             variable.domain = pyo.Binary if pair == (0, 1) else pyo.Integers
         variable.bounds = pair
+    for column in np.flatnonzero(~np.isnan(values)):
+        x[column].set_value(float(values[column]), skip_validation=True)
 
     def total(coefficients: Floats, columns: list[int]) -> Model:
         terms = [

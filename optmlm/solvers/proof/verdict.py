@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm.results import Status
+from optmlm.results import Status, StopReason
 from optmlm.solvers.compile.linear_data import LinearData
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
 from optmlm.solvers.proof.conditions import duality_gap, excess, rounded, signed, violations
 from optmlm.solvers.proof.scaling import Scaled
 from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
 from optmlm.solvers.proof.tightening import tightened
-from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
+from optmlm.solvers.run import Deadline, Run, total_effort
 
 CLOSED_GAP = 1e-7
 
@@ -50,15 +50,15 @@ def confirmed(run: Run, numbers: LinearData, integral: bool) -> Run | None:
 class Inquiry:
     """One claim, weighed against the model in the user's own units.
 
-    `solve` runs the same solver on other numbers, in which the objective has the given unit. Every
-    point that we report is that solver's.
+    `solve` runs the same solver on the model in other units. Every point that we report is that
+    solver's.
     """
 
     def __init__(
         self,
-        form: StandardForm,
+        form: MatrixForm,
         numbers: LinearData,
-        solve: Callable[[LinearData, float], Run],
+        solve: Callable[[Scaled], Run],
         deadline: Deadline,
         loosened: str | None = None,
     ) -> None:
@@ -107,7 +107,7 @@ class Inquiry:
         """A solver that stopped on a QP may hold its optimum without knowing it."""
         if self.numbers.hessian is None or self.integral or not self.points:
             return None
-        if claim.message != INTERRUPTED:
+        if claim.reason is not StopReason.interrupted:
             self.found = audit(self.measure, self.found.best, 1, self.deadline)
         return self._settled()
 
@@ -142,7 +142,7 @@ class Inquiry:
         return None
 
     def _run(self, scaled: Scaled) -> Run:
-        run = scaled.restored(self.solve(scaled.numbers, scaled.worth))
+        run = scaled.restored(self.solve(scaled))
         self.runs.append(run)
         return run
 
@@ -152,7 +152,8 @@ class Inquiry:
             return
         x, numbers = rounded(self.numbers, run.x), self.numbers
         exact = self._keep(run, x, spread)
-        if not self.integral or run.message == INTERRUPTED or (exact and spread < SUSPECT):
+        interrupted = run.reason is StopReason.interrupted
+        if not self.integral or interrupted or (exact and spread < SUSPECT):
             return
         lower, upper = (np.where(numbers.integers, x, b) for b in (numbers.lower, numbers.upper))
         tight = tightened(replace(numbers, lower=lower, upper=upper))
@@ -243,7 +244,8 @@ class Inquiry:
         bound = self.found.bound if np.isfinite(self.found.bound) else None
         run = self.with_best_point(Run(Status.limit_reached, bound=bound))
         if self.deadline.seconds_left() == 0:
-            return replace(run, message="time limit reached while the solver's answer was checked")
+            message = "time limit reached while the solver's answer was checked"
+            return run.stopped(StopReason.time_limit, message)
         message = "; ".join(filter(None, [self._fault(claim, run), self._cause(claim)]))
         if run.x is None:
             return Run(Status.failed, message=message)
@@ -281,5 +283,7 @@ class Inquiry:
         return f"the model is badly scaled{where}. Use other units, or smaller bounds and big-Ms"
 
     def _name(self, kind: str, place: int) -> str:
-        owners = {"row": self.form.rows, "column": self.form.variables}.get(kind, [])
-        return str(owners[place].name) if place < len(owners) else "the objective"
+        if kind == "column":
+            return self.form.column_name(place)
+        ours = kind == "row" and place < len(self.form.numbers().row_lower)  # a probe adds a row
+        return self.form.row_name(place) if ours else "the objective"

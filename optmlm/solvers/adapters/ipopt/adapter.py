@@ -10,7 +10,7 @@ from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.programs import ask, version_of
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Session
 
@@ -50,7 +50,7 @@ class Ipopt(Adapter):
             if has_casadi():
                 in_process.check_value(name, value)
 
-    def open(self, form: StandardForm, request: SolveOptions) -> Session:
+    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         if has_casadi():
             from optmlm.solvers.adapters.ipopt.in_process import CasadiSession
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from optmlm.results import StopReason
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
@@ -12,6 +13,7 @@ from optmlm.solvers.session import Run
 
 class ExecutableSession(PyomoSession):
     factory_name = "ipopt"
+    reads_suffixes = True
     reachable: float | None = None
     tuning: dict[str, Any] | None = None
 
@@ -39,9 +41,12 @@ class ExecutableSession(PyomoSession):
     def interpret(self, run: Run, results: Any) -> Run:
         iterations = re.search(r"Number of Iterations\.+: (\d+)", run.log or "")
         last_line = re.search(r"EXIT: (.*?)\.?$", run.log or "", re.MULTILINE)
+        message = last_line[1].lower() if last_line else run.message
         return replace(
             run,
             status=proven(run.status, self.form),
             iterations=int(iterations[1]) if iterations else None,
-            message=last_line[1].lower() if last_line else run.message,
+            message=message,
+            reason=StopReason.time_limit if "time exceeded" in message else run.reason,
+            approximate="acceptable" in message,
         )

@@ -14,10 +14,11 @@ from pyomo.core.base.suffix import SuffixFinder
 from scipy import sparse
 
 from optmlm.errors import InputError
-from optmlm.results import Status
+from optmlm.results import Status, StopReason
 from optmlm.solvers.adapters.ipopt.expressions import Translator
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import kept_interrupts
@@ -102,10 +103,13 @@ class CasadiSession(Session):
     """Only a running solve takes an interrupt at once: elsewhere CasADi loses it, or crashes."""
 
     @kept_interrupts(at_once=False)
-    def __init__(self, form: StandardForm, request: SolveOptions) -> None:
+    def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
         self.retune({})
         self.timer = _Timer() if request.config.time_limit else None
+        self.factors, self.parameters = np.ones(len(form.integers)), list[Any]()
+        if not isinstance(form, StandardForm):
+            return
 
         scaling = SuffixFinder("scaling_factor", 1.0, form.model)
         self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
@@ -155,6 +159,8 @@ class CasadiSession(Session):
             iterations=stats.get("iter_count"),
             message=claim.replace("_", " ").lower(),
             log=log.getvalue() if self.request.details else None,
+            reason=StopReason.time_limit if "Time" in claim else StopReason.iteration_limit,
+            approximate="Acceptable" in claim,
         )
 
     @kept_interrupts(at_once=False)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from optmlm.results import ProblemClass, Status
-from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 
 DEFAULTS = {
@@ -33,7 +33,7 @@ FOR_AN_LP = {
 
 
 def options_for(
-    form: StandardForm, request: SolveOptions, tuning: dict[str, Any] | None = None
+    form: MatrixForm, request: SolveOptions, tuning: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     options = DEFAULTS | (tuning or {})
     if form.problem_class is ProblemClass.LP:
@@ -41,7 +41,7 @@ def options_for(
     return options | request.config.options_for("ipopt")
 
 
-def proven(claim: Status, form: StandardForm) -> Status:
+def proven(claim: Status, form: MatrixForm) -> Status:
     """What IPOPT's claim is worth: it is a local solver, so only convexity makes it a proof."""
     if form.problem_class.convex:
         return claim

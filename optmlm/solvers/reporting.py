@@ -1,4 +1,4 @@
-"""A point's values, slacks, duals and reduced costs, under the user's names."""
+"""A run as the user's result: values, slacks, duals and reduced costs, under the model's names."""
 
 from dataclasses import replace
 from itertools import chain
@@ -12,16 +12,24 @@ from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.proof.audit import Measure, audit
 from optmlm.solvers.proof.conditions import duality_gap, reduced_costs, signed
-from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.run import Deadline, Run, report
 
 FIXED_DUALS = "duals and reduced costs are those of the model with its integers fixed"
 
 
-def with_point(result: Result, form: StandardForm, numbers: LinearData, run: Run) -> Result:
-    """Load the run's point into the model, fill its Suffixes, and name it all in the result."""
+def to_result(
+    form: StandardForm, numbers: LinearData, run: Run, solver: str, seconds: float | None = None
+) -> Result:
+    """Load the run's point into the model, fill its Suffixes, and name it all in a result.
+
+    This is every solve's last check: it fails unless Pyomo itself agrees with `numbers`."""
     import pyomo.environ as pyo
 
     suffixes = {name: _emptied(form, name) for name in ("dual", "rc", "slack")}
+    if fault := _fault(form, numbers, run):
+        return report(solver, Run(Status.failed, message=fault, log=run.log), seconds)
+    bound = None if run.bound is None else form.sign * run.bound
+    result = report(solver, replace(run, bound=bound), seconds)
     if run.x is None or run.objective is None:
         return result
     x, duals, costs = run.x + 0.0, run.duals, None
@@ -56,6 +64,20 @@ def with_point(result: Result, form: StandardForm, numbers: LinearData, run: Run
         duals=named(form.rows, duals, "dual", form.sign),
         reduced_costs=named(form.variables, costs, "rc", form.sign),
     )
+
+
+def _fault(form: StandardForm, numbers: LinearData, run: Run) -> str | None:
+    from optmlm.solvers.compile.cross_check import mismatch, mismatch_anywhere
+
+    if run.x is None or run.objective is None:
+        proven = run.status in (Status.infeasible, Status.unbounded)
+        return mismatch_anywhere(form, numbers) if proven else None
+    objective = form.objective_at(numbers, run.x)
+    size = 1 + abs(objective) + np.abs(numbers.cost) @ np.abs(run.x)
+    if not abs(run.objective - objective) <= 1e-5 * size:  # a tie-break moves it a little
+        stated, found = form.sign * run.objective, form.sign * objective
+        return f"the solver gave the objective as {stated:.9g}, and at its point it is {found:.9g}"
+    return mismatch(form, numbers, run.x)
 
 
 def slacks(form: StandardForm, numbers: LinearData, x: Floats) -> Floats:
