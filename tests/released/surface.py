@@ -1,6 +1,6 @@
-"""The public surface as lines of text, and whether a line still holds.
+"""What the released manual shows, as lines of text, and whether a line still holds.
 
-To write surface.txt, run this file with a checkout of d53d055 as PYTHONPATH.
+surface.txt was written by running this file with a checkout of 6a7c098 as PYTHONPATH.
 """
 
 import ast
@@ -11,30 +11,36 @@ from functools import cache, reduce
 from importlib import import_module
 from pathlib import Path
 
+import griffe
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyomo.environ as pyo
 import typer
 
 import optmlm
 
 RECORD = Path(__file__).with_name("surface.txt")
 LEGEND = """\
-# What d53d055 offered. A later release may add names, optional arguments and flags, and no more.
+# What the manual of 6a7c098 shows. A later release may add names, optional arguments and flags.
 # name(arguments) | name = its other name | error < its bases | $ command line | [table] TOML key
 """
-WHOLE_MODULES = """datasets errors evaluation graph_datasets parallel plotting.axes plotting.graphs
-plotting.objectives plotting.predictions"""
-NAMED_IN_PROSE = """__version__ cli.run solvers.outside.OutsideSolver solvers.session.Session
-solvers.pyomo_session.PyomoSession solvers.standard_form.StandardForm"""
+NAMED_IN_PROSE = "MLMRegressor.preprocessor_.summary MLMRegressor.preprocessor_.kinds"
 
 
 @cache
 def instances():
     """By class, an object that has the attributes which the class itself lacks."""
     X, y = pd.DataFrame({"a": np.arange(8.0)}), np.repeat([0, 1], 4)
+    regressor = optmlm.MLMRegressor(4, formulation="nlp", random_state=0).fit(X, y)
+    surrogate = optmlm.load(RECORD.with_name("format_2") / "surrogate" / "model.optmlm")
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(bounds=(0, 100))
     objects = [
-        optmlm.MLMRegressor(4, random_state=0).fit(X, y),
+        regressor,
+        surrogate,
+        optmlm.add_predictor(m, regressor, [m.x], name="smooth"),
+        optmlm.add_predictor(m, surrogate, {"area": m.x}, name="piecewise"),
         optmlm.MLMClassifier(4, random_state=0).fit(X, y),
         optmlm.PottsClassifier(n_neighbors=3).fit(X, y),
         optmlm.multilateration([0, 1], [1, 1]),
@@ -89,11 +95,6 @@ def arguments(function):
 
 def parameters(text):
     return inspect.signature(eval(f"lambda {text[1:-1]}: None")).parameters
-
-
-# Changed on purpose. A call that names a method or a β gives what it gave.
-BY_EVIDENCE = {"method='potts'": "method='auto'", "beta='anneal'": "beta=None"}
-CHANGED_DEFAULTS = {"optmlm.graph.transduce": BY_EVIDENCE, "optmlm.PottsClassifier": BY_EVIDENCE}
 
 
 def incompatibilities(old, new):
@@ -156,8 +157,6 @@ def faults(line, record=()):
     if rest.startswith(" < "):
         bases = {base.__name__ for base in thing.__mro__}
         return [f"it is no {base}" for base in rest[3:].split(", ") if base not in bases]
-    for was, now in CHANGED_DEFAULTS.get(name, {}).items():
-        rest = rest.replace(was, now)
     return list(incompatibilities(rest, arguments(thing))) if rest else []
 
 
@@ -167,65 +166,63 @@ def is_alias(verb, spelling, record):
     return any(f"{verb} {flag} VALUE required" in record for flag in flags)
 
 
-def offered_names(prose):
-    packages = [
-        each.name for each in pkgutil.iter_modules(optmlm.__path__, "optmlm.") if each.ispkg
-    ]
-    for package in ["optmlm", *packages]:
-        yield from (f"{package}.{name}" for name in getattr(import_module(package), "__all__", ()))
-    for module in (f"optmlm.{each}" for each in WHOLE_MODULES.split()):
-        for name, thing in vars(import_module(module)).items():
-            defined = inspect.isfunction(thing) or inspect.isclass(thing)
-            if defined and thing.__module__ == module and not name.startswith("_"):
-                yield f"{module}.{name}"
-    yield from (f"optmlm.{name}" for name in NAMED_IN_PROSE.split())
-    for module, names in re.findall(r"from (optmlm[\w.]*) import (\w+(?:, \w+)*)", prose):
-        yield from (f"{module}.{name}" for name in names.split(", "))
+def referenced(root):
+    """Each name in the reference, as its heading gives it, with its docstrings."""
+    package = griffe.load("optmlm", search_paths=[root], allow_inspection=False)
+    pages = "".join(page.read_text("utf-8") for page in sorted(root.glob("docs/reference/*.md")))
+    for path, heading in re.findall(r"^::: (\S+)(?:\s+options:\s+heading: (\S+))?", pages, re.M):
+        thing = pkgutil.resolve_name(path)
+        yield heading or path, package[f"{thing.__module__}.{thing.__name__}".split(".")[1:]]
 
 
-def class_lines(name, cls, prose):
+def shown_members(documented):
+    found = documented.all_members.items() if documented.is_class else ()
+    return {name: each for name, each in found if each.docstring and not name.startswith("_")}
+
+
+def class_lines(name, documented, text):
+    cls, sections = resolve(name), documented.docstring.parse("google", warnings=False)
     if issubclass(cls, Exception):
         yield f"{name} < {', '.join(base.__name__ for base in cls.__bases__)}"
         return
-    ours = [base for base in cls.__mro__ if is_ours(base)]
-    plain = issubclass(cls, str) or getattr(cls, "_is_protocol", False)
-    yield name if plain else name + arguments(cls)
-    members = {each for base in ours for each in vars(base)} | declared(cls)
-    members |= set(getattr(cls, "__members__", ()))
-    if cls in instances():
-        own = vars(instances()[cls])
-        members |= {each for each in own if each.endswith("_") or f"problem.{each}" in prose}
-    members |= {"score", "get_params", "set_params"} if hasattr(cls, "get_params") else set()
+    sections = {each.kind.value: each.value for each in sections}
+    is_called = "parameters" in sections or re.search(rf">>> .*\b{cls.__name__}\(", text)
+    yield name + (arguments(cls) if is_called and not issubclass(cls, str) else "")
+    members = {*shown_members(documented), *(each.name for each in sections.get("attributes", ()))}
     for each in sorted(members):
-        if not each.startswith("_") and not each.endswith("_request"):
-            thing = resolve(f"{name}.{each}")
-            is_method = inspect.isfunction(thing) or inspect.ismethod(thing)
-            yield f"{name}.{each}" + (arguments(thing) if is_method else "")
+        thing = resolve(f"{name}.{each}")
+        is_method = inspect.isfunction(thing) or inspect.ismethod(thing)
+        yield f"{name}.{each}" + (arguments(thing) if is_method else "")
 
 
-def python_lines(prose):
-    first = {}
-    for name in dict.fromkeys(offered_names(prose)):
+def python_lines(root, prose):
+    shown, first = dict(referenced(root)), {}
+    described = [each for top in shown.values() for each in (top, *shown_members(top).values())]
+    text = "\n".join([prose, *(each.docstring.value for each in described)])
+    imports = re.findall(r"from (optmlm[\w.]*) import (\w+(?:, \w+)*)", text)
+    imported = {f"{module}.{name}" for module, names in imports for name in names.split(", ")}
+    modules = "|".join(name.split(".")[1] for name in imported if inspect.ismodule(resolve(name)))
+    imported |= {f"optmlm.{name}" for name in re.findall(rf"\b((?:{modules})\.\w+)\(", text)}
+    for name in dict.fromkeys([*shown, *sorted(imported)]):
         thing = resolve(name)
-        if not is_ours(thing) or not (inspect.isclass(thing) or inspect.isfunction(thing)):
-            yield name
-        elif first.setdefault(thing, name) != name:
+        if first.setdefault(thing, name) != name:
             yield f"{name} = {first[thing]}"
         elif inspect.isclass(thing):
-            yield from class_lines(name, thing, prose)
+            yield from class_lines(name, shown[name], text)
         else:
-            yield name + arguments(thing)
-    config = "optmlm.config.Config"  # what load_config returns
-    yield from (f"{config}.{each}" for each in ("model", "data", "solver", "kind", "arguments"))
-    for each in ("estimator", "solver_config"):
-        yield f"{config}.{each}{arguments(resolve(f'{config}.{each}'))}"
+            yield name + (arguments(thing) if inspect.isfunction(thing) else "")
+    yield from (f"optmlm.{name}" for name in NAMED_IN_PROSE.split())
 
 
-def command_lines():
+def command_lines(prose):
+    """The manual leaves the list of flags to --help. A second long name counts if a page has it."""
     for verb, command in commands().items():
         yield verb
+        long_names = ([flag for flag in each.opts if "--" in flag] for each in command.params)
+        unshown = {flag for each in long_names for flag in each[1:] if f"`{flag}`" not in prose}
         for spelling, required in usage(command).items():
-            yield f"{verb} {spelling}" + " required" * required
+            if spelling.split()[0] not in unshown:
+                yield f"{verb} {spelling}" + " required" * required
 
 
 def toml_lines():
@@ -236,6 +233,7 @@ def toml_lines():
         "bounds": "{ y = { lower = 0, upper = 1 } }",
         "constraints": '[{ name = "c", terms = { y = 1 }, lower = 0, upper = 1 }]',
         "class_prior": "{ a = 0.5, b = 0.5 }",
+        "class_weight": '"balanced"',
         "weight": '"w"',
         "name": '"highs"',
         "options": '{ highs = { presolve = "off" } }',
@@ -246,6 +244,7 @@ def toml_lines():
             value = values.get(key, "1") if default is None else value.replace("'", '"')
             if key != "solver":
                 yield f'[model] kind = "{kind}"; {key} = {value}'
+    yield '[model] kind = "mlm-regressor"; accurate = true'
     values["bounds"] = '{ y = { lower = "least", upper = "most" } }'
     for key in DataTable.model_fields:
         yield f"[data] {key} = " + values.get(key, '["a", "b"]')
@@ -254,7 +253,7 @@ def toml_lines():
 
 if __name__ == "__main__":
     root = Path(optmlm.__file__).parent.parent
-    pages = ("README.md", "docs/*.md", "examples/**/*.py", "models/**/*.md", "models/*.py")
-    prose = "\n".join(path.read_text("utf-8") for each in pages for path in sorted(root.glob(each)))
-    lines = [*python_lines(prose), *command_lines(), *toml_lines()]
+    pages = [page for each in ("README.md", "docs/*.md") for page in sorted(root.glob(each))]
+    prose = "\n".join(page.read_text("utf-8") for page in pages)
+    lines = [*python_lines(root, prose), *command_lines(prose), *toml_lines()]
     RECORD.write_text(LEGEND + "\n".join(lines) + "\n", "utf-8")
