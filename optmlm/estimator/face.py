@@ -21,53 +21,16 @@ _BRIEF.maxother = 120  # room for an estimator or a SolverConfig
 
 
 class FromFitted:
-    """The attribute `name_`, which is the field `name` of `fitted_`. A subclass may set it before
-    the fit, whose own value then takes over."""
+    """The read-only attribute `name_`, which is the field `name` of `fitted_`."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name, self.field = name, name.removesuffix("_")
+        self.field = name.removesuffix("_")
 
     def __get__(self, estimator: Any, owner: type) -> Any:
-        if estimator is None:
-            return self
-        if self.name in vars(estimator) and "fitted_" not in vars(estimator):
-            return vars(estimator)[self.name]
-        return self.read(fitted_of(estimator))
+        return self if estimator is None else getattr(fitted_of(estimator), self.field)
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        if "fitted_" in vars(estimator):
-            estimator.fitted_ = self.changed(estimator.fitted_, value)
-        else:
-            vars(estimator)[self.name] = value
-
-    def read(self, fitted: Any) -> Any:
-        return getattr(fitted, self.field)
-
-    def changed(self, fitted: Any, value: Any) -> Any:
-        return replace(fitted, **{self.field: value})
-
-
-class FeatureCount(FromFitted):
-    def read(self, fitted: Any) -> int:
-        return int(fitted.preprocessor.n_features)
-
-    def changed(self, fitted: Any, value: Any) -> Any:
-        return fitted  # scikit-learn's validation sets it ahead of a new fit
-
-
-class FeatureNames(FromFitted):
-    def read(self, fitted: Any) -> Any:
-        if (names := fitted.preprocessor.names) is None:
-            raise AttributeError("This model was fitted without feature names.")
-        return np.array(names, dtype=object)
-
-    def changed(self, fitted: Any, value: Any) -> Any:
-        names = None if value is None else tuple(value)
-        return replace(fitted, preprocessor=replace(fitted.preprocessor, names=names))
-
-    def __delete__(self, estimator: Any) -> None:
-        self.__set__(estimator, None)
-        vars(estimator).pop(self.name, None)
+        raise AttributeError(f"{self.field}_ cannot be set: it is what the fit found.")
 
 
 def fitted_of(estimator: "Estimator") -> Any:
@@ -79,7 +42,6 @@ class Estimator(BaseEstimator):
     fitted_type: ClassVar[type]
     fitted_: Any
     target_names_, preprocessor_ = FromFitted(), FromFitted()
-    n_features_in_, feature_names_in_ = FeatureCount(), FeatureNames()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in vars(self)
@@ -88,6 +50,18 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns of `X`."""
+        return int(fitted_of(self).preprocessor.n_features)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns of `X`. It is absent if `X` had none."""
+        if (names := fitted_of(self).preprocessor.names) is None:
+            raise AttributeError("This model was fitted without feature names.")
+        return np.array(names, dtype=object)
 
     @property
     def categories_(self) -> dict[int, list[str]]:

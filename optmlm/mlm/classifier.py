@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from optmlm._utils.arrays import Floats, require_memory
-from optmlm.estimator.face import FromFitted, fitted_of
+from optmlm.estimator.face import FromFitted
 from optmlm.mlm.fitted_classifier import FittedClassifier
-from optmlm.mlm.fitting.goals import Classification
+from optmlm.mlm.fitting.tasks import Classification
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.uncertainty.probabilities import FEWEST_ROWS, ProbabilityLink
 from optmlm.mlm.validation import read_class_weights, read_classes, read_weights
@@ -107,7 +107,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
 
         Args:
             X: The inputs, as a DataFrame or an array with a row for each observation. Columns may
-                hold numbers, text, dates or booleans, and may have gaps.
+                hold numbers, text, dates or booleans, and may have missing values.
             y: Each row's class, as text, a whole number or a boolean. No class may be missing.
             sample_weight: A weight for each row. A row of weight 2 counts twice, and one of weight
                 0 is never picked as a reference.
@@ -139,7 +139,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         in_fit, in_link = (
             (weights, class_weights) if self.smoothing else (weighted, np.ones(n_classes))
         )
-        fitted, left_out = self._recipe().learn(
+        fitted, left_out = self._fit_settings().learn(
             preprocessor, features, indicators, names, in_fit, Classification()
         )
         rows, link = left_out.rows, ProbabilityLink.usual(class_weights)
@@ -169,7 +169,7 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
             >>> model.predict_proba(X[[0, 70]]).round(1).tolist()
             [[1.0, 0.0, 0.0], [0.0, 0.7, 0.3]]
         """
-        return fitted_of(self).probabilities_at(self.estimate_distances(X))
+        return self._fitted_for(X).probabilities(X)
 
     def predict(self, X: ArrayLike) -> Any:
         """Predict each row's most probable class.
@@ -191,8 +191,4 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
             >>> model.predict(X[[0, 50, 100]]).tolist()
             ['setosa', 'versicolor', 'virginica']
         """
-        steps = "predict_proba", "estimate_distances"
-        if all(getattr(type(self), step) is getattr(MLMClassifier, step) for step in steps):
-            return self._fitted_for(X).predict(X)
-        best = self.predict_proba(X).argmax(axis=1)  # a subclass has changed them
-        return self.classes_[best]
+        return self._fitted_for(X).predict(X)

@@ -12,8 +12,8 @@ from optmlm.formulations import Formulation, ProblemClass, formulation_named
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.mlm.mean_map import MeanMap, OutermostDistances
 from optmlm.mlm.uncertainty.calibration import Calibration
-from optmlm.mlm.uncertainty.gaps import GapCosts
-from optmlm.mlm.uncertainty.outcomes import ErrorModel
+from optmlm.mlm.uncertainty.error_model import ErrorModel
+from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.columns import LeftOut
@@ -99,18 +99,18 @@ class FittedRegressor(FittedMLM):
         return partial(_points, formulation, *self.deciding(formulation))
 
     @cached_property
-    def gap_costs(self) -> GapCosts:
+    def missing_value_costs(self) -> MissingValueCosts:
         rows = self.calibration
         assert rows is not None
         features = rows.inputs * self.distance_map.scale + self.distance_map.centre
-        return GapCosts(rows, features, self.preprocessor, self._centres)
+        return MissingValueCosts(rows, features, self.preprocessor, self._centres)
 
     @cached_property
     def error_model(self) -> ErrorModel:
         """Built on first use, so that a model costs no more if nobody asks for intervals."""
         variograms = self.distance_map.variograms(self.smoothing, len(self.target_names))
         # A copy of a reference must leave with it.
-        references, rows = self.distance_map.references, self.gap_costs.complete_rows()
+        references, rows = self.distance_map.references, self.missing_value_costs.complete_rows()
         table = np.hstack([references, self.reference_targets])
         _, kept, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
         rows = replace(rows, places=np.where(rows.places < 0, -1, places.ravel()[rows.places]))

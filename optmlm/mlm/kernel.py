@@ -27,8 +27,8 @@ class Hats:
     falls: Floats
 
     def appended(self, inputs: Floats) -> Floats:
-        gaps = inputs[:, self.columns] - self.peaks
-        hats = 1 - np.maximum(-self.rises * gaps, self.falls * gaps)
+        differences = inputs[:, self.columns] - self.peaks
+        hats = 1 - np.maximum(-self.rises * differences, self.falls * differences)
         return np.hstack([inputs, np.maximum(hats, 0)])
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from optmlm._utils.arrays import Floats
 from optmlm._utils.display import listed, summary_html
 from optmlm.estimator.face import Estimator, FromFitted, fitted_of
-from optmlm.mlm.fitting.recipe import Recipe
+from optmlm.mlm.fitting.fit_settings import FitSettings
 from optmlm.mlm.prediction.reasons import Reasons, reasons_for_class
 from optmlm.preprocessing.columns import LeftOut
 
@@ -126,5 +126,5 @@ class DistanceLearner(Estimator):
     def _reasons(self, row: Any) -> Reasons:
         return reasons_for_class(self._fitted_for(row), row)
 
-    def _recipe(self) -> Recipe:
-        return Recipe(*(getattr(self, field.name) for field in fields(Recipe)))
+    def _fit_settings(self) -> FitSettings:
+        return FitSettings(*(getattr(self, field.name) for field in fields(FitSettings)))

@@ -10,7 +10,7 @@ from optmlm._utils.arrays import Floats, Indices
 from optmlm._utils.records import saved_as
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.mlm.kernel import Kernel
-from optmlm.mlm.metric import Measure, Variogram, WeightedSum, summed_gaps
+from optmlm.mlm.metric import Measure, Variogram, WeightedSum, summed_differences
 
 PROBED_ROWS = 250
 
@@ -69,9 +69,9 @@ class MeanMap(DistanceMap):
 
     def distances_from(self, means: Floats) -> Floats:
         if self.joint:
-            return np.sqrt(summed_gaps(means, self.anchors, 2))[:, None]
-        gaps = means[:, :, None] - self.anchors.T
-        return np.abs(gaps, out=gaps)
+            return np.sqrt(summed_differences(means, self.anchors, 2))[:, None]
+        differences = means[:, :, None] - self.anchors.T
+        return np.abs(differences, out=differences)
 
     def variograms(self, smoothing: float, n_targets: int) -> list[Variogram]:
         """Each target has the mean of its own terms' metrics, and of their smoothing."""

@@ -14,8 +14,8 @@ Measure = Callable[[Floats], Floats]
 
 CLOSE = 1e-4
 """Below this share of a point's squared norm, a squared distance by dot products loses digits."""
-FEW_GAPS = 500_000
-"""NumPy sums so many gaps in milliseconds, which spares a small job the import of SciPy."""
+FEW_DIFFERENCES = 500_000
+"""NumPy sums so many differences in milliseconds, which spares a small job the import of SciPy."""
 
 
 @saved_as("metric")
@@ -82,11 +82,11 @@ class Variogram(NamedTuple):
     smoothing: float
 
 
-def summed_gaps(points: Floats, references: Floats, power: int) -> Floats:
+def summed_differences(points: Floats, references: Floats, power: int) -> Floats:
     """Σ_j |a_j − b_j| ** power, for each point a and each reference b."""
-    if len(points) * references.size <= FEW_GAPS:
-        gaps = np.subtract(points.T[:, :, None], references.T[:, None], order="C")
-        return np.asarray((np.abs(gaps) ** power).sum(axis=0))
+    if len(points) * references.size <= FEW_DIFFERENCES:
+        differences = np.subtract(points.T[:, :, None], references.T[:, None], order="C")
+        return np.asarray((np.abs(differences) ** power).sum(axis=0))
     from scipy.spatial.distance import cdist
 
     return np.asarray(cdist(points, references, "cityblock" if power == 1 else "sqeuclidean"))
@@ -101,7 +101,7 @@ class _Measure:
     def __call__(self, points: Floats) -> Floats:
         points, exponent = self.metric.stretched(points), self.metric.exponent
         if self.metric.power == 1:
-            sums = summed_gaps(points, self.references, 1)
+            sums = summed_differences(points, self.references, 1)
         else:
             sums = self._squared_distances(points)
         if softening := self.metric.softening:
@@ -123,8 +123,8 @@ class _Measure:
         near = np.flatnonzero(squares.min(axis=1) < limits)
         rows, columns = np.nonzero(squares[near] < limits[near, None])
         if len(rows) * points.shape[1] > squares.size:
-            squares[near] = summed_gaps(points[near], self.references, 2)
+            squares[near] = summed_differences(points[near], self.references, 2)
         else:
-            gaps = points[near[rows]] - self.references[columns]
-            squares[near[rows], columns] = np.einsum("ij,ij->i", gaps, gaps)
+            differences = points[near[rows]] - self.references[columns]
+            squares[near[rows], columns] = np.einsum("ij,ij->i", differences, differences)
         return squares

@@ -15,7 +15,7 @@ from optmlm._utils.display import listed
 from optmlm.estimator.face import FromFitted, fitted_of
 from optmlm.formulations import formulation_named
 from optmlm.mlm.fitted import FittedRegressor
-from optmlm.mlm.fitting.goals import Regression
+from optmlm.mlm.fitting.tasks import Regression
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.prediction.quantiles import interval_levels
@@ -152,7 +152,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
 
         Args:
             X: The inputs, as a DataFrame or an array with a row for each observation. Columns may
-                hold numbers, text, dates or booleans, and may have gaps.
+                hold numbers, text, dates or booleans, and may have missing values.
             y: The outcomes, as numbers in one column or several.
             sample_weight: A weight for each row. A row of weight 2 counts twice, and one of weight
                 0 is never picked as a reference.
@@ -178,7 +178,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         targets, names = read_targets(self, y, features)
         solver_for(formulation, self._prediction_settings().options(names))
         flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1)
-        fitted, left_out = self._recipe().learn(
+        fitted, left_out = self._fit_settings().learn(
             preprocessor, features, targets, names, sample_weight, Regression(formulation, targets)
         )
         anchors = targets[fitted.reference_indices]

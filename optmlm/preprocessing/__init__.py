@@ -2,9 +2,9 @@
 
 from optmlm.errors import MissingCodeWarning, TableWarning, UnseenValueWarning
 from optmlm.preprocessing.categories import folded
-from optmlm.preprocessing.doubts import warn_of_missing_codes
 from optmlm.preprocessing.kinds import with_categories
 from optmlm.preprocessing.preprocessor import FeatureRows, Preprocessor
+from optmlm.preprocessing.sentinels import warn_of_missing_codes
 from optmlm.preprocessing.target_encoding import Target
 
 __all__ = [

@@ -130,18 +130,18 @@ class Encoded(Column):
     @classmethod
     def learn(cls, values: Floats, n_codes: int, target: Target) -> tuple[Self, Floats]:
         """The column, and the points that the training rows take."""
-        gaps, scores = np.isnan(values), target.scores(len(values))
-        codes = np.where(gaps, n_codes, values).astype(int)
+        missing, scores = np.isnan(values), target.scores(len(values))
+        codes = np.where(missing, n_codes, values).astype(int)
         if scores is None:
             points = signatures(n_codes + 1)
             by_row = points[codes]
         else:
             points, by_row = encode(codes, n_codes + 1, scores, target.weights(len(codes)))
-        by_row[gaps] = 0
-        counts = np.bincount(codes[~gaps], minlength=n_codes)
+        by_row[missing] = 0
+        counts = np.bincount(codes[~missing], minlength=n_codes)
         common = (counts >= COMMON_ROWS) & (counts > np.sort(counts)[-MAX_INDICATORS - 1])
         column = cls(
-            int(gaps.sum()),
+            int(missing.sum()),
             points=points[:-1],
             common=np.flatnonzero(common),
             by_target=scores is not None,

@@ -50,8 +50,8 @@ class GapFiller:
     def __call__(self, values: Floats) -> Floats:
         """The columns at `positions`, without gaps."""
         given = values[:, self.positions]
-        gaps, scores = np.isnan(given), np.nan_to_num((given - self.centre) / self.scale)
-        holes = [(j, np.flatnonzero(gaps[:, j])) for j in np.flatnonzero(gaps.any(axis=0))]
+        missing, scores = np.isnan(given), np.nan_to_num((given - self.centre) / self.scale)
+        holes = [(j, np.flatnonzero(missing[:, j])) for j in np.flatnonzero(missing.any(axis=0))]
         for j, rows in holes * SWEEPS:
             scores[rows, j] = scores[rows] @ self.slopes[j]
-        return np.where(gaps, np.clip(self.centre + self.scale * scores, *self.limits), given)
+        return np.where(missing, np.clip(self.centre + self.scale * scores, *self.limits), given)

@@ -15,10 +15,10 @@ from optmlm._utils.records import saved_as
 from optmlm.errors import InputError, UnseenValueWarning, alternatives
 from optmlm.preprocessing.categories import codes_among
 from optmlm.preprocessing.cells import as_table, only_numbers
+from optmlm.preprocessing.column_fit import learn_columns
 from optmlm.preprocessing.columns import AnyColumn, Category, LeftOut, Number
-from optmlm.preprocessing.doubts import warn_of_missing_codes
 from optmlm.preprocessing.gap_filler import GapFiller
-from optmlm.preprocessing.learning import learn_columns
+from optmlm.preprocessing.sentinels import warn_of_missing_codes
 from optmlm.preprocessing.summary import summarize
 from optmlm.preprocessing.target_encoding import Target
 
@@ -200,7 +200,7 @@ class Preprocessor:
         constant = high - low <= 4 * np.finfo(float).eps * np.maximum(-low, high)
         return centre, np.where(constant | ~self.quantities | (deviations == 0), 1.0, deviations)
 
-    def gaps_in(self, features: Floats) -> NDArray[np.bool_]:
+    def missing_in(self, features: Floats) -> NDArray[np.bool_]:
         """Find the numbers and dates that features mark as missing.
 
         Args:
@@ -273,9 +273,12 @@ class Preprocessor:
         low, high = values.min(), values.max()
         unseen = {}
         if not -SOLVER_INFINITY < low <= high < SOLVER_INFINITY:
-            gaps = np.isnan(values)
-            require_usable(np.where(gaps, 0, values), "X", self.names)
-            unseen = {j: self._gap(j, gaps[:, j]) for j in np.flatnonzero(gaps.any(0)).tolist()}
+            missing = np.isnan(values)
+            require_usable(np.where(missing, 0, values), "X", self.names)
+            unseen = {
+                j: self._missing_note(j, missing[:, j])
+                for j in np.flatnonzero(missing.any(0)).tolist()
+            }
         if not -99 < low <= high < 999:
             warn_of_missing_codes(values, "X", self._labels, self._ranges)
         notes = [note for note in unseen.values() if note]
@@ -304,8 +307,8 @@ class Preprocessor:
                 stacklevel=2,
             )
 
-    def _gap(self, j: int, gaps: NDArray[np.bool_]) -> str | None:
-        column, place = self.columns[j], self._place(j, np.flatnonzero(gaps))
+    def _missing_note(self, j: int, missing: NDArray[np.bool_]) -> str | None:
+        column, place = self.columns[j], self._place(j, np.flatnonzero(missing))
         if isinstance(column, Number) and np.isnan(column.mean):
             raise InputError(
                 f"{place}: NaN is not usable by a model from an earlier optmlm. Fill the gap, or "

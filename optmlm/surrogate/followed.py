@@ -136,7 +136,7 @@ class Followed:
         every use of a decision, and a solver seeks it out, so here the two add up."""
         fitted = self.estimator.fitted_
         inputs = fitted.distance_map.standardized(fitted.preprocessor.transform(table))
-        krigings = [spread.kriging for spread in fitted.error_model.spreads]
+        krigings = [each.kriging for each in fitted.error_model.error_scales]
         noise_shares = np.column_stack([each.noise / each.variances(inputs) for each in krigings])
         summed = np.sqrt(noise_shares) + SELECTION * np.sqrt(1 - noise_shares)
         return np.asarray(summed * np.sqrt(np.clip(remoteness / REMOTE, 1, 3)))

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 from optmlm import MLMClassifier, MLMRegressor, datasets, load, save
+from optmlm.mlm.fitting.adaptive.blocks import Rows
 from optmlm.mlm.fitting.adaptive.designs import DESIGNS
 from optmlm.mlm.fitting.adaptive.objective import Evaluation, Objective
-from optmlm.mlm.fitting.adaptive.pairs import Rows
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale, Warps
 from optmlm.mlm.fitting.least_squares import Sample
 from tests.support import pairs

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from optmlm import MLMRegressor, load, save
-from optmlm.mlm.fitting import recipe
-from optmlm.mlm.fitting.adaptive import mean_fit, pairs, terms
+from optmlm.mlm.fitting import fit_settings
+from optmlm.mlm.fitting.adaptive import blocks, mean_fit, terms
 from optmlm.mlm.fitting.adaptive.blocks import neighbourhoods
 from optmlm.mlm.fitting.least_squares import Sample
 
@@ -15,9 +15,9 @@ N_ROWS = 700
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     """So that a few hundred rows take the way of many thousands."""
-    monkeypatch.setattr(pairs, "WHOLE_ROWS", 100)
-    monkeypatch.setattr(recipe, "TUNING_ROWS", 300)
-    monkeypatch.setattr(recipe, "SMOOTHED_MAX_REFERENCES", 400)
+    monkeypatch.setattr(blocks, "WHOLE_ROWS", 100)
+    monkeypatch.setattr(fit_settings, "TUNING_ROWS", 300)
+    monkeypatch.setattr(fit_settings, "SMOOTHED_MAX_REFERENCES", 400)
     monkeypatch.setattr(mean_fit, "DRAFT_REFERENCES", 60)
 
 
@@ -71,7 +71,7 @@ def test_neighbourhoods_hold_each_row_once_and_keep_clusters_whole():
     random = np.random.default_rng(0)
     clusters = random.permutation(np.repeat(range(3), 20))
     places = np.outer(clusters, [10, 5]) + random.random((60, 2))
-    rows = pairs.Rows(Sample(places, places, np.ones(60)), np.ones(2, bool), np.arange(2))
+    rows = blocks.Rows(Sample(places, places, np.ones(60)), np.ones(2, bool), np.arange(2))
 
     found = {frozenset(block.members) for block in neighbourhoods(rows, places, 25)}
 

@@ -5,9 +5,9 @@ from scipy.spatial.distance import cdist
 from optmlm import InputError, MLMRegressor
 from optmlm.formulations import FORMULATIONS
 from optmlm.mlm.fitting import distance_regression
-from optmlm.mlm.fitting.goals import Regression
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.selection import Fold, Setting, fold_losses
+from optmlm.mlm.fitting.tasks import Regression
 from optmlm.mlm.metric import Metric
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from optmlm._utils.arrays import Floats, Indices, require_memory
-from optmlm.mlm.fitting.columns import Columns
 from optmlm.mlm.fitting.least_squares import (
     BLOCK_ROWS,
     LeastSquares,
@@ -17,6 +16,8 @@ from optmlm.mlm.fitting.least_squares import (
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
 
+NEAR = 0.1
+"""References closer than this share of their mean distance have nearly equal columns."""
 WELL_CONDITIONED = 2e-13
 """The least reciprocal condition number of ΦᵀΦ at which the normal equations are trusted."""
 DEPENDENT = 1e-10
@@ -32,6 +33,54 @@ def require_room(n_references: int, n_groups: int) -> None:
     )
 
 
+class ConditionedColumns:
+    """The columns of Φ, in a form that spans the same fits and is better conditioned.
+
+    A repeated reference is dropped, as it adds nothing but singularity. One that is near an
+    earlier reference gives the difference of their columns, divided by their distance. A column
+    depends on earlier references only, so prefixes keep their span.
+    """
+
+    def __init__(self, references: Floats, metric: Metric, n_rows: int) -> None:
+        self.n_references = len(references)
+        between = metric.measure_from(references)(references)
+        typical = between.mean()
+        between[~np.tri(len(references), k=-1, dtype=bool)] = np.inf
+        # Where a rank-revealing least-squares solver would draw the line.
+        rounding = max(1e-10, np.finfo(float).eps * n_rows * np.sqrt(len(references)))
+        self.kept = np.flatnonzero(between.min(axis=1) > rounding * typical)
+        self.measure = metric.measure_from(references[self.kept])
+
+        if len(self.kept) < len(references):
+            between = between[np.ix_(self.kept, self.kept)]
+        self.near = np.flatnonzero(between.min(axis=1) < NEAR * typical)
+        self.partners = between[self.near].argmin(axis=1)
+        self.factors = typical / between[self.near, self.partners]
+
+    def __call__(self, inputs: Floats) -> Floats:
+        phi = self.measure(inputs)
+        if len(self.near):
+            for start in range(0, len(phi), 32):  # a few rows at a time stay in cache
+                rows = phi[start : start + 32]
+                differences = rows.take(self.near, axis=1) - rows.take(self.partners, axis=1)
+                rows[:, self.near] = differences * self.factors
+        return phi
+
+    def of_phi(self, coefficients: Floats) -> Floats:
+        """The coefficients on all of Φ's own columns that give the same estimates."""
+        if len(self.kept) == self.n_references and not len(self.near):
+            return coefficients
+        return np.asarray(self.change() @ coefficients)
+
+    def change(self) -> sparse.csr_array:
+        """These columns are Φ times this matrix."""
+        diagonal = np.ones(len(self.kept))
+        diagonal[self.near] = self.factors
+        places = np.r_[self.kept, self.kept[self.partners]], np.r_[0 : len(self.kept), self.near]
+        shape = self.n_references, len(self.kept)
+        return sparse.csr_array((np.r_[diagonal, -self.factors], places), shape=shape)
+
+
 class DistanceRegression:
     """One triangular factor R of Φ, which holds the fit for every prefix of the references."""
 
@@ -44,7 +93,7 @@ class DistanceRegression:
         n_jobs: int | None = None,
     ) -> None:
         self.n_rows, self.outputs = len(sample), outputs
-        self.columns = Columns(references, metric, len(sample))
+        self.columns = ConditionedColumns(references, metric, len(sample))
         system = LeastSquares(self.columns, outputs.basis, len(self.columns.kept))
         factors = _by_cholesky(*system.normal_equations(sample, n_jobs))
         self.triangle, self.projected = factors or system.orthogonal_factors(sample, n_jobs)

@@ -22,17 +22,17 @@ class FitData(NamedTuple):
     scale: Floats
     sample: Sample
     references: Sample
-    checked: Sample
+    calibration: Sample
     """The rows to leave out, one at a time."""
     places: Indices
-    """Each checked row's place among the references, or -1."""
+    """Each calibration row's place among the references, or -1."""
 
 
 class MapFit(NamedTuple):
     distance_map: DistanceMap
     smoothing: float
     left_out: Floats
-    """The checked rows' distances."""
+    """The calibration rows' distances."""
     optimism: float
     """New rows' errors are larger by about this factor, since the metric has seen these."""
 
@@ -69,7 +69,7 @@ class DistanceMapFit:
         inputs = data.references.inputs
         if smoothing:
             fit = SmoothedRegression(data.sample, inputs, metric, smoothing, outputs, self.n_jobs)
-            return fit.term(), fit.left_out_mixtures(data.checked, data.places)
+            return fit.term(), fit.left_out_mixtures(data.calibration, data.places)
         plain = DistanceRegression(data.sample, inputs, metric, outputs, self.n_jobs)
         term = Term(metric, plain.coefficients())
-        return term, plain.left_out_mixtures(data.checked, data.places)
+        return term, plain.left_out_mixtures(data.calibration, data.places)

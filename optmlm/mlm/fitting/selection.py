@@ -9,9 +9,9 @@ import numpy as np
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.distance_regression import DistanceRegression
-from optmlm.mlm.fitting.goals import Goal
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.smoothed_regression import SmoothedRegression
+from optmlm.mlm.fitting.tasks import Task
 from optmlm.mlm.metric import Metric
 from optmlm.parallel import run_tasks
 
@@ -36,13 +36,13 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CrossValidation:
     """The folds of a search, and the K that each of their counts stands for."""
 
     folds: list[Fold]
     counts: Indices
 
-    def reordered(self, first: Callable[[Indices, int], Indices]) -> "Plan":
+    def reordered(self, first: Callable[[Indices, int], Indices]) -> "CrossValidation":
         """`first` gives the positions, among some rows, of so many to take as references."""
         folds = []
         for fold in self.folds:
@@ -58,11 +58,11 @@ class Plan:
         return total / sum(len(fold.held_out) for fold in self.folds)
 
 
-def fold_losses(sample: Sample, goal: Goal, settings: list[Setting], fold: Fold) -> Floats:
+def fold_losses(sample: Sample, task: Task, settings: list[Setting], fold: Fold) -> Floats:
     """Each count's held-out loss, when the first so many training rows are the references."""
     training, held_out = sample[fold.training], sample[fold.held_out]
     counts, references = fold.counts.tolist(), training.inputs[: fold.counts.max()]
-    outputs = goal.outputs(training.targets, np.arange(len(references)))
+    outputs = task.outputs(training.targets, np.arange(len(references)))
 
     def estimates(metric: Metric, smoothing: float) -> Iterator[Floats]:
         if not smoothing:
@@ -77,7 +77,7 @@ def fold_losses(sample: Sample, goal: Goal, settings: list[Setting], fold: Fold)
     distinct, losses = list(dict.fromkeys(settings)), []
     for count, *each in zip(counts, *(estimates(*setting) for setting in distinct), strict=True):
         mean = np.mean([each[distinct.index(setting)] for setting in settings], axis=0)
-        losses.append(goal.loss(outputs, mean, count, held_out))
+        losses.append(task.loss(outputs, mean, count, held_out))
     return np.array(losses)
 
 
@@ -85,13 +85,13 @@ def share_of(total: int, shares: Floats | float) -> Indices:
     return np.maximum(np.rint(total * np.asarray(shares)), 1).astype(np.intp)
 
 
-def paper_plan(n_rows: int, random: np.random.RandomState) -> Plan:
+def paper_plan(n_rows: int, random: np.random.RandomState) -> CrossValidation:
     """Ten-fold cross-validation of 5%, 10%, ... 100% of the rows."""
     rows = random.permutation(n_rows)
     return _plan(rows, np.array_split(rows, min(10, n_rows)), PAPER_SHARES, n_rows, random)
 
 
-def quick_plan(n_rows: int, random: np.random.RandomState) -> Plan:
+def quick_plan(n_rows: int, random: np.random.RandomState) -> CrossValidation:
     """Five-fold cross-validation up to a cap, on a sample, and on only as many folds as it
     takes to hold out enough rows. Its cost does not grow with the table."""
     rows = random.permutation(n_rows)[:AUTO_MAX_ROWS]
@@ -101,9 +101,9 @@ def quick_plan(n_rows: int, random: np.random.RandomState) -> Plan:
 
 def _plan(
     rows: Indices, parts: list[Indices], shares: Floats, cap: int, random: np.random.RandomState
-) -> Plan:
+) -> CrossValidation:
     folds = []
     for held_out in parts:
         training = random.permutation(np.setdiff1d(rows, held_out))
         folds.append(Fold(training, held_out, share_of(min(cap, len(training)), shares)))
-    return Plan(folds, share_of(cap, shares))
+    return CrossValidation(folds, share_of(cap, shares))

@@ -18,8 +18,8 @@ from optmlm.mlm.metric import Metric
 Objective = Callable[[Floats], tuple[float, Floats]]
 
 MAX_ROWS = 1000
-MAX_GAPS = 6e7
-"""A wide table is tuned on fewer rows, so that all pairs' gaps in all features stay under this."""
+MAX_DIFFERENCES = 6e7
+"""A wide table is tuned on fewer rows, so that pairs × features stays under this."""
 STEPS = 25
 
 # The mean and the standard deviation of each Gaussian prior, and the limits of the search.
@@ -30,7 +30,7 @@ LOG_SMOOTHING = -3.0, 3.0, -12.0, 6.0
 
 
 def tuning_rows(sample: Sample, random: np.random.RandomState, most: int | None = None) -> Sample:
-    limit = min(most or MAX_ROWS, int(np.sqrt(2 * MAX_GAPS / sample.inputs.shape[1])))
+    limit = min(most or MAX_ROWS, int(np.sqrt(2 * MAX_DIFFERENCES / sample.inputs.shape[1])))
     rows = sample if len(sample) <= limit else sample[random.permutation(len(sample))[:limit]]
     # A row that stands twice would look like proof that there is no noise.
     table = np.hstack([rows.inputs, rows.targets])
@@ -88,18 +88,20 @@ class MetricObjective:
     def __init__(self, sample: Sample, power: int) -> None:
         self.likelihood, self.power = Likelihood(sample), power
         first, second = np.triu_indices(len(sample), 1)
-        self.gaps = np.empty((sample.inputs.shape[1], len(first)), np.float32)
-        self.units = np.ones(len(self.gaps))
+        self.differences = np.empty((sample.inputs.shape[1], len(first)), np.float32)
+        self.units = np.ones(len(self.differences))
         for j, column in enumerate(sample.inputs.T):
-            gaps = np.abs(column[first] - column[second]) ** power
+            differences = np.abs(column[first] - column[second]) ** power
             # With all weights at 1, the features count alike and a typical pair is 1 apart.
-            self.units[j] = len(self.gaps) * gaps.mean() if gaps.any() else np.inf
-            self.gaps[j] = gaps / self.units[j]
+            self.units[j] = (
+                len(self.differences) * differences.mean() if differences.any() else np.inf
+            )
+            self.differences[j] = differences / self.units[j]
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
         weights, (softening, smoothing) = np.exp(parameters[:-3]), np.exp(parameters[-2:])
         exponent = parameters[-3] or 1e-9
-        sums = (weights.astype(np.float32) @ self.gaps).astype(float) + softening
+        sums = (weights.astype(np.float32) @ self.differences).astype(float) + softening
         logs = np.log(sums)
         powers, floor = np.exp(exponent * logs), softening**exponent
         pairs = (powers - floor) / exponent
@@ -108,7 +110,7 @@ class MetricObjective:
         in_sums = in_pairs * powers / sums
         in_exponent = in_pairs @ (powers * logs - floor * np.log(softening) - pairs) / exponent
         in_softening = softening * in_sums.sum() - floor * in_pairs.sum()
-        in_weights = weights * (self.gaps @ in_sums.astype(np.float32))
+        in_weights = weights * (self.differences @ in_sums.astype(np.float32))
         return value, np.r_[in_weights, in_exponent, in_softening, in_smoothing]
 
 

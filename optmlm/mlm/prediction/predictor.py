@@ -15,7 +15,7 @@ from optmlm.formulations.restriction_input import read_bounds, read_restrictions
 from optmlm.formulations.restrictions import Restrictions, intersection
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.prediction.batches import Batch, SolvedBlock
-from optmlm.mlm.prediction.forecast import Forecast, within
+from optmlm.mlm.prediction.distribution import PredictiveDistribution, within
 from optmlm.mlm.prediction.quantiles import read_levels, uncalibrated_quantiles
 from optmlm.mlm.prediction.solutions import points, solution_table
 from optmlm.preprocessing.preprocessor import FeatureRows
@@ -58,16 +58,18 @@ class Predictor:
         if self.fitted.calibration is None:
             found = within(uncalibrated_quantiles(self.fitted, queries[:], levels), limits)
         else:
-            found = Forecast.of(self.fitted, queries, limits).quantiles(levels)
+            found = PredictiveDistribution.of(self.fitted, queries, limits).quantiles(levels)
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def deviations(self, X: Any, bounds: Any = None) -> Floats:
-        found = Forecast.of(self.fitted, *self._queries_and_limits(X, bounds)).deviations()
+        found = PredictiveDistribution.of(
+            self.fitted, *self._queries_and_limits(X, bounds)
+        ).deviations()
         return found[:, 0] if self.fitted.flat_target else found
 
     def sample(self, X: Any, count: int, random_state: Any = None, bounds: Any = None) -> Floats:
-        forecast = Forecast.of(self.fitted, *self._queries_and_limits(X, bounds))
-        found = forecast.scenarios(count, random_state)
+        distribution = PredictiveDistribution.of(self.fitted, *self._queries_and_limits(X, bounds))
+        found = distribution.scenarios(count, random_state)
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_suitable_distances(self) -> None:

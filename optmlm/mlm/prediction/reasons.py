@@ -12,7 +12,7 @@ from optmlm._utils.display import MOST_ROWS, summary_html
 from optmlm.mlm.fitted import FittedMLM, FittedRegressor
 from optmlm.mlm.fitted_classifier import FittedClassifier
 from optmlm.mlm.prediction.predictor import Predictor
-from optmlm.mlm.uncertainty.spread import Kriging
+from optmlm.mlm.uncertainty.error_scale import Kriging
 from optmlm.problem.locating.builtin import exact_points
 
 EVALUATIONS = 8000

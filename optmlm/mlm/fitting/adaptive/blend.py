@@ -18,7 +18,7 @@ class Blend:
     fits: list[TermFit]
     """The best comes first."""
     y: Floats
-    """The checked rows' targets."""
+    """The calibration rows' targets."""
     weights: Floats
 
     @classmethod

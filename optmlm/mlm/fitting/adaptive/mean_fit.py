@@ -8,10 +8,10 @@ import numpy as np
 from optmlm._utils.arrays import Indices
 from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
-from optmlm.mlm.fitting.adaptive.pairs import Rows
-from optmlm.mlm.fitting.adaptive.search import Candidate, Search
+from optmlm.mlm.fitting.adaptive.blocks import Rows
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
+from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.map_fit import FitData, MapFit
@@ -46,7 +46,7 @@ class MeanMapFit:
         self.smoothing, self.sparing = smoothing, sparing
         rows = rows if len(rows) > 1 else rows[np.zeros(2, np.intp)]  # a likelihood needs a pair
         scales = [TargetScale.of(y, sample.weights) for y in sample.targets.T]
-        self.search = Search(
+        self.tuner = Tuner(
             Rows(rows, preprocessor.quantities, preprocessor.origins), scales, n_jobs
         )
         # The references are chosen first, so the Euclidean metric stands in for the tuned ones.
@@ -84,8 +84,8 @@ class MeanMapFit:
 
     def _best_blends(self, data: FitData) -> list[Blend]:
         """One for each target, in their order."""
-        every, candidates, blends = np.arange(len(data.references)), self.search.drafts(), {}
-        if self.search.rows.whole:
+        every, candidates, blends = np.arange(len(data.references)), self.tuner.drafts(), {}
+        if self.tuner.rows.whole:
             # So few rows would choose among the terms by chance, and none is trimmed.
             return list(self._blends(candidates, data, every).values())
         if self.sparing and len(every) < len(data.sample):
@@ -93,7 +93,7 @@ class MeanMapFit:
             drafts = self._blends(candidates, data, few)
             blends = {target: draft for target, draft in drafts.items() if draft.gain < LEAST_GAIN}
             candidates = [each for each in candidates if each.target not in blends]
-        blends |= self._blends(self.search.refined(candidates), data, every)
+        blends |= self._blends(self.tuner.refined(candidates), data, every)
         return [blends[target].trimmed() for target in sorted(blends)]
 
     def _blends(self, found: list[Candidate], data: FitData, used: Indices) -> dict[int, Blend]:
@@ -101,8 +101,8 @@ class MeanMapFit:
         return {
             target: Blend.of(
                 [fit_term(candidate, data, used, self.smoothing) for candidate in rivals],
-                data.checked.targets[:, target],
-                data.checked.weights,
+                data.calibration.targets[:, target],
+                data.calibration.weights,
             )
             for target, rivals in groupby(found, lambda candidate: candidate.target)
         }

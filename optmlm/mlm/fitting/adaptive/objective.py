@@ -8,8 +8,15 @@ from scipy.spatial.distance import squareform
 
 from optmlm._utils.arrays import Floats
 from optmlm.mlm.fitting.adaptive import designs
+from optmlm.mlm.fitting.adaptive.blocks import (
+    Block,
+    Parameters,
+    Part,
+    Rows,
+    pulls,
+    squared_distances,
+)
 from optmlm.mlm.fitting.adaptive.designs import Design, Prior
-from optmlm.mlm.fitting.adaptive.pairs import Block, Parameters, Part, Rows, pulls, squared_gaps
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.kernel import N_WAVES, Kernel, Waves
 from optmlm.mlm.metric import Metric
@@ -148,7 +155,7 @@ class _BlockEvaluation:
         ]
         pairs = sum((part.pairs for part in self.parts[1:]), start=self.parts[0].pairs)
         if whole.wave_weights.size:
-            pairs = pairs + squared_gaps(self.cosines * np.sqrt(whole.wave_weights))
+            pairs = pairs + squared_distances(self.cosines * np.sqrt(whole.wave_weights))
         self.noise = whole.own_noise + LEAST_NOISE * float(pairs.mean())
         self.row_noise = objective.rows.noise[self.members]
         self.precision, self.half_log_determinant = _contrasts(pairs, self.noise * self.row_noise)

@@ -8,7 +8,7 @@ from scipy import linalg
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.adaptive.objective import LEAST_NOISE
-from optmlm.mlm.fitting.adaptive.search import Candidate
+from optmlm.mlm.fitting.adaptive.tuner import Candidate
 from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, Sample, summed, without_own
 from optmlm.mlm.fitting.map_fit import FitData
 from optmlm.mlm.kernel import Kernel
@@ -66,7 +66,7 @@ class TermFit(NamedTuple):
     term: MeanTerm
     """As if it stood alone, with a share of 1."""
     left_out: Floats
-    """Its estimate for each checked row, from a fit without that row."""
+    """Its estimate for each calibration row, from a fit without that row."""
     coarser: Floats
     """The same, with only the first half of its references."""
     charge: float
@@ -79,7 +79,7 @@ def fit_term(
 ) -> TermFit:
     """The references other than those `used` get a coefficient of 0."""
     target, scale, tuned = candidate.target, candidate.scale, candidate.tuned
-    sample, checked = data.sample, data.checked
+    sample, calibration = data.sample, data.calibration
     columns = _Columns(data.references.inputs[used], tuned.kernel)
     smoothing = tuned.smoothing if given_smoothing is None else given_smoothing
     smoothing = max(smoothing, LEAST_NOISE * columns.typical * float(sample.weights.mean()))
@@ -101,7 +101,7 @@ def fit_term(
     projected = linalg.solve_triangular(factor, cross, trans=1, check_finite=False)
     solution = linalg.solve_triangular(factor, projected, check_finite=False)
 
-    design, weights = columns(checked, smoothing)
+    design, weights = columns(calibration, smoothing)
     whitened = linalg.solve_triangular(factor, design.T, trans=1, check_finite=False)
 
     def left_out_with(n_references: int) -> Floats:
@@ -109,10 +109,10 @@ def fit_term(
         leading = whitened[: n_references + 1]
         leverages = weights * np.einsum("ij,ij->j", leading, leading)
         fitted = leading.T @ projected[: n_references + 1]
-        return without_own(fitted, response(checked), leverages)[:, 0]
+        return without_own(fitted, response(calibration), leverages)[:, 0]
 
     left_out, coarser = left_out_with(len(used)), left_out_with(len(used) // 2)
-    link = scale.link(tuned.skew, left_out, checked.targets[:, target], checked.weights)
+    link = scale.link(tuned.skew, left_out, calibration.targets[:, target], calibration.weights)
     slopes = np.zeros(len(data.references))
     slopes[used], intercept = columns.of_phi(solution[:, 0])
     term = MeanTerm(

@@ -8,7 +8,7 @@ from optmlm._utils.arrays import Floats
 from optmlm.errors import CalibrationWarning
 from optmlm.mlm.metric import Variogram
 from optmlm.mlm.uncertainty.calibration import Calibration
-from optmlm.mlm.uncertainty.spread import Spread
+from optmlm.mlm.uncertainty.error_scale import ErrorScale
 
 FEWEST_ROWS = 9
 """So many support an 80% interval."""
@@ -18,16 +18,18 @@ class ErrorModel:
     """Each target's s(x), and the (rows, targets) scaled errors with each row's share."""
 
     def __init__(self, rows: Calibration, variograms: list[Variogram], references: Floats) -> None:
-        self.spreads = [Spread(rows, s, each, references) for s, each in enumerate(variograms)]
-        self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.spreads])
+        self.error_scales = [
+            ErrorScale(rows, s, each, references) for s, each in enumerate(variograms)
+        ]
+        self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.error_scales])
         self.shares = rows.weights / rows.weights.sum()
         self.n_rows = float(1 / (self.shares @ self.shares))
         self.sizes = np.sqrt(self.shares @ self.errors**2)
 
     def scales(self, inputs: Floats, predictions: Floats, added: Floats) -> Floats:
         """s(x), raised so that each outcome's variance grows by `added`."""
-        by_target = zip(self.spreads, predictions.T, strict=True)
-        own = np.column_stack([spread(inputs, column) for spread, column in by_target])
+        by_target = zip(self.error_scales, predictions.T, strict=True)
+        own = np.column_stack([scale(inputs, column) for scale, column in by_target])
         return np.asarray(np.hypot(own, np.sqrt(added) / np.where(self.sizes, self.sizes, 1)))
 
     def warn_if_few(self) -> None:

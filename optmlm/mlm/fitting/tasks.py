@@ -12,7 +12,7 @@ from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.problem.locating.builtin import exact_points
 
 
-class Goal(ABC):
+class Task(ABC):
     n_groups: int
 
     @abstractmethod
@@ -23,7 +23,7 @@ class Goal(ABC):
         """The weighted sum of the held-out rows' losses, with the first `count` references."""
 
 
-class Regression(Goal):
+class Regression(Task):
     """The anchors are the references' targets, and the loss is the squared error over each
     target's variance. The closed form solves, so K does not depend on the solver."""
 
@@ -45,7 +45,7 @@ class Regression(Goal):
         return float(truth.weights @ np.mean(errors**2 / self.variances, axis=1))
 
 
-class Classification(Goal):
+class Classification(Task):
     """The anchors are the classes, and the loss is the Brier score."""
 
     n_groups = 1

@@ -1,4 +1,4 @@
-"""Warnings about values that a model can use, though perhaps not as the user means them."""
+"""Sentinel values, such as -999, which a model takes for data though they may mean "missing"."""
 
 import warnings
 from collections.abc import Sequence

@@ -50,7 +50,7 @@ class Kriging:
         return variances
 
 
-class Spread:
+class ErrorScale:
     """`scaled_errors` holds each left-out row's error, divided by its own s."""
 
     def __init__(

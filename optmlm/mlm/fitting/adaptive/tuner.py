@@ -8,10 +8,9 @@ from scipy import linalg, optimize
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats
-from optmlm.mlm.fitting.adaptive.blocks import neighbourhoods, scattered
+from optmlm.mlm.fitting.adaptive.blocks import Block, Parameters, Rows, neighbourhoods, scattered
 from optmlm.mlm.fitting.adaptive.designs import DESIGNS, Design
 from optmlm.mlm.fitting.adaptive.objective import Evaluation, Objective, Tuned
-from optmlm.mlm.fitting.adaptive.pairs import Block, Parameters, Rows
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.parallel import run_tasks
 
@@ -47,7 +46,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Tuner:
     rows: Rows
     scales: list[TargetScale]
     n_jobs: int | None

@@ -18,8 +18,8 @@ from optmlm.preprocessing.columns import (
     Number,
     cycles_in,
 )
-from optmlm.preprocessing.doubts import warn_of_missing_codes
 from optmlm.preprocessing.kinds import kind_of, named_like_id, zone_of
+from optmlm.preprocessing.sentinels import warn_of_missing_codes
 from optmlm.preprocessing.target_encoding import Target
 
 
@@ -53,18 +53,18 @@ def learn_columns(table: Floats | pd.DataFrame, target: Target) -> Learned:
             elif kind != "id":
                 values[:, j] = cells.numbers(column)
 
-    gaps = np.isnan(values)
-    filled = np.where(gaps, 0, values) if gaps.any() else values
+    missing = np.isnan(values)
+    filled = np.where(missing, 0, values) if missing.any() else values
     require_usable(filled, "X", labels)
     numeric = [j for j, kind in enumerate(kinds) if kind == "number"]
     shown = values if len(numeric) == len(kinds) else values[:, numeric]
     warn_of_missing_codes(shown, "X", [labels[j] for j in numeric])
 
     weights = target.weights(len(values)) + 1e-100  # only weightless rows may have a value
-    means = weights @ filled / np.maximum(np.einsum("i,ij->j", weights, ~gaps), 1e-200)
+    means = weights @ filled / np.maximum(np.einsum("i,ij->j", weights, ~missing), 1e-200)
     statistics = zip(means, np.fmin.reduce(values), np.fmax.reduce(values), strict=True)
     learned = Learned([], categories, values, {})
-    for j, (n_gaps, each) in enumerate(zip(gaps.sum(axis=0).tolist(), statistics, strict=True)):
+    for j, (n_gaps, each) in enumerate(zip(missing.sum(axis=0).tolist(), statistics, strict=True)):
         mean, low, high = map(float, each)
         record: AnyColumn
         if kinds[j] == "id" or n_gaps == len(values):

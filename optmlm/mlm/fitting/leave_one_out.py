@@ -11,7 +11,7 @@ FEWEST_ROWS, MOST_ROWS = 1000, 2000
 """A tenth of the rows are checked, within these limits, so that a fit takes little longer."""
 
 
-def checked_rows(
+def calibration_rows(
     table: Sample, references: Indices, merge_copies: bool, random: np.random.RandomState
 ) -> tuple[Sample, Indices]:
     """The rows, and each one's place among the references or -1."""

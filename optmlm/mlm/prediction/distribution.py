@@ -10,7 +10,7 @@ from optmlm._utils.arrays import Floats, is_whole, require_memory
 from optmlm.errors import CalibrationWarning, InputError
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.mean_map import MeanMap
-from optmlm.mlm.uncertainty.outcomes import ErrorModel
+from optmlm.mlm.uncertainty.error_model import ErrorModel
 from optmlm.preprocessing.preprocessor import FeatureRows
 
 BLOCK_ROWS = 256
@@ -21,7 +21,7 @@ USUAL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PredictiveDistribution:
     """Outcomes are centres + scales × errors, held to the limits. The arrays have a row a query
     and a column a target, and the limits have a lower and an upper side."""
 
@@ -40,13 +40,15 @@ class Forecast:
         learned, model, centres, scales, means = fitted.distance_map, fitted.error_model, [], [], []
         for start in range(0, len(queries), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            block, added = queries[rows], fitted.gap_costs.added(queries.unknown(rows))
+            block, added = queries[rows], fitted.missing_value_costs.added(queries.unknown(rows))
             centres.append(found := fitted.centres(block))
             scales.append(model.scales(learned.standardized(block), found, added))
             means.append(_unheld(fitted, block, found))
-        forecast = cls(model, np.concatenate(centres), np.concatenate(scales), limits)
-        forecast._warn_of_trends(np.concatenate(means), np.ptp(fitted.reference_targets, axis=0))
-        return forecast
+        distribution = cls(model, np.concatenate(centres), np.concatenate(scales), limits)
+        distribution._warn_of_trends(
+            np.concatenate(means), np.ptp(fitted.reference_targets, axis=0)
+        )
+        return distribution
 
     def quantiles(self, levels: Floats) -> Floats:
         """(rows, levels, targets), from levels with one row or with a row a query."""

@@ -15,7 +15,7 @@ LEAST_SHARE = 0.02
 """Of all rows' squared error, the least that is left to a complete row."""
 
 
-class GapCosts:
+class MissingValueCosts:
     """A row's variance grows by v: for each column that it lacks, what hiding that column adds to
     the squared error of the calibration rows.
 
@@ -31,17 +31,20 @@ class GapCosts:
     ) -> None:
         self.rows, self.features = rows, features
         self.preprocessor, self.predict = preprocessor, predict
-        self.errors, self.gaps = rows.targets - rows.predictions, preprocessor.gaps_in(features)
+        self.errors, self.missing = (
+            rows.targets - rows.predictions,
+            preprocessor.missing_in(features),
+        )
         self._costs: dict[int, Floats] = {}
 
     def complete_rows(self) -> Calibration:
-        """The calibration, with the errors that its rows would have without their gaps: each is
+        """The calibration, with the errors that its rows would have if complete: each is
         divided by √(1 + v / σ²), where σ² is a complete row's squared error."""
-        squares, added, weights = self.errors**2, self.added(self.gaps), self.rows.weights
+        squares, added, weights = self.errors**2, self.added(self.missing), self.rows.weights
         overall = np.average(squares, 0, weights)
         variance = overall = np.where(overall > 0, overall, 1)
         for _ in range(ROUNDS):
-            # A metric that was tuned on the rows with gaps may show only a part of their cost.
+            # A metric that was tuned on incomplete rows may show only a part of their cost.
             excess = weights @ ((squares - variance) * (added > 0))
             shown = np.clip(excess / np.maximum(weights @ added, 1e-9 * overall), 0, 1)
             ratios = 1 + shown * added / variance
@@ -58,11 +61,11 @@ class GapCosts:
         return added
 
     def _cost(self, column: int) -> Floats:
-        known = np.flatnonzero(~self.gaps[:, column])[:PROBED_ROWS]
+        known = np.flatnonzero(~self.missing[:, column])[:PROBED_ROWS]
         if not known.size:
             return np.zeros(self.errors.shape[1])
         hidden = self.predict(self.preprocessor.without(column, self.features[known]))
         errors, weights = self.rows.targets[known] - hidden, self.rows.weights[known]
-        # A shift of all rows is what the gap itself tells, and no error.
+        # A shift of all rows is what the lack itself tells, and no error.
         errors -= np.average(errors, 0, weights)
         return np.maximum(np.average(errors**2 - self.errors[known] ** 2, 0, weights), 0)

@@ -12,12 +12,12 @@ from optmlm.errors import InputError, unknown
 from optmlm.mlm.fitted import FittedMLM
 from optmlm.mlm.fitting import references, tuning
 from optmlm.mlm.fitting.adaptive.mean_fit import TUNING_ROWS, MeanMapFit
-from optmlm.mlm.fitting.checked import checked_rows
 from optmlm.mlm.fitting.distance_regression import require_room
-from optmlm.mlm.fitting.goals import Goal, Regression
 from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.leave_one_out import calibration_rows
 from optmlm.mlm.fitting.map_fit import DistanceMapFit, FitData
 from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick_plan
+from optmlm.mlm.fitting.tasks import Regression, Task
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.validation import random_source, read_weights
 from optmlm.parallel import run_tasks
@@ -27,13 +27,13 @@ METRICS = ("euclidean", "cityblock", "learned", "adaptive")
 SMOOTHED_MAX_REFERENCES = 2000
 
 
-class Search(NamedTuple):
+class SearchCurve(NamedTuple):
     counts: Indices | None = None
     errors: Floats | None = None
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class HeldOut:
     """Some training rows, and the distances that each gets from a fit without it."""
 
     rows: Sample
@@ -45,7 +45,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitSettings:
     """The estimators' arguments that concern the fit."""
 
     n_references: Any
@@ -63,8 +63,8 @@ class Recipe:
         targets: Floats,
         names: list[str],
         sample_weight: Any,
-        goal: Goal,
-    ) -> tuple[FittedMLM, LeftOut]:
+        task: Task,
+    ) -> tuple[FittedMLM, HeldOut]:
         require_flag("standardize", self.standardize)
         random, weights = random_source(self.random_state), read_weights(sample_weight, features)
         counted = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -72,25 +72,25 @@ class Recipe:
         scale = scale if self.standardize else np.ones_like(scale)
         table = Sample((features - centre) / scale, targets, weights)
         sample = table[counted]
-        learner = self._learner(sample, preprocessor, goal, random)
+        learner = self._learner(sample, preprocessor, task, random)
 
         if isinstance(self.references, str):
-            chosen, search = self._choose(sample, goal, learner.settings, random)
+            chosen, search = self._choose(sample, task, learner.settings, random)
             indices = np.flatnonzero(weights)[learner.revised(chosen, sample)]
         else:
             indices = references.given(self.references, self.n_references, len(table))
-            search = Search()
+            search = SearchCurve()
         # A class that repeats with its inputs is no sign of a copy.
-        checked, places = checked_rows(table, indices, isinstance(goal, Regression), random)
+        calibration, places = calibration_rows(table, indices, isinstance(task, Regression), random)
         learned, smoothing, distances, optimism = learner.fit(
-            FitData(centre, scale, sample, table[indices], checked, places),
-            goal.outputs(targets, indices),
+            FitData(centre, scale, sample, table[indices], calibration, places),
+            task.outputs(targets, indices),
         )
         fitted = FittedMLM(preprocessor, names, learned, indices, smoothing, *search)
-        return fitted, LeftOut(checked, distances, places, optimism)
+        return fitted, HeldOut(calibration, distances, places, optimism)
 
     def _learner(
-        self, sample: Sample, preprocessor: Preprocessor, goal: Goal, random: np.random.RandomState
+        self, sample: Sample, preprocessor: Preprocessor, task: Task, random: np.random.RandomState
     ) -> DistanceMapFit | MeanMapFit:
         if not isinstance(self.metric, str) or self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
@@ -100,9 +100,9 @@ class Recipe:
                 f"smoothing must be a number, 0 or more, or 'auto', not {self.smoothing!r}."
             )
         smoothing = None if automatic else float(self.smoothing)
-        if self.metric != "adaptive" or not isinstance(goal, Regression):
+        if self.metric != "adaptive" or not isinstance(task, Regression):
             settings = self._tune(sample, smoothing, random)
-            return DistanceMapFit(settings, self.metric == "learned", goal.n_groups, self.n_jobs)
+            return DistanceMapFit(settings, self.metric == "learned", task.n_groups, self.n_jobs)
         rows = tuning.tuning_rows(sample, random, TUNING_ROWS)
         sparing = automatic and _is_auto(self.n_references) and isinstance(self.references, str)
         return MeanMapFit(sample, rows, preprocessor, smoothing, sparing, self.n_jobs)
@@ -126,27 +126,27 @@ class Recipe:
         return [Setting(metric, smoothing)]
 
     def _choose(
-        self, sample: Sample, goal: Goal, settings: list[Setting], random: np.random.RandomState
-    ) -> tuple[Indices, Search]:
+        self, sample: Sample, task: Task, settings: list[Setting], random: np.random.RandomState
+    ) -> tuple[Indices, SearchCurve]:
         if self.references not in references.METHODS:
             raise unknown("references", self.references, references.METHODS)
         rule = self.n_references if isinstance(self.n_references, str) else None
         if rule == "auto" and (distinct := references.all_of_a_tiny_table(sample)) is not None:
-            return distinct, Search()
-        points, search = settings[-1].metric.stretched(sample.inputs), Search()
+            return distinct, SearchCurve()
+        points, search = settings[-1].metric.stretched(sample.inputs), SearchCurve()
         if rule not in references.RULES:
             count = references.count(self.n_references, len(sample))
         elif len(sample) == 1 or (rule == "auto" and settings[0].smoothing):
             count = min(len(sample), SMOOTHED_MAX_REFERENCES)  # smoothing stops them overfitting
         else:
             if rule == "cv":  # it tries every row as a reference
-                require_room(len(sample), goal.n_groups)
+                require_room(len(sample), task.n_groups)
             plan = (quick_plan if rule == "auto" else paper_plan)(len(sample), random)
             if self.references == "maximin":
                 plan = plan.reordered(lambda rows, k: references.maximin(points[rows], k))
-            errors = plan.errors(partial(fold_losses, sample, goal, settings), self.n_jobs)
-            count, search = int(plan.counts[np.argmin(errors)]), Search(plan.counts, errors)
-        require_room(count, goal.n_groups)
+            errors = plan.errors(partial(fold_losses, sample, task, settings), self.n_jobs)
+            count, search = int(plan.counts[np.argmin(errors)]), SearchCurve(plan.counts, errors)
+        require_room(count, task.n_groups)
         return references.pick(self.references, points, count, random), search
 
 
