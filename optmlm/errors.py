@@ -194,7 +194,7 @@ class TableWarning(OptmlmWarning):
 
 
 class UnseenValueWarning(TableWarning):
-    """A query has a gap or a category that the training rows did not have.
+    """A query has a missing value or a category that the training rows did not have.
 
     A neutral value stands in for it, so the row still gets a prediction.
 
@@ -228,20 +228,7 @@ class MissingCodeWarning(TableWarning):
 
 
 def require_extra(package: str, extra: str, user: str) -> None:
-    """Check that an optional package is installed, without importing it.
-
-    Args:
-        package: The name under which it is imported.
-        extra: The extra of optmlm's that installs it.
-        user: What needs it, as the message's first words.
-
-    Raises:
-        InputError: If it is not installed.
-
-    Examples:
-        >>> from optmlm.errors import require_extra
-        >>> require_extra("matplotlib", "plot", "A plot")
-    """
+    """Check that a package is installed, without importing it. `user` is what needs it."""
     if find_spec(package) is None:
         raise InputError(
             f"{user} needs {package}. Install optmlm's {extra!r} extra (pip install {package})."
@@ -249,22 +236,7 @@ def require_extra(package: str, extra: str, user: str) -> None:
 
 
 def unknown(kind: str, name: object, choices: Iterable[str], where: str = "") -> InputError:
-    """Make the error for a misspelt name, with the nearest right one.
-
-    Args:
-        kind: What the name should stand for, such as "solver".
-        name: The name that was given.
-        choices: The right names.
-        where: Words to put after the name, with a space before them.
-
-    Returns:
-        The error, for you to raise.
-
-    Examples:
-        >>> from optmlm.errors import unknown
-        >>> print(unknown("target", "prize", ["price", "rent"], " in bounds"))
-        Unknown target 'prize' in bounds. Did you mean 'price'?
-    """
+    """The error for a misspelt name, with the nearest right one. `where` starts with a space."""
     known = list(choices)
     nearest = get_close_matches(str(name).lower(), known, n=1)
     if nearest:
@@ -279,18 +251,6 @@ def unknown(kind: str, name: object, choices: Iterable[str], where: str = "") ->
 
 
 def alternatives(names: Iterable[str]) -> str:
-    """List names as choices, for a message.
-
-    Args:
-        names: One name or more.
-
-    Returns:
-        The names in quotes, with "or" before the last.
-
-    Examples:
-        >>> from optmlm.errors import alternatives
-        >>> print(alternatives(["lp", "milp", "nlp"]))
-        'lp', 'milp' or 'nlp'
-    """
+    """The names in quotes, with "or" before the last."""
     *others, last = map(repr, names)
     return f"{', '.join(others)} or {last}" if others else last

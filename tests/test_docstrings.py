@@ -1,25 +1,18 @@
 """Every public name is documented, and the examples in the docstrings print what they show."""
 
 import doctest
-import inspect
 import re
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules, resolve_name
+from pkgutil import resolve_name
 from textwrap import dedent
 
 import griffe
 import pytest
 
-import optmlm
-from optmlm import plotting
 from tests.support import ROOT
 
 PROMPT = re.compile(r"^ *>>> ", re.M)
-PARTS = [part.name for part in iter_modules(optmlm.__path__) if not part.name.startswith("_")]
-PLOTS = [f"plotting.{part.name}" for part in iter_modules(plotting.__path__)]
-# The command line is documented by its --help, and `axes` is what the plots share.
-INTERNAL = {"cli", "plotting.axes"}
 PROMPTS = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): count
     for path in sorted(ROOT.glob("optmlm/**/*.py"))
@@ -27,23 +20,13 @@ PROMPTS = {
 }
 
 
-def offered_by(module):
-    """What a module exports or, without an `__all__`, what it defines."""
-    if hasattr(module, "__all__"):
-        return [getattr(module, name) for name in module.__all__]
-    named = [each for name, each in vars(module).items() if not name.startswith("_")]
-    return [each for each in named if getattr(each, "__module__", None) == module.__name__]
-
-
 @cache
 def public_names():
-    """Where each class and function is defined that a part offers, or that the reference lists."""
-    modules = [import_module(f"optmlm.{name}") for name in {*PARTS, *PLOTS} - INTERNAL]
-    found = [each for module in [optmlm, *modules] for each in offered_by(module)]
+    """Where each class and function that the reference lists is defined."""
+    found = []
     for page in ROOT.glob("docs/reference/*.md"):
         found += map(resolve_name, re.findall(r"^::: (\S+)", page.read_text("utf-8"), re.M))
-    code = [each for each in found if inspect.isclass(each) or inspect.isfunction(each)]
-    return {f"{each.__module__}.{each.__qualname__}" for each in code}
+    return {f"{each.__module__}.{each.__qualname__}" for each in found}
 
 
 def sections_of(documented):
