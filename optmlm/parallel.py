@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from threading import Lock, local
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from optmlm._utils.numbers import is_whole
 from optmlm.errors import InputError, require_extra
@@ -18,20 +18,8 @@ Outcome = TypeVar("Outcome")
 
 
 def n_workers(n_jobs: int | None) -> int:
-    """Count the joblib workers that `n_jobs` means, under the present `joblib.parallel_config`.
-
-    Args:
-        n_jobs: A number of workers, -1 for one on each core, or None for joblib's setting.
-
-    Returns:
-        The count. It is 1 within a task of `run_tasks`, and at least 2 on a cluster unless
-            `n_jobs` is 1.
-
-    Examples:
-        >>> from optmlm.parallel import n_workers
-        >>> n_workers(None), n_workers(3)
-        (1, 3)
-    """
+    """The joblib workers that `n_jobs` means, under the present `joblib.parallel_config`: 1 within
+    a task of `run_tasks`, and at least 2 on a cluster unless `n_jobs` is 1."""
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise InputError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
     if getattr(_thread, "in_task", False):
@@ -54,23 +42,10 @@ def run_tasks(
     *,
     threads: bool = True,
 ) -> Iterator[Outcome]:
-    """Apply a function to independent tasks, with only a few outcomes held at a time.
+    """The outcomes of independent tasks, in order, with only a few held at a time.
 
-    Wherever a task runs it has one BLAS thread, so the results are the same.
-
-    Args:
-        function: What to do with one task. For several workers, it must be picklable.
-        tasks: The function's arguments, one for each call.
-        n_jobs: How many joblib workers to use, as for `n_workers`.
-        threads: Whether, with one worker, the tasks share this process's cores through threads.
-
-    Yields:
-        The outcomes, in the order of the tasks.
-
-    Examples:
-        >>> from optmlm.parallel import run_tasks
-        >>> list(run_tasks(sum, [[1, 2], [3, 4]]))
-        [3, 7]
+    Wherever a task runs it has one BLAS thread, so the results are the same. For several workers,
+    `function` must be picklable. With one, `threads` lets the tasks share this process's cores.
     """
     if n_workers(n_jobs) > 1:
         from joblib import Parallel, delayed
@@ -97,24 +72,7 @@ def run_tasks(
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
-    """Within a `with` block, send joblib's work to a Dask cluster, as `--scheduler` does.
-
-    Args:
-        address: The scheduler's address, which needs the `dask` extra. None changes nothing.
-
-    Yields:
-        Nothing. The connection is closed when the block ends.
-
-    Raises:
-        InputError: The scheduler cannot be reached.
-
-    Examples:
-        >>> from optmlm.parallel import cluster, run_tasks
-        >>> address = None  # or your scheduler's
-        >>> with cluster(address):
-        ...     list(run_tasks(abs, [-1, 2]))
-        [1, 2]
-    """
+    """Send joblib's work to a Dask scheduler, as `--scheduler` does. None changes nothing."""
     if address is None:
         yield
         return
@@ -164,17 +122,8 @@ def _blas(with_scipy: bool) -> Any:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:
-    """Within a `with` block, hold this process's linear algebra to one thread.
-
-    Yields:
-        How many threads BLAS had before, which is how many cores the user lets us take.
-
-    Examples:
-        >>> from optmlm.parallel import single_threaded_blas
-        >>> with single_threaded_blas() as n_cores:
-        ...     n_cores >= 1
-        True
-    """
+    """Hold this process's linear algebra to one thread. It yields how many there were, which is
+    how many cores the user lets us take."""
     with _limit.lock:
         if not _limit.users:
             blas = _blas("scipy.linalg" in sys.modules)
@@ -189,3 +138,16 @@ def single_threaded_blas() -> Iterator[int]:
             _limit.users -= 1
             if not _limit.users:
                 _limit.limiter.restore_original_limits()
+
+
+class unlocked_cached_property(Generic[Outcome]):
+    """Python 3.11's `cached_property` has one lock for all instances, so threads would queue."""
+
+    def __init__(self, compute: Callable[[Any], Outcome]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type) -> Outcome:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value

@@ -17,7 +17,6 @@ from scipy import sparse
 
 from optmlm import graph
 from optmlm.datasets import labelled_rows
-from optmlm.graph.inputs import edge_matrix
 
 COMMUNITIES = [
     ([500, 500], 0.024, 0.008),
@@ -71,7 +70,9 @@ def official(data: Path) -> None:
 def cora(data: Path) -> None:
     """Accuracy on Cora's test nodes, from its edges and its 140 training labels."""
     edges, nodes = (pd.read_csv(data / f"cora_{part}.csv") for part in ("edges", "labels"))
-    weights = edge_matrix(edges.source, edges.target, np.ones(len(edges)), len(nodes))
+    ends = edges.source, edges.target
+    one_way = sparse.csr_array((np.ones(len(edges)), ends), shape=(len(nodes), len(nodes)))
+    weights = one_way + one_way.T
     y, training = pd.factorize(nodes.label)[0], np.flatnonzero(nodes.split == "train")
     for shares in (False, True):
         right = transduced(weights, y, training, shares) == y

@@ -70,10 +70,8 @@ class PottsClassifier(ClassifierMixin, Estimator):
     """
 
     fitted_type = FittedPotts
-    classes_, codes_, transduction_ = FromFitted(), FromFitted(), FromFitted()
-    label_distributions_, unreached_ = FromFitted(), FromFitted()
-    X_, centre_, scale_ = FromFitted(), FromFitted(), FromFitted()
-    n_neighbors_, sigma_, similarity_ = FromFitted(), FromFitted(), FromFitted()
+    classes_, transduction_, label_distributions_ = FromFitted(), FromFitted(), FromFitted()
+    unreached_, n_neighbors_ = FromFitted(), FromFitted()
     diagnostics_, n_iter_ = FromFitted(), FromFitted()
     # For estimators that were pickled before these arguments came.
     metric: str = "euclidean"
@@ -245,10 +243,10 @@ class PottsClassifier(ClassifierMixin, Estimator):
         return weights, result
 
     def _fitted_html(self) -> str:
-        graph = {"rows": len(self.codes_), "metric": self.metric}
+        graph = {"rows": len(self.fitted_.codes), "metric": self.metric}
         if self.metric != "precomputed":
-            graph |= {"neighbours": self.n_neighbors_, "similarity": self.similarity_}
-        sizes = np.bincount(self.codes_, minlength=len(self.classes_))
+            graph |= {"neighbours": self.n_neighbors_, "similarity": self.fitted_.similarity}
+        sizes = np.bincount(self.fitted_.codes, minlength=len(self.classes_))
         return summary_html(
             f"{type(self).__name__}, fitted",
             graph | facts_of(self.diagnostics_),

@@ -178,12 +178,6 @@ def class_shares(class_prior: Any, classes: pd.Index) -> Floats:
     return shares / shares.sum()
 
 
-def edge_matrix(sources: Any, targets: Any, weights: Floats, n_nodes: int) -> Any:
-    """The symmetric matrix of undirected edges that are each listed once."""
-    one_way = sparse.csr_array((weights, (sources, targets)), shape=(n_nodes, n_nodes))
-    return one_way + one_way.T
-
-
 def _networkx_weights(graph: Any, weight: str | None) -> tuple[Any, Any]:
     position_of = {node: position for position, node in enumerate(graph)}
     sources, targets, weights = [], [], []
@@ -220,11 +214,11 @@ def _matrix_weights(matrix: Any) -> tuple[Any, Any]:
     weights = _tidied(weights)
     if compiled.suits(weights.shape[0]) and compiled.edges.is_symmetric(*parts_of(weights)):
         return weights, None
-    gaps = abs(weights - weights.T)
-    if not gaps.nnz:
+    differences = abs(weights - weights.T)
+    if not differences.nnz:
         return weights, None
     both_ways = weights + weights.T
-    if ((gaps - SYMMETRY_TOLERANCE * both_ways).data > 0).any():
+    if ((differences - SYMMETRY_TOLERANCE * both_ways).data > 0).any():
         return _tidied(both_ways), weights
     return both_ways / 2, None
 

@@ -56,7 +56,7 @@ class Sweep(NamedTuple):
     label_changes: int
 
 
-class Blocks(NamedTuple):
+class BlockModel(NamedTuple):
     """What belief propagation learned. `cavity` has a row for each labelled node: its marginals
     without its own label. `start` names the first guess that led here."""
 
@@ -77,7 +77,7 @@ class Solution:
     residual: float = 0.0
     history: list[Sweep] = field(default_factory=list)
     beta: float | Floats | None = None
-    blocks: Blocks | None = None
+    block_model: BlockModel | None = None
 
     def leaders(self, given: Indices) -> tuple[Indices, NDArray[np.bool_]]:
         """Each node's given class or else its best, and which classes are level for the best."""

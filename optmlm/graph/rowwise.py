@@ -28,6 +28,16 @@ def product(matrix: Any, values: Any) -> Any:
     return out
 
 
+def personalised_pagerank(step: Any, values: Any, persistence: float, hops: int) -> Any:
+    """Cut off after so many hops. `persistence` is a walk's chance of going on at each."""
+    ranks, restarts = values, (1 - persistence) * values
+    for _ in range(hops):
+        ranks = product(step, ranks)
+        ranks *= persistence
+        ranks += restarts
+    return ranks
+
+
 def row_sums(values: Any) -> Any:
     return values @ np.ones(values.shape[1], dtype=values.dtype)
 
@@ -57,10 +67,6 @@ def with_entries(matrix: Any, entries: Any) -> Any:
 def by_entry(matrix: Any, row_values: Any) -> Any:
     """The value of its row, for each stored entry."""
     return np.repeat(row_values, np.diff(matrix.indptr))
-
-
-def scale_rows(matrix: Any, factors: Any) -> Any:
-    return with_entries(matrix, matrix.data * by_entry(matrix, factors))
 
 
 def averaging(weights: Any, dtype: Any = None) -> Any:

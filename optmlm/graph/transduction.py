@@ -9,11 +9,11 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError
-from optmlm.graph.evidence.choice import CLEAR_WALLS, Earlier, fit_edges
+from optmlm.graph.evidence.feature_pooling import EDGES, PooledFit
 from optmlm.graph.evidence.fits import EdgeFit
-from optmlm.graph.evidence.pooling import EDGES, PooledFit
+from optmlm.graph.evidence.graph_statistics import node_homophily
+from optmlm.graph.evidence.method_choice import CLEAR_WALLS, EarlierResult, fit_edges
 from optmlm.graph.evidence.review import HeldOutReview
-from optmlm.graph.evidence.structure import inner_shares
 from optmlm.graph.features import node_features
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, labelled_graph
 from optmlm.graph.results import (
@@ -121,7 +121,7 @@ def spread(
     return _by_node(fit, edges, method, reason, started)
 
 
-def _earlier(start: Any, graph: LabelledGraph) -> Earlier | None:
+def _earlier(start: Any, graph: LabelledGraph) -> EarlierResult | None:
     """None where a fresh start is safer: annealing cannot leave a state that a label refutes."""
     if not isinstance(start, Transduction):
         raise InputError(f"start must be a result of transduce, not a {type(start).__name__}.")
@@ -141,9 +141,9 @@ def _earlier(start: Any, graph: LabelledGraph) -> Earlier | None:
         has_grown = is_new[graph.reachable].mean() > MOST_NEW_NODES
         if refuted.any() or withdrawn.any() or has_grown or not is_cold:
             return None
-        if inner_shares(graph, marginals.argmax(axis=1))[~is_new].mean() < CLEAR_WALLS:
+        if node_homophily(graph, marginals.argmax(axis=1))[~is_new].mean() < CLEAR_WALLS:
             return None
-    return Earlier(method, marginals)
+    return EarlierResult(method, marginals)
 
 
 def _by_node(
@@ -185,6 +185,6 @@ def _by_node(
         pd.DataFrame(solution.probabilities, nodes, classes, copy=True),
         nodes[~reached].tolist(),
         diagnostics,
-        pd.DataFrame(solve.blocks.coupling, classes, classes) if solve.blocks else None,
+        pd.DataFrame(solve.block_model.coupling, classes, classes) if solve.block_model else None,
         HeldOutReview(fit, tied),
     )

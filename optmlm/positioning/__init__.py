@@ -2,6 +2,6 @@
 
 from optmlm.positioning.fixes import Fixes
 from optmlm.positioning.locating import locate
-from optmlm.positioning.verdict import FixStatus
+from optmlm.positioning.status import FixStatus
 
 __all__ = ["FixStatus", "Fixes", "locate"]

@@ -25,7 +25,7 @@ class PerTag:
 
 
 @dataclass(frozen=True)
-class Batch(PerTag):
+class TagBatch(PerTag):
     """N tags that each have k ranges and F unknown coordinates, in units of the layout's size."""
 
     anchors: Floats
@@ -46,8 +46,8 @@ class Batch(PerTag):
     def n_tags(self) -> int:
         return self.ranges.shape[1]
 
-    def sight(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        """From the anchors to the points: offsets, distances, and each range's excess in σ."""
+    def measure(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """From the anchors to the points: offsets, distances, and each range's residual in σ."""
         offsets = points[:, None] - self.anchors
         distances = np.einsum("ikn,ikn->kn", offsets, offsets)
         distances += self.known

@@ -11,9 +11,9 @@ from optmlm._utils.arrays import Floats, is_whole
 from optmlm._utils.display import MOST_ROWS, summary_html
 from optmlm.errors import InputError
 from optmlm.positioning.batch import Flags
+from optmlm.positioning.inputs import Survey
 from optmlm.positioning.solving import Located
-from optmlm.positioning.survey import Survey
-from optmlm.positioning.verdict import FixStatus
+from optmlm.positioning.status import FixStatus
 
 if TYPE_CHECKING:
     from optmlm.positioning.problem import TagProblem

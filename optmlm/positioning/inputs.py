@@ -1,18 +1,68 @@
-"""From what the user gives to a `Survey`, or to an error that names the cause."""
+"""From what the user gives to a checked `Survey`, or to an error that names the cause."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import SOLVER_INFINITY, Floats, as_floats, require_usable
+from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, as_floats, require_usable
 from optmlm.errors import InputError, unknown
 from optmlm.formulations.restriction_input import read_bounds
-from optmlm.positioning.survey import Survey
+from optmlm.positioning.batch import TINY, TagBatch
 
 AXES = ("x", "y", "z")
 BOUNDS = "Give (lowest corner, highest corner), or name them, as in {'x': (0, 20), 'z': 1.2}."
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Anchors (K, S), ranges (N, K) and bounds (N, S, 2), in the user's units, and their names."""
+
+    anchors: Floats
+    ranges: Floats
+    bounds: Floats
+    free: Indices
+    """The coordinates that the bounds leave open."""
+    tag_names: pd.Index
+    anchor_names: pd.Index
+    axis_names: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Survey: {len(self.ranges):,} tag(s), {len(self.anchors):,} anchors>"
+
+    @cached_property
+    def centre(self) -> Floats:
+        return self.anchors.mean(axis=0)
+
+    @cached_property
+    def size(self) -> float:
+        return float(np.linalg.norm(np.ptp(self.anchors, axis=0))) or 1.0
+
+    def batches(self, rows: Indices, sigma: Floats) -> Iterator[tuple[Indices, Indices, TagBatch]]:
+        """The rows that have equally many ranges, the anchors that they heard, and their batch.
+        `sigma` is (N, K). Rows with fewer ranges than unknowns are left out."""
+        heard = ~np.isnan(self.ranges[rows])
+        counts = heard.sum(axis=1)
+        anchors = ((self.anchors - self.centre) / self.size).T
+        for count in np.unique(counts[counts >= len(self.free)]):
+            tags = rows[counts == count]
+            columns = np.nonzero(heard[counts == count])[1].reshape(-1, count).T.copy()
+            lower, upper = ((self.bounds[tags] - self.centre[:, None]) / self.size).T
+            known = np.full(columns.shape, TINY)  # so that no distance is zero
+            for axis in set(range(len(anchors))) - set(self.free):
+                known += (lower[axis] - anchors[axis, columns]) ** 2
+            batch = TagBatch(
+                anchors[self.free].take(columns, axis=1),
+                known,
+                self.ranges[tags, columns] / self.size,
+                self.size / sigma[tags, columns],
+                np.ascontiguousarray(lower[self.free]),
+                np.ascontiguousarray(upper[self.free]),
+            )
+            yield tags, columns, batch
 
 
 def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:

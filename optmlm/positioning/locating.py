@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import unknown
-from optmlm.positioning.fits import FITS
 from optmlm.positioning.fixes import Fixes
 from optmlm.positioning.inputs import noise_of, survey_of
+from optmlm.positioning.local_fits import FITS
 from optmlm.positioning.noise import estimate_noise, widening
 from optmlm.positioning.solving import solve_survey
 

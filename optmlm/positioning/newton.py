@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.positioning.batch import TINY, Batch, Flags, inverse, outer_sum
+from optmlm.positioning.batch import TINY, Flags, TagBatch, inverse, outer_sum
 
 MOST_STEPS = 100
 PINNED = 1e60
@@ -14,19 +14,19 @@ Loss = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
 """From the excesses and a setting for each: the loss, and half its slope and its curvature."""
 
 
-def squares(excess: Floats, kept: Floats) -> tuple[Floats, Floats, Floats]:
-    slope = kept * excess
-    return slope * excess, slope, kept
+def squares(residuals: Floats, kept: Floats) -> tuple[Floats, Floats, Floats]:
+    slope = kept * residuals
+    return slope * residuals, slope, kept
 
 
-def rounded_absolute(excess: Floats, radius: Floats) -> tuple[Floats, Floats, Floats]:
+def rounded_absolute(residuals: Floats, radius: Floats) -> tuple[Floats, Floats, Floats]:
     """|e| with its corner rounded off."""
-    value = np.sqrt(excess**2 + radius**2)
-    return value, excess / (2 * value), radius**2 / (2 * value**3)
+    value = np.sqrt(residuals**2 + radius**2)
+    return value, residuals / (2 * value), radius**2 / (2 * value**3)
 
 
 def descend(
-    batch: Batch, start: Floats, loss: Loss, setting: Floats, tolerance: float = 1e-7
+    batch: TagBatch, start: Floats, loss: Loss, setting: Floats, tolerance: float = 1e-7
 ) -> tuple[Floats, Flags]:
     """The local minimum below each start, and whether it was reached. A step that promises a fall
     of less than `tolerance` is the last."""
@@ -61,11 +61,11 @@ def descend(
 
 
 def _newton_step(
-    batch: Batch, points: Floats, loss: Loss, setting: Floats
+    batch: TagBatch, points: Floats, loss: Loss, setting: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The cost at the points, the step from them, and the fall in cost that it promises."""
-    offsets, distances, excess = batch.sight(points)
-    value, slope, curvature = loss(excess, setting)
+    offsets, distances, residuals = batch.measure(points)
+    value, slope, curvature = loss(residuals, setting)
     scale = batch.precision / distances
     pull = slope * scale
     downhill = np.einsum("ikn,kn->in", offsets, pull)

@@ -7,9 +7,9 @@ from scipy.special import chdtri, fdtri
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations.ranging import LONG, SHORT
-from optmlm.positioning.fits import linearised
-from optmlm.positioning.search import search
-from optmlm.positioning.survey import Survey
+from optmlm.positioning.inputs import Survey
+from optmlm.positioning.local_fits import linearised
+from optmlm.positioning.multistart import multistart
 
 SCOUTS, SAMPLE, FEW = 30, 1500, 100
 LADDER = 3.0 ** -np.arange(1, 10)
@@ -59,11 +59,11 @@ def _first_guess(sample: Survey, given: Floats, loss: str) -> float:
     if loss == "squared" or not n_tags:
         return sample.size * LADDER[3]
     rows: Indices = np.tile(np.arange(n_tags), len(LADDER))
-    scouts = replace(sample, ranges=sample.ranges[rows], bounds=sample.bounds[rows])
+    trials = replace(sample, ranges=sample.ranges[rows], bounds=sample.bounds[rows])
     guesses = np.repeat(LADDER * sample.size, n_tags)[:, None]
     squares, freedom, short = (
         each.reshape(len(LADDER), -1).sum(axis=1)
-        for each in _leftovers(scouts, given[rows], guesses, loss)
+        for each in _leftovers(trials, given[rows], guesses, loss)
     )
     sigma = np.maximum(np.sqrt(squares / np.maximum(freedom, 1e-9)), FLOOR * sample.size)
     # An outlier might have been anywhere in the layout, and a kept range is within σ of the fit.
@@ -77,13 +77,13 @@ def _leftovers(sample: Survey, given: Floats, guess: Floats, loss: str) -> Float
     unknown, found = np.isnan(given), np.zeros((3, *given.shape))
     sigma = np.where(unknown, guess, given)
     for tags, columns, batch in sample.batches(np.arange(len(given)), sigma):
-        fit = search(batch, loss, rounds=1 if len(given) > FEW else 3)[0]
-        excess, leverage, _ = linearised(batch, fit.points, fit.kept.astype(float))
+        fit = multistart(batch, loss, rounds=1 if len(given) > FEW else 3)[0]
+        residuals, leverage, _ = linearised(batch, fit.points, fit.kept.astype(float))
         counted = fit.kept & unknown[tags, columns] & (fit.kept.sum(axis=0) > batch.n_free)
         found[:, tags, columns] = (
-            counted * (excess * sigma[tags, columns]) ** 2,
+            counted * (residuals * sigma[tags, columns]) ** 2,
             counted * np.maximum(1 - leverage, 0),
-            ~fit.kept & (excess < 0),
+            ~fit.kept & (residuals < 0),
         )
     return found
 

@@ -14,7 +14,7 @@ from optmlm.formulations.base import Algebra, Model
 from optmlm.formulations.ranging import ALGEBRA, build_ranging
 from optmlm.positioning.inputs import AXES, survey_of
 from optmlm.positioning.solving import solve_survey
-from optmlm.positioning.verdict import FixStatus
+from optmlm.positioning.status import FixStatus
 from optmlm.problem import Problem
 from optmlm.results import Result, Status
 from optmlm.solvers import SolverConfig, solve

@@ -8,9 +8,9 @@ import numpy as np
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.parallel import run_tasks
-from optmlm.positioning.batch import Batch, Flags
-from optmlm.positioning.survey import Survey
-from optmlm.positioning.verdict import CODES, FixStatus, Verdict, judge
+from optmlm.positioning.batch import Flags, TagBatch
+from optmlm.positioning.inputs import Survey
+from optmlm.positioning.status import CODES, BatchFixes, FixStatus, solve_batch
 
 BLOCK_TAGS, BLOCK_RANGES = 16_384, 1_000_000
 
@@ -39,22 +39,24 @@ def solve_survey(survey: Survey, sigma: Floats, loss: str, n_jobs: int | None) -
     blocks = (np.arange(first, min(first + block, n_tags)) for first in range(0, n_tags, block))
     batches = (batch for rows in blocks for batch in survey.batches(rows, sigma))
     with progress.task("Locating", n_tags) as advance:
-        for tags, columns, verdict in run_tasks(partial(_judged, loss), batches, n_jobs):
+        for tags, columns, fixes in run_tasks(partial(_solved, loss), batches, n_jobs):
             box = survey.bounds[tags]
-            for target, points in ((positions, verdict.points), (alternatives, verdict.rivals)):
+            for target, points in ((positions, fixes.points), (alternatives, fixes.rivals)):
                 whole = np.zeros((len(tags), n_axes))
                 whole[:, free] = points.T * survey.size + survey.centre[free]
                 whole[np.isnan(points[0])] = np.nan
                 target[tags] = np.clip(whole, box[..., 0], box[..., 1])  # sets known coordinates
-            scaled = verdict.covariances.T * survey.size**2
+            scaled = fixes.covariances.T * survey.size**2
             covariances[np.ix_(tags, free, free)] = (scaled + scaled.swapaxes(1, 2)) / 2
-            outliers[tags, columns], codes[tags] = ~verdict.kept, verdict.codes
+            outliers[tags, columns], codes[tags] = ~fixes.kept, fixes.codes
             advance(len(tags))
     covariances[codes == CODES[FixStatus.too_few_ranges]] = np.nan
     names = np.array([each.value for each in FixStatus], object)
     return Located(positions, covariances, outliers, names[codes], alternatives)
 
 
-def _judged(loss: str, task: tuple[Indices, Indices, Batch]) -> tuple[Indices, Indices, Verdict]:
+def _solved(
+    loss: str, task: tuple[Indices, Indices, TagBatch]
+) -> tuple[Indices, Indices, BatchFixes]:
     tags, columns, batch = task
-    return tags, columns, judge(batch, loss)
+    return tags, columns, solve_batch(batch, loss)

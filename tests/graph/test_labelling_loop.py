@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 from optmlm import InputError, datasets
 from optmlm.graph import knn_matrix, transduce
 from optmlm.graph.evidence import fits
-from optmlm.graph.evidence.calibration import Calibration
+from optmlm.graph.evidence.confidence import PlattScaling
+from optmlm.graph.evidence.method_choice import suggested_shares
 from optmlm.graph.inputs import labelled_graph
-from optmlm.graph.methods.shares import suggested_shares
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_calibration_recovers_a_known_curve():
     beliefs = expit(random.normal(1, 2, 20_000))
     right = random.random(len(beliefs)) < expit(0.5 * logit(beliefs) - 0.5)
 
-    chances = Calibration(beliefs, 1.0 * right, 0.5).chances(expit(np.array([-1.0, 1, 3])))
+    chances = PlattScaling(beliefs, 1.0 * right, 0.5).chances(expit(np.array([-1.0, 1, 3])))
 
     assert chances == pytest.approx(expit([-1, 0, 1]), abs=0.02)
 

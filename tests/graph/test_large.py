@@ -15,11 +15,11 @@ from optmlm.datasets import block_model, labelled_rows
 from optmlm.graph import NotConvergedWarning, compiled, knn_matrix, transduce
 from optmlm.graph.inputs import labelled_graph
 from optmlm.graph.knn.neighbours import neighbours_within
-from optmlm.graph.methods.balance import Balance
 from optmlm.graph.methods.beta_rules import per_degree
+from optmlm.graph.methods.class_balance import ClassBalance
 from optmlm.graph.methods.large_field import LargeField
-from optmlm.graph.methods.layout import HUB_DEGREE, sharpened
 from optmlm.graph.methods.mean_field import MeanField, softmax_deviation
+from optmlm.graph.methods.reordering import HUB_DEGREE, sharpen
 
 X, Y = make_blobs(3000, 5, centers=3, cluster_std=5, random_state=0)
 POINTS = knn_matrix(X), Y
@@ -103,7 +103,7 @@ def test_neighbours_that_would_swap_for_ever_settle_as_on_the_plain_path():
 @pytest.mark.parametrize("size", [1e-200, 1e-6, 1, 10, 1000])
 def test_the_softmax_keeps_its_digits_in_weak_and_strong_fields(as_large, size):
     fields = size * np.random.default_rng(0).normal(size=(len(Y), 3))
-    balance = Balance(labelled_graph(POINTS[0], {0: 0, 1: 1, 2: 2}), None)
+    balance = ClassBalance(labelled_graph(POINTS[0], {0: 0, 1: 1, 2: 2}), None)
 
     found = as_large(balance.response, fields, 1)
 
@@ -130,8 +130,8 @@ def test_shared_neighbours_leave_out_hubs_on_both_paths(as_large):
     expected = 1.001 * edges * (1 + (edges * is_ordinary) @ edges) ** 1.5
 
     assert not is_ordinary.all()
-    np.testing.assert_allclose(sharpened(weights).toarray(), expected, rtol=1e-6)
-    np.testing.assert_allclose(as_large(sharpened, weights).toarray(), expected, rtol=1e-6)
+    np.testing.assert_allclose(sharpen(weights).toarray(), expected, rtol=1e-6)
+    np.testing.assert_allclose(as_large(sharpen, weights).toarray(), expected, rtol=1e-6)
 
 
 def test_the_test_of_symmetry_is_right_on_every_small_matrix():

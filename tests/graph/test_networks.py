@@ -10,8 +10,8 @@ from scipy.special import softmax
 from optmlm import InputError, datasets
 from optmlm.graph import NotConvergedWarning, knn_matrix, transduce
 from optmlm.graph.inputs import labelled_graph
-from optmlm.graph.methods.bethe import Network
-from optmlm.graph.methods.bethe.propagation import Propagation
+from optmlm.graph.methods.bethe import MessageGraph
+from optmlm.graph.methods.bethe.propagation import BeliefPropagation
 
 ACROSS = [[1, 8], [8, 1]]
 MODELS = {
@@ -62,7 +62,7 @@ def test_the_default_is_near_belief_propagation_with_the_true_parameters(name):
 def test_on_a_tree_the_marginals_are_those_of_an_enumeration():
     tree = nx.balanced_tree(2, 2)
     graph = labelled_graph(tree, {3: 0, 6: 1})
-    state = Propagation(graph, Network(graph), np.full((7, 2), 0.5), None)
+    state = BeliefPropagation(graph, MessageGraph(graph), np.full((7, 2), 0.5), None)
     state.settle(1)
     coupling = np.array([[0.5, 1.5], [1.5, 0.5]], dtype=np.float32)  # a mirror swaps the classes
     state.messages[0].coupling, state.own_fields = coupling, np.zeros((7, 2))

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.graph.evidence.calibration import Calibration
-from optmlm.graph.evidence.fits import Answer, EdgeFit, folds_of, held_out
-from optmlm.graph.evidence.pooling import PooledFit
-from optmlm.graph.evidence.queries import most_helpful
+from optmlm.graph.evidence.active_learning import most_informative
+from optmlm.graph.evidence.confidence import PlattScaling
+from optmlm.graph.evidence.feature_pooling import PooledFit
+from optmlm.graph.evidence.fits import EdgeFit, Labelling, folds_of, held_out
 from optmlm.graph.inputs import UNLABELLED
 from optmlm.graph.results import Accuracy
 from optmlm.parallel import single_threaded_blas
@@ -22,7 +22,7 @@ class HeldOutReview:
         self.fit, self.graph, self.tied = fit, fit.graph, tied
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> Labelling:
         with single_threaded_blas():
             return self.fit.answer
 
@@ -31,22 +31,22 @@ class HeldOutReview:
         return isinstance(self.fit, EdgeFit) and self.fit.exact is not None
 
     @cached_property
-    def tested(self) -> tuple[Indices, Answer]:
+    def tested(self) -> tuple[Indices, Labelling]:
         """The labelled nodes that other labels reach, and what those made of them."""
         if not (folds := folds_of(self.graph)):
             nobody = np.zeros(0, dtype=np.intp)
-            return nobody, Answer(nobody, np.zeros((0, len(self.graph.classes))))
+            return nobody, Labelling(nobody, np.zeros((0, len(self.graph.classes))))
         nodes, (chosen, beliefs) = held_out(folds, self.fit.trials)
         reached = chosen != UNLABELLED
-        return nodes[reached], Answer(chosen[reached], beliefs[reached])
+        return nodes[reached], Labelling(chosen[reached], beliefs[reached])
 
     @cached_property
-    def calibration(self) -> Calibration:
+    def calibration(self) -> PlattScaling:
         graph, (nodes, answer) = self.graph, self.tested
         width = WIDTH + WIDTH_FOR_FEW_LABELS * np.sqrt(len(graph.classes) / len(graph.labelled))
         if self.is_exact:
             width = WIDTH_WHEN_EXACT
-        return Calibration(_in_chosen(answer), 1.0 * (answer.chosen == graph.given[nodes]), width)
+        return PlattScaling(_in_chosen(answer), 1.0 * (answer.chosen == graph.given[nodes]), width)
 
     def confidence(self) -> pd.Series:
         chances = self.calibration.chances(_in_chosen(self.answer))
@@ -70,16 +70,16 @@ class HeldOutReview:
             "label": graph.classes.take(given),
             "suggested": graph.classes.take(answer.chosen),
             "confidence": self.calibration.chances(_in_chosen(answer)),
-            "doubt": 1 - _in_chosen(Answer(given, answer.beliefs)),
+            "doubt": 1 - _in_chosen(Labelling(given, answer.beliefs)),
         }
         return pd.DataFrame(columns, graph.nodes[nodes].rename("node"))
 
     def next_to_label(self, count: int) -> pd.Index:
         doubt = np.where(self.answer.chosen == UNLABELLED, 1, 1 - _in_chosen(self.answer))
         with single_threaded_blas():
-            return self.graph.nodes[most_helpful(self.graph, doubt, count, self.is_exact)]
+            return self.graph.nodes[most_informative(self.graph, doubt, count, self.is_exact)]
 
 
-def _in_chosen(answer: Answer) -> Floats:
+def _in_chosen(answer: Labelling) -> Floats:
     """Each node's belief in its own class."""
     return np.clip(answer.beliefs[np.arange(len(answer.chosen)), answer.chosen], 0, 1)

@@ -94,10 +94,10 @@ def _measured(queries: Any, points: Any, indices: Indices) -> Neighbours:
     step = max(BLOCK_NUMBERS // (indices.shape[1] * points.shape[1]), 1)
     for start in range(0, len(queries), step):
         rows = slice(start, start + step)
-        gaps = points[indices[rows]].astype(float, copy=False)
-        gaps -= queries[rows, None]
-        gaps = gaps.reshape(-1, points.shape[1])
-        squared[rows] = row_dots(gaps, gaps).reshape(-1, indices.shape[1])
+        differences = points[indices[rows]].astype(float, copy=False)
+        differences -= queries[rows, None]
+        differences = differences.reshape(-1, points.shape[1])
+        squared[rows] = row_dots(differences, differences).reshape(-1, indices.shape[1])
     order = squared.argsort(axis=1, kind="stable")
     return Neighbours(np.take_along_axis(indices, order, 1), np.take_along_axis(squared, order, 1))
 

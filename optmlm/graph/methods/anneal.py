@@ -19,11 +19,11 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.graph import compiled
 from optmlm.graph.inputs import LabelledGraph
-from optmlm.graph.methods.balance import Balance, mixing
 from optmlm.graph.methods.beta_rules import per_degree
+from optmlm.graph.methods.class_balance import ClassBalance, mixing
 from optmlm.graph.methods.large_field import LargeField
 from optmlm.graph.methods.mean_field import MeanField
-from optmlm.graph.methods.warm_start import Start
+from optmlm.graph.methods.warm_start import WarmStart
 from optmlm.graph.results import Solution
 from optmlm.graph.rowwise import averaging, product, reciprocal
 
@@ -39,8 +39,10 @@ FIRST_STEPS = 30
 MEMORY = 0.7  # of the pull of neighbours that all agree
 
 
-def anneal(graph: LabelledGraph, start: Start, shares: Floats | None, max_sweeps: int) -> Solution:
-    balance, restored = Balance(start.graph, shares), start.layout.restored
+def anneal(
+    graph: LabelledGraph, start: WarmStart, shares: Floats | None, max_sweeps: int
+) -> Solution:
+    balance, restored = ClassBalance(start.graph, shares), start.reordered.restored
     deviation, field = _smoothed(start, balance, _ordered(start, balance))
     schedule = len(graph.classes) * COOLING / (1 - balance.mixing)
     cool = _cool_large if compiled.suits(*deviation.shape) else _cool
@@ -68,7 +70,12 @@ def resume(graph: LabelledGraph, marginals: Floats, max_sweeps: int) -> Solution
 
 
 def _cool(
-    start: Start, balance: Balance, deviation: Any, field: Any, schedule: Floats, max_sweeps: int
+    start: WarmStart,
+    balance: ClassBalance,
+    deviation: Any,
+    field: Any,
+    schedule: Floats,
+    max_sweeps: int,
 ) -> Solution:
     graph, (*cooling, coldest) = start.graph, schedule
     state = MeanField(graph, deviation.astype(float), clamped=True)
@@ -84,13 +91,18 @@ def _cool(
 
 
 def _cool_large(
-    start: Start, balance: Balance, deviation: Any, field: Any, schedule: Floats, max_sweeps: int
+    start: WarmStart,
+    balance: ClassBalance,
+    deviation: Any,
+    field: Any,
+    schedule: Floats,
+    max_sweeps: int,
 ) -> Solution:
     """The same steps. Only the last temperature needs double precision."""
     graph, (*cooling, coldest) = start.graph, schedule
     deviation = deviation.astype(np.float32, copy=False)
     ones = np.ones(len(deviation), np.float32)
-    state = LargeField(graph, start.layout.step, ones, deviation, field, cooling[0])
+    state = LargeField(graph, start.reordered.step, ones, deviation, field, cooling[0])
     for index, coupling in enumerate(cooling[:max_sweeps]):
         potentials = balance.potentials(state.pull + field, coupling) if balance.is_needed else 0.0
         state.set_coupling(coupling, potentials)
@@ -112,7 +124,7 @@ def _cool_large(
     return state.solution()
 
 
-def _ordered(start: Start, balance: Balance) -> Any:
+def _ordered(start: WarmStart, balance: ClassBalance) -> Any:
     """The deviation φ − 1/q once the domains have formed, in single precision."""
     graph = start.graph
     if len(graph.labelled) == len(graph.nodes):
@@ -121,13 +133,13 @@ def _ordered(start: Start, balance: Balance) -> Any:
     balance.mixing = mixing(graph, deviation.argmax(axis=1))
     if balance.mixing:
         deviation = balance.response(balance.unmixed(start.fields), 1, FIRST_STEPS)
-    step = averaging(start.layout.guide)
+    step = averaging(start.reordered.sharpened)
     for coupling in len(graph.classes) * ORDERING / (1 - balance.mixing):
         deviation = balance.response(product(step, deviation), coupling)
     return deviation
 
 
-def _smoothed(start: Start, balance: Balance, deviation: Any) -> tuple[Any, Any]:
+def _smoothed(start: WarmStart, balance: ClassBalance, deviation: Any) -> tuple[Any, Any]:
     """The deviation, and the last pull on it from several hops away."""
     graph, q = start.graph, len(start.graph.classes)
     scarcity = len(graph.nodes) / len(graph.labelled) / NODES_A_LABEL_FOR_ONE_HOP
@@ -137,6 +149,6 @@ def _smoothed(start: Start, balance: Balance, deviation: Any) -> tuple[Any, Any]
     for _ in range(SMOOTHING_ROUNDS):
         pull = deviation
         for _ in range(min(1 + int(np.log2(scarcity)), MOST_HOPS)):
-            pull = balance.unmixed(product(start.layout.step, pull))
+            pull = balance.unmixed(product(start.reordered.step, pull))
         deviation = balance.response(pull, 1.5 * melting)
     return deviation, pull

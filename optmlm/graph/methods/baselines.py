@@ -11,7 +11,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.graph.inputs import LabelledGraph
-from optmlm.graph.methods.linear import conjugate_gradients
+from optmlm.graph.methods.conjugate_gradients import conjugate_gradients
 from optmlm.graph.methods.mean_field import FAINTEST
 from optmlm.graph.results import Solution, Sweep
 from optmlm.graph.rowwise import reciprocal, row_sums, scale_both_sides

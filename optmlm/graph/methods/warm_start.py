@@ -13,55 +13,56 @@ import numpy as np
 
 from optmlm._utils.arrays import Indices
 from optmlm.graph.inputs import LabelledGraph
-from optmlm.graph.methods.layout import Layout
-from optmlm.graph.methods.linear import conjugate_gradients
-from optmlm.graph.once import once
+from optmlm.graph.methods.conjugate_gradients import conjugate_gradients
+from optmlm.graph.methods.reordering import ReorderedGraph
 from optmlm.graph.rowwise import by_entry, reciprocal, row_dots, scale_both_sides, with_entries
+from optmlm.parallel import unlocked_cached_property
 
 POISSON_ALPHA = 0.9995
 TOLERANCE, MAX_ITERATIONS = 1e-2, 300
 
 
-class Start:
-    """One set of labels on a layout. `graph` and `fields` are in the layout's order."""
+class WarmStart:
+    """One set of labels on a reordered graph. `graph` and `fields` are in the new order."""
 
-    def __init__(self, graph: LabelledGraph, layout: Layout) -> None:
-        self.layout = layout.suited_to(graph)
-        self.graph = replace(self.layout.graph, given=graph.given[self.layout.order])
+    def __init__(self, graph: LabelledGraph, reordered: ReorderedGraph) -> None:
+        self.reordered = reordered.suited_to(graph)
+        self.graph = replace(self.reordered.graph, given=graph.given[self.reordered.order])
 
-    @once
+    @unlocked_cached_property
     def fields(self) -> Any:
         """A field on each class at each node, of about unit size in every component."""
-        graph, layout = self.graph, self.layout
-        poisson = _unit_size(_poisson(graph, layout), layout.components)
-        poisson += _unit_size(_harmonic(graph, layout.guide), layout.components)
-        return _unit_size(poisson, layout.components)
+        graph, reordered = self.graph, self.reordered
+        poisson = _unit_size(_poisson(graph, reordered), reordered.components)
+        poisson += _unit_size(_harmonic(graph, reordered.sharpened), reordered.components)
+        return _unit_size(poisson, reordered.components)
 
 
-def _poisson(graph: LabelledGraph, layout: Layout) -> Any:
+def _poisson(graph: LabelledGraph, reordered: ReorderedGraph) -> Any:
     """The linear response just above the transition, where each class has equal sources."""
-    labelled, guide = graph.labelled, layout.guide
+    labelled, sharpened = graph.labelled, reordered.sharpened
     classes = graph.given[labelled]
-    components = layout.components[labelled]
+    components = reordered.components[labelled]
     counts = np.zeros((components.max() + 1, len(graph.classes)))
     np.add.at(counts, (components, classes), 1)
     present = counts[components] > 0
     # Sources that do not cancel within a component would flood it.
     centred = np.eye(len(graph.classes))[classes] - present / present.sum(axis=1, keepdims=True)
-    sources = np.zeros((len(graph.nodes), len(graph.classes)), dtype=guide.dtype)
+    sources = np.zeros((len(graph.nodes), len(graph.classes)), dtype=sharpened.dtype)
     sources[labelled] = centred / counts[components, classes][:, None]
-    return _solve(guide, guide.sum(axis=1) / POISSON_ALPHA, sources)
+    return _solve(sharpened, sharpened.sum(axis=1) / POISSON_ALPHA, sources)
 
 
-def _harmonic(graph: LabelledGraph, guide: Any) -> Any:
+def _harmonic(graph: LabelledGraph, sharpened: Any) -> Any:
     """With the labels' edges as heavy as all the rest (Shi, Osher and Zhu's weighting)."""
     labelled, n_classes = graph.labelled, len(graph.classes)
-    emphasis = np.ones(len(graph.nodes), dtype=guide.dtype)
+    emphasis = np.ones(len(graph.nodes), dtype=sharpened.dtype)
     emphasis[labelled] = len(emphasis) / len(labelled)
     weights = with_entries(
-        guide, guide.data * (by_entry(guide, emphasis) + emphasis.take(guide.indices))
+        sharpened,
+        sharpened.data * (by_entry(sharpened, emphasis) + emphasis.take(sharpened.indices)),
     )
-    clamps = np.zeros((len(emphasis), n_classes), dtype=guide.dtype)
+    clamps = np.zeros((len(emphasis), n_classes), dtype=sharpened.dtype)
     clamps[labelled] = np.eye(n_classes)[graph.given[labelled]] - 1 / n_classes
     diagonal = weights.sum(axis=1)
     diagonal[labelled] = 0

@@ -1,7 +1,7 @@
 """What a node's number of edges says of its class, as between a core and its periphery.
 
 The degree is negative binomial, and its split among the kinds of edge is Dirichlet-multinomial.
-Their spreads are learned: a Poisson law would give the hubs a class of their own.
+Their dispersions are learned: a Poisson law would give the hubs a class of their own.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from optmlm._utils.arrays import Floats, Indices
 
-LEAST_SPREAD = 1e-4
+LEAST_DISPERSION = 1e-4
 
 
 def degree_fields(counts: Indices, marginals: Floats) -> Floats:
@@ -22,7 +22,7 @@ def degree_fields(counts: Indices, marginals: Floats) -> Floats:
     sizes = marginals.sum(axis=0) + 1
     means = totals.sum(axis=1) / sizes
     excess = (marginals * ((degrees[:, None] - means) ** 2 - degrees[:, None])).sum()
-    shape = 1 / max(excess / (sizes @ means**2), LEAST_SPREAD)
+    shape = 1 / max(excess / (sizes @ means**2), LEAST_DISPERSION)
     fields = _rising(np.array([shape]), degrees) + np.outer(
         degrees, np.log(means / (means + shape))
     )
@@ -37,7 +37,7 @@ def _split_fields(counts: Indices, marginals: Floats, splits: Floats) -> Floats:
     pearson = (counts**2 @ (1 / splits.T)) / np.maximum(degrees, 1)[:, None] - degrees[:, None]
     excess = (marginals * pearson).sum() / (counts.shape[1] - 1) - np.count_nonzero(degrees)
     correlation = excess / max(np.maximum(degrees - 1, 0).sum(), 1)
-    concentration = 1 / np.clip(correlation, LEAST_SPREAD, 0.9) - 1
+    concentration = 1 / np.clip(correlation, LEAST_DISPERSION, 0.9) - 1
     parts = map(_rising, concentration * splits.T, counts.T)
     return np.asarray(sum(parts) - _rising(np.array([concentration]), degrees))
 

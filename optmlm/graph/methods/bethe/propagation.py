@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from optmlm._utils.arrays import Floats
 from optmlm.graph.inputs import LabelledGraph
 from optmlm.graph.methods.bethe.degrees import degree_fields
-from optmlm.graph.methods.bethe.network import Layer, Network
-from optmlm.graph.results import Blocks, Solution, Sweep
+from optmlm.graph.methods.bethe.message_graph import Layer, MessageGraph
+from optmlm.graph.results import BlockModel, Solution, Sweep
 from optmlm.graph.rowwise import normalised, row_dots, row_maxima, row_sums, softmax
 
 TOLERANCE = 1e-4  # for the mean change in a node's marginals
@@ -76,11 +76,11 @@ def _over_chance(counts: Floats) -> Floats:
     return np.asarray(np.maximum(coupling, WEAKEST_COUPLING))
 
 
-class Propagation:
+class BeliefPropagation:
     """Each sweep is also a step of EM, until the parameters have had their time."""
 
     def __init__(
-        self, graph: LabelledGraph, network: Network, guess: Floats, shares: Floats | None
+        self, graph: LabelledGraph, network: MessageGraph, guess: Floats, shares: Floats | None
     ) -> None:
         self.graph, self.network, self.known_shares = graph, network, shares
         self.marginals = self._clamped(guess.copy())
@@ -102,11 +102,11 @@ class Propagation:
         reached = np.zeros(len(graph.nodes), dtype=bool)
         reached[graph.reachable] = True
         counts = sum((each.edge_counts() for each in self.messages), np.zeros((n_classes,) * 2))
-        blocks = Blocks(_over_chance(counts), self.shares, self.cavity, start)
+        block_model = BlockModel(_over_chance(counts), self.shares, self.cavity, start)
         converged = self.residual <= TOLERANCE
         marginals = self.marginals
         return Solution(
-            marginals, marginals, reached, converged, self.residual, self.history, None, blocks
+            marginals, marginals, reached, converged, self.residual, self.history, None, block_model
         )
 
     def _learn(self) -> None:

@@ -28,7 +28,7 @@ class Layer:
         self.degrees = np.column_stack([np.bincount(end, minlength=n_nodes) for end in ends])
 
 
-class Network:
+class MessageGraph:
     def __init__(self, graph: LabelledGraph) -> None:
         self.weights, self.arcs = graph.weights, graph.arcs
         self.n_nodes, self.n_classes = len(graph.nodes), len(graph.classes)

@@ -3,18 +3,19 @@
 The tests go from cheap to dear, and a graph of nearest neighbours is settled by the first.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.graph.evidence.fits import LARGE, EdgeFit, folds_of, held_out
-from optmlm.graph.evidence.structure import inner_shares, short_loops
+from optmlm.graph.evidence.graph_statistics import node_homophily, short_loops
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, class_shares
-from optmlm.graph.methods.bethe import STARTS, Network
-from optmlm.graph.methods.layout import Layout
-from optmlm.graph.methods.shares import suggested_shares
+from optmlm.graph.methods.bethe import STARTS, MessageGraph
+from optmlm.graph.methods.reordering import ReorderedGraph
 from optmlm.graph.results import ASKED_FOR
 from optmlm.graph.settings import Settings
 
@@ -23,9 +24,12 @@ CLEAR_WALLS, AT_HOME = 0.7, 0.5
 SAME = 0.99
 SIGNIFICANT = 1.5  # deviations, in a sign test
 MOST_GROWTH_OF_CUT, UNRELIABLE = 3.0, 0.25
+MOST_LABELS_A_CLASS, FEWEST_TO_COUNT = 8, 4
+CLEAR = 1.0  # a difference in log-likelihood
+LEAST_CHANGE = 0.02
 
 
-class Earlier(NamedTuple):
+class EarlierResult(NamedTuple):
     """An earlier result's method, and its marginals on today's nodes: NaN at the new ones."""
 
     method: str
@@ -33,16 +37,16 @@ class Earlier(NamedTuple):
 
 
 def fit_edges(
-    graph: LabelledGraph, settings: Settings, earlier: Earlier | None
+    graph: LabelledGraph, settings: Settings, earlier: EarlierResult | None
 ) -> tuple[EdgeFit, str]:
     """The method that is named or chosen, and the reason."""
-    prior, network, layout = settings.class_prior, Network(graph), Layout(graph)
+    prior, network, reordered = settings.class_prior, MessageGraph(graph), ReorderedGraph(graph)
     shares = None if prior is None else class_shares(prior, graph.classes)
 
     def fit(method: str, **guesses: Floats | None) -> EdgeFit:
         if earlier and earlier.method == method:
             guesses = {"earlier": earlier.marginals, "spectrum": None}
-        return EdgeFit(graph, replace(settings, method=method), shares, network, guesses, layout)
+        return EdgeFit(graph, replace(settings, method=method), shares, network, guesses, reordered)
 
     if settings.method != "auto":
         return fit(settings.method, **STARTS), ASKED_FOR
@@ -61,7 +65,7 @@ def fit_edges(
 def _compare(potts: EdgeFit, bethe: EdgeFit) -> tuple[EdgeFit, str]:
     graph = potts.graph
     if (loops := short_loops(graph)).triangles:
-        inner = inner_shares(graph, potts.chosen)
+        inner = node_homophily(graph, potts.chosen)
         volumes = np.bincount(potts.chosen + 1, graph.degrees)[1:]
         by_chance = np.sum((volumes / max(volumes.sum(), 1e-300)) ** 2)
         overall, at_labels = inner[graph.reachable].mean(), inner[graph.labelled].mean()
@@ -78,8 +82,8 @@ def _compare(potts: EdgeFit, bethe: EdgeFit) -> tuple[EdgeFit, str]:
         return potts, "Belief propagation did not converge."
     if free.any() and (same := (potts.chosen == bethe.chosen)[free].mean()) >= SAME:
         return potts, f"Belief propagation gives the same label to {same:.1%} of the nodes."
-    if bethe.exact and bethe.exact.blocks:
-        right = bethe.exact.blocks.cavity.argmax(axis=1) == graph.given[graph.labelled]
+    if bethe.exact and bethe.exact.block_model:
+        right = bethe.exact.block_model.cavity.argmax(axis=1) == graph.given[graph.labelled]
         return bethe, (
             f"The graph has few short loops, and its learned couplings foresee {right.sum():,} of "
             f"the {len(right):,} given labels."
@@ -112,6 +116,32 @@ def _balanced(potts: EdgeFit) -> EdgeFit | None:
         return None
     balanced = replace(potts, shares=shares)
     before, after = (
-        graph.degrees @ (1 - inner_shares(graph, fit.chosen)) for fit in (potts, balanced)
+        graph.degrees @ (1 - node_homophily(graph, fit.chosen)) for fit in (potts, balanced)
     )
     return balanced if balanced.solution.converged and after < MOST_GROWTH_OF_CUT * before else None
+
+
+def suggested_shares(
+    graph: LabelledGraph, chosen: Indices, is_unreliable: Callable[[], bool]
+) -> Floats | None:
+    """Shares that the labels' counts favour over those of the labelling `chosen`, if any.
+
+    With very few labels, annealing alone misjudges the shares. The counts are taken for a random
+    sample. Equal counts were chosen so, and say nothing. Unequal ones may be luck, so `chosen`
+    must lean the same way, or else be unreliable.
+    """
+    n_classes = len(graph.classes)
+    counts = np.bincount(graph.given[graph.labelled], minlength=n_classes)
+    if counts.mean() > MOST_LABELS_A_CLASS or not np.ptp(counts):
+        return None
+    sizes = np.bincount(chosen[graph.reachable], minlength=n_classes) + 0.5
+    found = sizes / sizes.sum()
+    # The counts' log-likelihood: with the shares found, equal shares, and any shares alike.
+    if_found, if_equal = counts @ np.log(found), -counts.sum() * np.log(n_classes)
+    if_unknown = gammaln(n_classes) + gammaln(counts + 1).sum() - gammaln(counts.sum() + n_classes)
+    if if_unknown <= if_equal:
+        return np.full(n_classes, 1 / n_classes) if if_equal > if_found + CLEAR else None
+    shares = counts / counts.sum()
+    if counts.mean() < FEWEST_TO_COUNT or np.abs(shares - found).max() < LEAST_CHANGE:
+        return None
+    return shares if if_found > if_equal + CLEAR or is_unreliable() else None

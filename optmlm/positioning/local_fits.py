@@ -6,13 +6,17 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations.ranging import LONG, SHORT
-from optmlm.positioning.batch import TINY, Batch, Flags, PerTag, inverse, outer_sum
+from optmlm.positioning.batch import TINY, Flags, PerTag, TagBatch, inverse, outer_sum
 from optmlm.positioning.newton import PINNED, descend, rounded_absolute, squares
-from optmlm.positioning.starts import lenient
+
+RESOLUTION = 1e-5
+"""Starts are only ranked, so single precision serves, and this is all the detail it keeps."""
+LENIENCE = 2.0
+"""A start rests on few ranges, so it may miss the others by this many times their noise."""
 
 
 @dataclass(frozen=True)
-class Fit(PerTag):
+class LocalFit(PerTag):
     points: Floats
     kept: Flags
     cost: Floats
@@ -31,25 +35,30 @@ class Switch(PerTag):
         return kept ^ (np.arange(len(kept))[:, None] == self.which)
 
 
-def fit_squared(batch: Batch, start: Floats) -> list[Fit]:
+def lenient(precision: Floats, ranges: Floats) -> Floats:
+    """The precision to which a start can be held."""
+    return np.minimum(precision, 1 / (RESOLUTION * (1 + ranges))) / LENIENCE
+
+
+def fit_squared(batch: TagBatch, start: Floats) -> list[LocalFit]:
     points, converged = descend(batch, start, squares, np.ones_like(batch.ranges))
-    cost = np.square(batch.sight(points)[2]).sum(axis=0)
-    return [Fit(points, np.ones(batch.ranges.shape, bool), cost, converged)]
+    cost = np.square(batch.measure(points)[2]).sum(axis=0)
+    return [LocalFit(points, np.ones(batch.ranges.shape, bool), cost, converged)]
 
 
-def fit_absolute(batch: Batch, start: Floats) -> list[Fit]:
-    points, radius = start, np.abs(batch.sight(start)[2]).mean(axis=0, keepdims=True) + 1e-3
+def fit_absolute(batch: TagBatch, start: Floats) -> list[LocalFit]:
+    points, radius = start, np.abs(batch.measure(start)[2]).mean(axis=0, keepdims=True) + 1e-3
     for share in 10.0 ** -np.arange(2, 8):
         points, converged = descend(batch, points, rounded_absolute, share * radius)
-    cost = np.abs(batch.sight(points)[2]).sum(axis=0)
-    return [Fit(points, np.ones(batch.ranges.shape, bool), cost, converged)]
+    cost = np.abs(batch.measure(points)[2]).sum(axis=0)
+    return [LocalFit(points, np.ones(batch.ranges.shape, bool), cost, converged)]
 
 
-def fit_robust(batch: Batch, start: Floats) -> list[Fit]:
+def fit_robust(batch: TagBatch, start: Floats) -> list[LocalFit]:
     """Least squares on the ranges that agree with the start, then one switch at a time while that
     pays. The second fit is the best switch that did not pay."""
-    excess = (batch.ranges - batch.sight(start)[1]) * lenient(batch.precision, batch.ranges)
-    fit, switch = _refit(batch, start, (excess < LONG) & (excess > -SHORT))
+    residuals = (batch.ranges - batch.measure(start)[1]) * lenient(batch.precision, batch.ranges)
+    fit, switch = _refit(batch, start, (residuals < LONG) & (residuals > -SHORT))
     tags = np.flatnonzero(switch.cost < fit.cost)
     while len(tags):
         kept = switch.take(tags).applied(fit.kept.take(tags, axis=1))
@@ -63,32 +72,32 @@ def fit_robust(batch: Batch, start: Floats) -> list[Fit]:
     near = np.clip(switch.points, batch.lower, batch.upper)
     # A linear model may promise what a curved valley or a bound does not allow.
     cost = np.where((near == switch.points).all(axis=0), np.maximum(switch.cost, fit.cost), np.inf)
-    return [fit, Fit(near, switch.applied(fit.kept), cost, fit.converged.copy())]
+    return [fit, LocalFit(near, switch.applied(fit.kept), cost, fit.converged.copy())]
 
 
-def _refit(batch: Batch, start: Floats, kept: Flags) -> tuple[Fit, Switch]:
+def _refit(batch: TagBatch, start: Floats, kept: Flags) -> tuple[LocalFit, Switch]:
     weights = kept.astype(float)
     points, converged = descend(batch, start, squares, weights, tolerance=1e-5)
-    excess, leverage, influence = linearised(batch, points, weights)
-    price = LONG**2 + (SHORT**2 - LONG**2) * (excess < 0)
-    cost = (weights * excess**2 + (1 - weights) * price).sum(axis=0)
+    residuals, leverage, influence = linearised(batch, points, weights)
+    price = LONG**2 + (SHORT**2 - LONG**2) * (residuals < 0)
+    cost = (weights * residuals**2 + (1 - weights) * price).sum(axis=0)
     sign = 1 - 2 * weights
-    left_out = excess / np.maximum(1 + sign * leverage, 1e-3)
-    change = sign * (excess * left_out - price)
+    left_out = residuals / np.maximum(1 + sign * leverage, 1e-3)
+    change = sign * (residuals * left_out - price)
     which, tags = change.argmin(axis=0), np.arange(batch.n_tags)
     moved = points + influence[:, which, tags] * (sign * left_out)[which, tags]
-    return Fit(points, kept, cost, converged), Switch(which, cost + change[which, tags], moved)
+    return LocalFit(points, kept, cost, converged), Switch(which, cost + change[which, tags], moved)
 
 
-def linearised(batch: Batch, points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each range's excess, its leverage, and how far one σ of it moves the point."""
-    offsets, distances, excess = batch.sight(points)
+def linearised(batch: TagBatch, points: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each range's residual, its leverage, and how far one σ of it moves the point."""
+    offsets, distances, residuals = batch.measure(points)
     slopes = offsets * (batch.precision / distances)
     information = outer_sum(slopes, weights)
     pinned = (points <= batch.lower) | (points >= batch.upper)
     damping = 1e-12 * np.trace(information) + TINY + PINNED * pinned
     influence = np.einsum("ijn,jkn->ikn", inverse(information, damping)[0], slopes)
-    return excess, np.einsum("ikn,ikn->kn", influence, slopes), influence
+    return residuals, np.einsum("ikn,ikn->kn", influence, slopes), influence
 
 
 FITS = {"robust": fit_robust, "squared": fit_squared, "absolute": fit_absolute}

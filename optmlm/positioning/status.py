@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.positioning.batch import Batch, Flags, PerTag, inverse, outer_sum
-from optmlm.positioning.fits import Fit, fit_absolute
-from optmlm.positioning.search import MARGIN, TIE, Found, search
+from optmlm.positioning.batch import Flags, PerTag, TagBatch, inverse, outer_sum
+from optmlm.positioning.local_fits import LocalFit, fit_absolute
+from optmlm.positioning.multistart import MARGIN, TIE, Candidates, multistart
 
 MIRROR_MARGIN = 9.2
 """A mirror image is ruled out only if it is a hundredth as likely."""
@@ -50,7 +50,7 @@ CODES = {status: code for code, status in enumerate(FixStatus)}
 
 
 @dataclass(frozen=True)
-class Verdict(PerTag):
+class BatchFixes(PerTag):
     points: Floats
     covariances: Floats
     kept: Flags
@@ -58,13 +58,13 @@ class Verdict(PerTag):
     rivals: Floats
 
 
-def judge(batch: Batch, loss: str) -> Verdict:
+def solve_batch(batch: TagBatch, loss: str) -> BatchFixes:
     """Solve a batch, and judge its fits."""
     if loss == "absolute":
-        return _moved_to_least_absolute(batch, judge(batch, "robust"))
+        return _moved_to_least_absolute(batch, solve_batch(batch, "robust"))
     n_free, n_ranges, _ = batch.anchors.shape
-    best, found = search(batch, loss)
-    offsets, distances, excess = batch.sight(best.points)
+    best, found = multistart(batch, loss)
+    offsets, distances, residuals = batch.measure(best.points)
     information = outer_sum(offsets, best.kept * (batch.precision / distances) ** 2)
     # Where the ranges say nothing of a direction, the bounds or the distances limit it.
     reach = distances.max(axis=0) + 1 / batch.precision.min(axis=0)
@@ -75,7 +75,7 @@ def judge(batch: Batch, loss: str) -> Verdict:
 
     n_kept = best.kept.sum(axis=0)
     limits = chdtri(np.maximum(np.arange(n_ranges + 1) - n_free, 1), IMPLAUSIBLE)
-    misfit = (best.kept * excess**2).sum(axis=0) > limits[n_kept]
+    misfit = (best.kept * residuals**2).sum(axis=0) > limits[n_kept]
     unbounded = np.isinf([batch.lower, batch.upper]).all(axis=(0, 1))
     unchecked = (n_kept <= n_free) & (n_kept < n_ranges)
     # With no range to spare, only bounds can choose between the two points that fit.
@@ -92,45 +92,45 @@ def judge(batch: Batch, loss: str) -> Verdict:
     covariances += stretch[:, None] * stretch
     for values in (best.points, covariances, rivals):
         values[..., too_few] = np.nan
-    return Verdict(best.points, covariances, best.kept | too_few, codes, rivals)
+    return BatchFixes(best.points, covariances, best.kept | too_few, codes, rivals)
 
 
 def _rivals(
-    batch: Batch, best: Fit, found: Found, information: Floats
+    batch: TagBatch, best: LocalFit, found: Candidates, information: Floats
 ) -> tuple[Flags, Flags, Floats, Floats]:
     """Which tags have a mirror image, which another answer, and where the likeliest lies. Last,
     the way to the rival that adds most to the variance, times the root of its probability."""
     mirror, ambiguous = np.zeros((2, batch.n_tags), bool)
     rivals, stretch = np.full_like(best.points, np.nan), np.zeros_like(best.points)
-    least_gap, most_weight = np.full(batch.n_tags, np.inf), np.zeros(batch.n_tags)
+    least_extra, most_weight = np.full(batch.n_tags, np.inf), np.zeros(batch.n_tags)
     for tags, fit in found:
         close = np.flatnonzero(fit.cost < best.cost[tags] + MIRROR_MARGIN)
         tags, fit = tags[close], fit.take(close)
-        gap, way = fit.cost - best.cost[tags], fit.points - best.points[:, tags]
+        extra_cost, way = fit.cost - best.cost[tags], fit.points - best.points[:, tags]
         apart = np.einsum("in,ijn,jn->n", way, information[..., tags], way)
         same_ranges = (fit.kept == best.kept[:, tags]).all(axis=0)
         image = same_ranges & (np.abs(way).max(axis=0) * batch.precision[0, tags] > 1)
-        other = ~same_ranges & (gap < MARGIN) & (apart > ELSEWHERE)
+        other = ~same_ranges & (extra_cost < MARGIN) & (apart > ELSEWHERE)
         mirror[tags] |= image
         ambiguous[tags] |= other
-        likeliest = (image | other) & (gap < least_gap[tags])
-        least_gap[tags[likeliest]] = gap[likeliest]
+        likeliest = (image | other) & (extra_cost < least_extra[tags])
+        least_extra[tags[likeliest]] = extra_cost[likeliest]
         rivals[:, tags[likeliest]] = fit.points[:, likeliest]
-        chance = (image | (gap < MARGIN)) / (1 + np.exp(gap / 2))
+        chance = (image | (extra_cost < MARGIN)) / (1 + np.exp(extra_cost / 2))
         most = chance * apart > most_weight[tags]
         most_weight[tags[most]] = (chance * apart)[most]
         stretch[:, tags[most]] = (np.sqrt(chance) * way)[:, most]
     return mirror, ambiguous, rivals, stretch
 
 
-def _moved_to_least_absolute(batch: Batch, robust: Verdict) -> Verdict:
+def _moved_to_least_absolute(batch: TagBatch, robust: BatchFixes) -> BatchFixes:
     """The absolute loss has no test of its own for a bad range. So the robust fit judges, and the
     covariance grows by the way between the two."""
     tags = np.flatnonzero(robust.codes != CODES[FixStatus.too_few_ranges])
     if not len(tags):
         return robust
     part, points, codes = batch.take(tags), robust.points.copy(), robust.codes.copy()
-    [fit], other = fit_absolute(part, points.take(tags, axis=1)), search(part, "absolute")[0]
+    [fit], other = fit_absolute(part, points.take(tags, axis=1)), multistart(part, "absolute")[0]
     wins = np.flatnonzero(other.cost < fit.cost * (1 - TIE) - TIE)
     fit.put(wins, other.take(wins))
     points[:, tags], codes[tags[~fit.converged]] = fit.points, CODES[FixStatus.not_converged]

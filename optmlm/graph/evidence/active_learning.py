@@ -20,7 +20,7 @@ STIFFNESS, NOISE = 1e-3, 0.01
 MOST_CANDIDATES = 5000
 
 
-def most_helpful(graph: LabelledGraph, doubt: Floats, count: int, locally: bool) -> Indices:
+def most_informative(graph: LabelledGraph, doubt: Floats, count: int, locally: bool) -> Indices:
     """With `locally`, a label reaches no further than its neighbours, as in a block model."""
     free = graph.given == UNLABELLED
     doubt, count = (doubt + 1e-3) * free, min(count, int(free.sum()))

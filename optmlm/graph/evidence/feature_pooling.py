@@ -13,11 +13,17 @@ from scipy.linalg import solve
 from scipy.optimize import minimize_scalar
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.graph.evidence.beliefs import diffused
-from optmlm.graph.evidence.fits import Answer, EdgeFit, folds_of
+from optmlm.graph.evidence.fits import EdgeFit, Labelling, folds_of
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph
 from optmlm.graph.results import Solution
-from optmlm.graph.rowwise import averaging, normalised, row_dots, scale_both_sides, softmax
+from optmlm.graph.rowwise import (
+    averaging,
+    normalised,
+    personalised_pagerank,
+    row_dots,
+    scale_both_sides,
+    softmax,
+)
 
 EDGES, BOTH = "the edges", "the edges with each node's features"
 OWN, SMOOTHED = "each node's features", "the features smoothed over the graph"
@@ -50,8 +56,8 @@ class View:
         """Fitted again to its own answers at all nodes, which steadies a fit to few labels."""
         scores = self.scores(graph)
         for _ in range(SELF_TRAINING_ROUNDS):
-            spread = (scores - scores.mean(axis=0)).std() + 1e-12
-            targets = _with_labels(softmax(SELF_TRAINING_SHARPNESS / spread * scores), graph)
+            deviation = (scores - scores.mean(axis=0)).std() + 1e-12
+            targets = _with_labels(softmax(SELF_TRAINING_SHARPNESS / deviation * scores), graph)
             scores = self.rows @ (self.projector @ targets) + targets.mean(axis=0)
         return scores
 
@@ -61,7 +67,7 @@ class View:
         leverages = np.einsum("ij,ji->i", self.rows, self.projector)[:, None]
         fitted = self.rows @ (self.projector @ beliefs)
         fitted = (fitted - leverages * (beliefs - shares)) / (1 - leverages)
-        # Discriminant analysis on those scores. Their spread within a class is taken from above.
+        # Discriminant analysis on those scores. Their scatter within a class is taken from above.
         centres = beliefs.T @ fitted / beliefs.sum(axis=0)[:, None]
         within = fitted.T @ fitted / len(fitted) - centres.T @ (shares[:, None] * centres)
         slopes = solve(within + 1e-6 * np.eye(len(within)), centres.T, assume_a="sym")
@@ -90,19 +96,20 @@ class PooledFit:
         beliefs = _with_labels(self.answer.beliefs.copy(), self.graph)
         self.solution = Solution(beliefs, beliefs, np.ones(len(beliefs), dtype=bool))
 
-    def _pooled(self, fields: dict[str, Floats]) -> Answer:
+    def _pooled(self, fields: dict[str, Floats]) -> Labelling:
         beliefs: Any = sum(
             weight * softmax(self._scales[name] * fields[name])
             for name, weight in self.weights.items()
         )
-        return Answer(beliefs.argmax(axis=1), beliefs)
+        return Labelling(beliefs.argmax(axis=1), beliefs)
 
 
 def _views(graph: LabelledGraph, features: Floats) -> dict[str, View]:
     weights = graph.weights
     loop = float(weights.data.mean()) if weights.nnz else 1.0
     looped = weights / loop + sparse.eye_array(len(features), format="csr")
-    smooth = diffused(scale_both_sides(looped, looped.sum(axis=1) ** -0.5), features, *SMOOTHING)
+    step = scale_both_sides(looped, looped.sum(axis=1) ** -0.5)
+    smooth = personalised_pagerank(step, features, *SMOOTHING)
     smooth -= smooth.mean(axis=0)
     if features.shape[1] > 2 * len(graph.classes):  # among many columns, direction tells most
         smooth /= np.sqrt(row_dots(smooth, smooth))[:, None] + 1e-300
@@ -112,7 +119,7 @@ def _views(graph: LabelledGraph, features: Floats) -> dict[str, View]:
     return {name: View(values) for name, values in rows.items()}
 
 
-def _fields(graph: LabelledGraph, edges: Answer, views: dict[str, View]) -> dict[str, Floats]:
+def _fields(graph: LabelledGraph, edges: Labelling, views: dict[str, View]) -> dict[str, Floats]:
     """Each model's log-odds, up to a scale."""
     by_edges = np.log(edges.beliefs + 1e-4)
     taught = _with_labels(normalised(edges.beliefs**2), graph)

@@ -28,7 +28,7 @@ def mixing(graph: LabelledGraph, leaders: Indices) -> float:
     return min(float(typical), MOST_MIXING) if typical >= LEAST_MIXING else 0.0
 
 
-class Balance:
+class ClassBalance:
     """Holds the labels and sets the potentials, each time from where the last call left them."""
 
     def __init__(self, graph: LabelledGraph, shares: Floats | None) -> None:

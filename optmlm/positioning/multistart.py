@@ -1,19 +1,91 @@
-"""Where a search starts: the two points at which the spheres round F anchors meet."""
+"""The search for each tag's best fit, and for the rivals that come close to it.
+
+It starts from the two points at which the spheres round F anchors meet, for many choices of them.
+"""
 
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 from math import comb
 
 import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations.ranging import LONG, SHORT
-from optmlm.positioning.batch import Batch, Flags
+from optmlm.positioning.batch import Flags, TagBatch
+from optmlm.positioning.local_fits import FITS, LENIENCE, RESOLUTION, LocalFit, lenient
 
-RESOLUTION = 1e-5
-"""Starts are only ranked, so single precision serves, and this is all the detail it keeps."""
-LENIENCE = 2.0
-"""A start rests on few ranges, so it may miss the others by this many times their noise."""
+MARGIN = 6.0
+"""A fit that costs this much more, in σ², is a twentieth as likely."""
+FEW_SUBSETS, MANY_SUBSETS = {1: 6, 2: 10, 3: 20}, 120
+MOST_ROUNDS = 8
+TIE = 1e-5
+
+Candidates = list[tuple[Indices, LocalFit]]
+"""Fits, each with the tags that it is for."""
+
+
+def multistart(
+    batch: TagBatch, loss: str, rounds: int | None = None
+) -> tuple[LocalFit, Candidates]:
+    """Each tag's best fit, and all that were found. A few starts settle most tags, and the rest
+    get many. With `rounds`, the search is a hasty one that follows only so many."""
+    n_free, n_ranges, n_tags = batch.anchors.shape
+    centres = np.clip(batch.anchors.mean(axis=1), batch.lower, batch.upper)
+    nothing = np.zeros((n_ranges, n_tags), bool)
+    best = LocalFit(centres, nothing, np.full(n_tags, np.inf), np.zeros(n_tags, bool))
+    few = MANY_SUBSETS if loss == "absolute" else FEW_SUBSETS[n_free]
+    found = _improve(best, batch, np.arange(n_tags), loss, few, rounds or MOST_ROUNDS)
+    if rounds:
+        return best, found
+    if loss != "robust":
+        return best, found + _from_outside(best, batch, loss)
+    spare = best.kept.sum(axis=0) - n_free
+    doubtful = np.flatnonzero((spare < 5) & (best.cost > 2 * LONG**2 + 2 * (n_ranges - n_free)))
+    if len(doubtful) and few < comb(n_ranges, n_free):
+        found += _improve(best, batch, doubtful, loss, MANY_SUBSETS, MOST_ROUNDS)
+    return best, found
+
+
+def _improve(
+    best: LocalFit, batch: TagBatch, among: Indices, loss: str, n_subsets: int, rounds: int
+) -> Candidates:
+    """Follow starts, the best first, while one may lead to a fit within the margin."""
+    starts, found = Starts(batch.take(among), loss, n_subsets), []
+    active = np.arange(len(among))
+    for _ in range(rounds):
+        active, points = starts.best(active, best.cost[among[active]] + MARGIN)
+        if not len(active):
+            break
+        fits = _follow(best, batch, among[active], points, loss)
+        found += fits
+        if loss != "absolute":  # which has a local minimum at many a start
+            starts.spend(active, fits[0][1].points, fits[0][1].kept)
+    return found
+
+
+def _from_outside(best: LocalFit, batch: TagBatch, loss: str) -> Candidates:
+    """Ranges that miss by a share of the layout make minima far from where any spheres meet."""
+    misses = np.abs(batch.ranges - batch.measure(best.points)[1]).max(axis=0)
+    tags, found = np.flatnonzero(misses > 0.03), []
+    centres, reach = batch.anchors[..., tags].mean(axis=1), batch.ranges[:, tags].mean(axis=0)
+    for corner in product((-1, 1), repeat=batch.n_free) if len(tags) else ():
+        found += _follow(best, batch, tags, centres + np.outer(corner, reach), loss)
+    return found
+
+
+def _follow(
+    best: LocalFit, batch: TagBatch, tags: Indices, points: Floats, loss: str
+) -> Candidates:
+    """Fit from these starts, and keep in `best` what is better."""
+    part = batch.take(tags)
+    # A start outside the bounds bounces back in: a bound in the anchors' plane holds a saddle.
+    edge, most = np.clip(points, part.lower, part.upper), (part.upper - part.lower).clip(0, 0.1) / 4
+    fit, *others = FITS[loss](part, edge + np.clip(edge - points, -most, most))
+    # Of mirror images the lower wins, as anchors tend to hang above their tags.
+    lower = (fit.points - best.points[:, tags]).T @ 1e3 ** np.arange(batch.n_free) < 0
+    wins = np.flatnonzero(fit.cost < best.cost[tags] + np.where(lower, TIE, -TIE))
+    best.put(tags[wins], fit.take(wins))
+    return [(tags, each) for each in (fit, *others)]
 
 
 @lru_cache(maxsize=256)
@@ -31,15 +103,10 @@ def subsets(n_ranges: int, size: int, most: int) -> Indices:
     return np.array(chosen).T
 
 
-def lenient(precision: Floats, ranges: Floats) -> Floats:
-    """The precision to which a start can be held."""
-    return np.minimum(precision, 1 / (RESOLUTION * (1 + ranges))) / LENIENCE
-
-
 class Starts:
     """Each tag's starts, with a rough cost for each. A start that is spent costs infinity."""
 
-    def __init__(self, batch: Batch, loss: str, most: int) -> None:
+    def __init__(self, batch: TagBatch, loss: str, most: int) -> None:
         n_free, n_ranges, n_tags = batch.anchors.shape
         self.subsets = subsets(n_ranges, n_free, most)
         n_subsets = self.subsets.shape[1]
@@ -52,7 +119,7 @@ class Starts:
                 self._fill(batch, slice(first, first + block), loss)
         self.costs[np.isnan(self.costs)] = np.inf
 
-    def _fill(self, batch: Batch, tags: slice, loss: str) -> None:
+    def _fill(self, batch: TagBatch, tags: slice, loss: str) -> None:
         anchors, known, ranges, precision, lower, upper = (
             each[..., tags].astype(np.float32) for each in vars(batch).values()
         )
@@ -69,16 +136,16 @@ class Starts:
         points = np.stack([foot - height * normal, foot + height * normal], axis=1)
         np.maximum(points, lower[:, None, None], out=points)
         np.minimum(points, upper[:, None, None], out=points)
-        total, excess, part = np.zeros((3, *points.shape[1:]), np.float32)
+        total, residuals, part = np.zeros((3, *points.shape[1:]), np.float32)
         for k in range(len(ranges)):
-            excess[:] = known[k]
+            residuals[:] = known[k]
             for point, anchor in zip(points, anchors[:, k], strict=True):
-                excess += np.square(np.subtract(point, anchor, out=part), out=part)
-            np.subtract(ranges[k], np.sqrt(excess, out=excess), out=excess)
-            excess *= precision[k]
+                residuals += np.square(np.subtract(point, anchor, out=part), out=part)
+            np.subtract(ranges[k], np.sqrt(residuals, out=residuals), out=residuals)
+            residuals *= precision[k]
             if loss == "robust":
-                np.clip(excess, -SHORT, LONG, out=excess)
-            total += (np.abs if loss == "absolute" else np.square)(excess, out=excess)
+                np.clip(residuals, -SHORT, LONG, out=residuals)
+            total += (np.abs if loss == "absolute" else np.square)(residuals, out=residuals)
         self.costs[..., tags] = total
 
     def best(self, tags: Indices, ceiling: Floats) -> tuple[Indices, Floats]:

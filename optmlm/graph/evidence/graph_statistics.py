@@ -40,6 +40,6 @@ def short_loops(graph: LabelledGraph) -> Loops:
     return Loops(*(found > allowed).tolist())
 
 
-def inner_shares(graph: LabelledGraph, chosen: Indices) -> Any:
+def node_homophily(graph: LabelledGraph, chosen: Indices) -> Any:
     """The share of each node's weight that stays in its class, and 1 where it has none."""
     return 1 - outward_weights(graph.weights, chosen) / np.maximum(graph.degrees, 1e-300)

@@ -17,7 +17,7 @@ HUB_DEGREE = 200  # paths through a hub say little, and their number is its degr
 BLOCK_ROWS = 8192
 
 
-class Layout:
+class ReorderedGraph:
     """The nodes that labels reach, renumbered so that neighbours are close together in memory.
 
     Nothing is worked out before it is asked for. Matrices are in the new order. They share their
@@ -27,10 +27,10 @@ class Layout:
     def __init__(self, graph: LabelledGraph) -> None:
         self.original = graph
 
-    def suited_to(self, graph: LabelledGraph) -> "Layout":
+    def suited_to(self, graph: LabelledGraph) -> "ReorderedGraph":
         """For the same edges with fewer labels, which may reach fewer nodes."""
         is_reached = np.bincount(self.original.components, graph.given >= 0) > 0
-        return self if is_reached.sum() == self.components.max() + 1 else Layout(graph)
+        return self if is_reached.sum() == self.components.max() + 1 else ReorderedGraph(graph)
 
     @cached_property
     def order(self) -> Indices:
@@ -61,8 +61,8 @@ class Layout:
         return averaging(self.graph.weights, np.float32)
 
     @cached_property
-    def guide(self) -> Any:
-        return sharpened(self.graph.weights)
+    def sharpened(self) -> Any:
+        return sharpen(self.graph.weights)
 
     def restored(self, values: Any, elsewhere: float) -> Any:
         """By the original nodes."""
@@ -73,7 +73,7 @@ class Layout:
         return whole
 
 
-def sharpened(weights: Any) -> Any:
+def sharpen(weights: Any) -> Any:
     """Favours strong edges whose ends share neighbours: those rarely join two classes."""
     unit, n_nodes = weights.data.max(), weights.shape[0]
     if compiled.suits(n_nodes):

@@ -8,10 +8,10 @@ from optmlm._utils.arrays import Floats
 from optmlm._utils.progress import track
 from optmlm.graph.inputs import LabelledGraph
 from optmlm.graph.methods.anneal import anneal
-from optmlm.graph.methods.bethe.network import Network
-from optmlm.graph.methods.bethe.propagation import Propagation
-from optmlm.graph.methods.layout import Layout
-from optmlm.graph.methods.warm_start import Start
+from optmlm.graph.methods.bethe.message_graph import MessageGraph
+from optmlm.graph.methods.bethe.propagation import BeliefPropagation
+from optmlm.graph.methods.reordering import ReorderedGraph
+from optmlm.graph.methods.warm_start import WarmStart
 from optmlm.graph.results import Solution
 from optmlm.graph.rowwise import softmax
 
@@ -23,19 +23,19 @@ SHRINKAGE = 0.3
 
 def bethe(
     graph: LabelledGraph,
-    network: Network,
+    network: MessageGraph,
     shares: Floats | None,
     max_sweeps: int,
     starts: Mapping[str, Floats | None] = STARTS,
 ) -> Solution:
     """`starts` maps each name to its guess at the marginals, or to None to have it made here."""
 
-    def trial(name: str) -> tuple[Propagation, str]:
+    def trial(name: str) -> tuple[BeliefPropagation, str]:
         guess = starts[name]
         guess = _guess(name, graph, network, shares, max_sweeps) if guess is None else guess
         even = 1 / len(graph.classes)
         guess = (1 - DOUBT) * np.nan_to_num(guess, nan=even) + DOUBT * even
-        state = Propagation(graph, network, guess, shares)
+        state = BeliefPropagation(graph, network, guess, shares)
         state.settle(min(TRIAL_SWEEPS, max_sweeps))
         return state, name
 
@@ -46,10 +46,11 @@ def bethe(
 
 
 def _guess(
-    name: str, graph: LabelledGraph, network: Network, shares: Floats | None, max_sweeps: int
+    name: str, graph: LabelledGraph, network: MessageGraph, shares: Floats | None, max_sweeps: int
 ) -> Floats:
     if name == "anneal":
-        return anneal(graph, Start(graph, Layout(graph)), shares, max_sweeps).probabilities
+        start = WarmStart(graph, ReorderedGraph(graph))
+        return anneal(graph, start, shares, max_sweeps).probabilities
     by_spectrum = name == "spectrum" and network.layers
     return _discriminant(graph, network.embedding if by_spectrum else np.log1p(network.counts))
 
