@@ -35,7 +35,10 @@ def blocks_of(page):
 def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    for output in follow(page):
+    outputs = follow(page)
+
+    assert outputs
+    for output in outputs:
         if not agree(output.shown, output.printed):
             advice = (
                 "If the change is meant, run `python -m tests.manual`, and read the prose again."

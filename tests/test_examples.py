@@ -42,7 +42,7 @@ def test_the_samples_replace_no_file_of_the_users(tmp_path):
 def test_the_catalogues_instances_are_current(tmp_path):
     def words(path):  # the last digits of a solved start may differ between machines
         parts = re.split(r"(\d+\.?\d*(?:e[-+]?\d+)?)", path.read_text())
-        return parts[::2], [round(float(number), 9) for number in parts[1::2]]
+        return parts[::2], [float(number) for number in parts[1::2]]
 
     runpy.run_path(ROOT / "models" / "regenerate.py")["main"](tmp_path)
 
@@ -57,7 +57,11 @@ def test_the_catalogues_instances_are_current(tmp_path):
     }
     assert shipped == {path.relative_to(tmp_path) for path in tmp_path.glob("*/*")}
     for name in shipped:
-        assert words(tmp_path / name) == words(ROOT / "models" / name)
+        (text, numbers), (shipped_text, shipped_numbers) = (
+            words(folder / name) for folder in (tmp_path, ROOT / "models")
+        )
+        assert text == shipped_text, name
+        assert numbers == pytest.approx(shipped_numbers, rel=1e-9, abs=1e-9), name
 
 
 @needs_solver("ipopt")
