@@ -52,7 +52,7 @@ def ours(instance):
     row = {"fit": fit, "solve": solving, "first regret": instance.regret(chosen(m))}
     best, row["optimize"] = timed(lambda: optimize(m, HIGHS))
     row |= {"regret": instance.regret(chosen(m)), "rounds": best.rounds}
-    row["mismatch"] = abs(block.outputs[0].value - surrogate.predict([chosen(m)])[0])
+    row["mismatch"] = abs(block.outputs[0].value - block.surrogate.predict([chosen(m)])[0])
 
     demand = np.quantile(instance.y, DEMAND_LEVEL)
     m, block = embedded(instance, surrogate)
@@ -87,7 +87,7 @@ def show(rows):
     own = rows[rows.method == "optmlm"]
     table = pd.concat(
         {
-            "regret": by_function["regret"].assign(unsharpened=by_function["first regret"]),
+            "regret": by_function["regret"].assign(unrefined=by_function["first regret"]),
             "seconds": by_function["solve"].assign(optimize=by_function["optimize"]),
             "demand": own.groupby("function")[["met", "cost"]].mean(),
         },

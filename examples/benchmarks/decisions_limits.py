@@ -9,7 +9,6 @@ seconds on one thread.
 import re
 import subprocess
 from argparse import ArgumentParser
-from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,7 +46,7 @@ def growth(time_limit):
         instance = Instance(slanted_ridge, n_inputs, 0, n_rows)
         fitted, fit = timed(lambda i=instance: Surrogate(random_state=0).fit(i.X, i.y))
         for n_blocks, within in cases:
-            m = sharing_a_budget(instance, copy(fitted), n_blocks, within)
+            m = sharing_a_budget(instance, fitted, n_blocks, within)
             result, seconds = timed(lambda m=m: optimize(m, HIGHS, time_limit=time_limit))
             binaries = sum(v.is_binary() for v in m.component_data_objects(pyo.Var))
             print(
@@ -85,6 +84,7 @@ def against_enumeration(path):
     m, every = building(table, surrogate)
     result, seconds = timed(lambda: optimize(m, HIGHS))
     print(f"optimize: {result.objective:.6f}, {result.status} in {seconds:.1f} s")
+    surrogate = m.predictor.surrogate
     cool = surrogate.predict_quantiles(every, [0.9])[:, 0, 1] <= COOLING_CAP
     goals = surrogate.predict(every)[:, 0] - GLAZING_WORTH * every.glazing_area
     print(f"the best of {len(every)} designs: {goals[cool].min():.6f}")

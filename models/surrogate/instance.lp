@@ -12,87 +12,71 @@ c_u_budget_:
 +1 x(1)
 <= 0.75
 
-c_e_predictor_tie(_0_)_:
--1 x(0)
-+1 predictor_inputs(_0_)
+c_e_predictor_ridges_input_position(_0_)_:
++1 x(0)
+-0.5 predictor_ridges_input_fill(_0__0)
+-0.25 predictor_ridges_input_fill(_0__1)
 = 0
 
-c_e_predictor_tie(_1_)_:
--1 x(1)
-+1 predictor_inputs(_1_)
+c_e_predictor_ridges_input_position(_1_)_:
++1 x(1)
+-0.75 predictor_ridges_input_fill(_1__0)
 = 0
 
-c_e_predictor_define_output(prediction)_:
+c_u_predictor_ridges_input_is_full(_0__0)_:
+-1 predictor_ridges_input_fill(_0__0)
++1 predictor_ridges_input_full(_0__0)
+<= 0
+
+c_u_predictor_ridges_input_may_start(_0__0)_:
++1 predictor_ridges_input_fill(_0__1)
+-1 predictor_ridges_input_full(_0__0)
+<= 0
+
+c_e_predictor_ridges_ridge_position(0)_:
++0.5 predictor_ridges_input_fill(_0__0)
++0.25 predictor_ridges_input_fill(_0__1)
++0.75 predictor_ridges_input_fill(_1__0)
+-1 predictor_ridges_ridge_fill(0_0)
+-0.5 predictor_ridges_ridge_fill(0_1)
+= 0
+
+c_u_predictor_ridges_ridge_is_full(0_0)_:
+-1 predictor_ridges_ridge_fill(0_0)
++1 predictor_ridges_ridge_full(0_0)
+<= 0
+
+c_u_predictor_ridges_ridge_may_start(0_0)_:
++1 predictor_ridges_ridge_fill(0_1)
+-1 predictor_ridges_ridge_full(0_0)
+<= 0
+
+c_e_predictor_ridges_define_outputs(prediction)_:
 +1 predictor_outputs(prediction)
--1.5 predictor_axis(_0_)_fill(0)
-+0.5 predictor_axis(_0_)_fill(1)
--1 predictor_axis(_1_)_fill(0)
--1 predictor_ridge(0)_fill(0)
-+1 predictor_ridge(0)_fill(1)
+-1.5 predictor_ridges_input_fill(_0__0)
++0.25 predictor_ridges_input_fill(_0__1)
+-0.75 predictor_ridges_input_fill(_1__0)
+-1 predictor_ridges_ridge_fill(0_0)
++0.5 predictor_ridges_ridge_fill(0_1)
 = -2
 
-c_e_predictor_define_spread(prediction)_:
+c_e_predictor_ridges_define_spread(prediction)_:
 +1 predictor_spread(prediction)
 = 0.25
-
-c_u_predictor_coverage_:
-+1 predictor_inputs(_0_)
-<= 1
-
-c_e_predictor_axis(_0_)_position_:
-+1 predictor_inputs(_0_)
--0.5 predictor_axis(_0_)_fill(0)
--0.5 predictor_axis(_0_)_fill(1)
-= 0
-
-c_u_predictor_axis(_0_)_is_full(0)_:
--1 predictor_axis(_0_)_fill(0)
-+1 predictor_axis(_0_)_full(0)
-<= 0
-
-c_u_predictor_axis(_0_)_may_start(0)_:
-+1 predictor_axis(_0_)_fill(1)
--1 predictor_axis(_0_)_full(0)
-<= 0
-
-c_e_predictor_axis(_1_)_position_:
-+1 predictor_inputs(_1_)
--1 predictor_axis(_1_)_fill(0)
-= 0
-
-c_e_predictor_ridge(0)_position_:
-+0.5 predictor_axis(_0_)_fill(0)
-+0.5 predictor_axis(_0_)_fill(1)
-+1 predictor_axis(_1_)_fill(0)
--1 predictor_ridge(0)_fill(0)
--1 predictor_ridge(0)_fill(1)
-= 0
-
-c_u_predictor_ridge(0)_is_full(0)_:
--1 predictor_ridge(0)_fill(0)
-+1 predictor_ridge(0)_full(0)
-<= 0
-
-c_u_predictor_ridge(0)_may_start(0)_:
-+1 predictor_ridge(0)_fill(1)
--1 predictor_ridge(0)_full(0)
-<= 0
 
 bounds
    0 <= x(0) <= 1
    0 <= x(1) <= 1
-   -inf <= predictor_inputs(_0_) <= +inf
-   -inf <= predictor_inputs(_1_) <= +inf
    -inf <= predictor_outputs(prediction) <= +inf
    -inf <= predictor_spread(prediction) <= +inf
-   0 <= predictor_axis(_0_)_fill(0) <= 1
-   0 <= predictor_axis(_0_)_fill(1) <= 1
-   0 <= predictor_axis(_0_)_full(0) <= 1
-   0 <= predictor_axis(_1_)_fill(0) <= 1
-   0 <= predictor_ridge(0)_fill(0) <= 1
-   0 <= predictor_ridge(0)_fill(1) <= 1
-   0 <= predictor_ridge(0)_full(0) <= 1
+   0 <= predictor_ridges_input_fill(_0__0) <= 1
+   0 <= predictor_ridges_input_fill(_0__1) <= 1
+   0 <= predictor_ridges_input_fill(_1__0) <= 1
+   0 <= predictor_ridges_input_full(_0__0) <= 1
+   0 <= predictor_ridges_ridge_fill(0_0) <= 1
+   0 <= predictor_ridges_ridge_fill(0_1) <= 1
+   0 <= predictor_ridges_ridge_full(0_0) <= 1
 binary
-  predictor_axis(_0_)_full(0)
-  predictor_ridge(0)_full(0)
+  predictor_ridges_input_full(_0__0)
+  predictor_ridges_ridge_full(0_0)
 end

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from optmlm.config import DataTable
-from optmlm.decision.piecewise.regions import MOST_ROWS
 from optmlm.decision.plan.columns import Columns
+from optmlm.embedding.regions import MOST_ROWS
 
 FEW_NUMBERS, FEW_TEXTS = 8, 20
 

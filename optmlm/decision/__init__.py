@@ -1,8 +1,7 @@
-"""A fitted model inside the user's own optimization problem."""
+"""What is done with a model that holds predictors' blocks."""
 
-from optmlm.decision.embedding import add_predictor
+from optmlm.decision.optimization import optimize
 from optmlm.decision.outcome import AgreementWarning, Decision
-from optmlm.decision.piecewise.report import Report
-from optmlm.decision.rounds import optimize
+from optmlm.embedding import Report, add_predictor
 
 __all__ = ["AgreementWarning", "Decision", "Report", "add_predictor", "optimize"]

@@ -7,8 +7,6 @@ from time import perf_counter
 from optmlm._utils.arrays import Floats
 from optmlm.results import Result, Status, StopReason, reason_for
 
-INTERRUPTED = "interrupted"
-
 
 @dataclass(frozen=True)
 class Run:

@@ -42,7 +42,7 @@ class Surrogate(RegressorMixin, Estimator):
     fitted over the whole box of the training inputs, because a solver may go anywhere in it.
 
     `add_predictor` writes a fitted surrogate into a Pyomo model. `optimize` solves that model,
-    and refits the pieces in place around its answer.
+    and refits the block's copy of the pieces around its answer.
 
     Args:
         estimator: The scikit-learn regressor or Pipeline to follow. One that is fitted already
@@ -263,7 +263,7 @@ class Surrogate(RegressorMixin, Estimator):
         facts = {
             "training rows": len(self.fitted_.training.targets),
             "breakpoints (binary variables)": self.n_breakpoints_,
-            "sharpened by optimize": "no" if self.fitted_.sharpened is None else "yes",
+            "refined by optimize": "no" if self.fitted_.sharpened is None else "yes",
         }
         inputs = [(each.name, each.kind, each.extent) for each in self.inputs_]
         tables = {
@@ -273,7 +273,7 @@ class Surrogate(RegressorMixin, Estimator):
         return summary_html(f"Surrogate of {self.fitted_.follows}", facts, tables)
 
     def _warn_if_narrow(self, X: ArrayLike) -> None:
-        """Sharpening for one place can leave the pieces too far from the followed MLM elsewhere."""
+        """Refinement for one place can leave the pieces too far from the followed MLM elsewhere."""
         fitted, followed = self.fitted_, self.followed()
         if fitted.sharpened is None or followed is None or not followed.knows_its_spread:
             return
@@ -283,7 +283,7 @@ class Surrogate(RegressorMixin, Estimator):
         missed = np.abs(means - np.hsplit(followed(rows), 2)[0]) > ndtri(0.95) * spreads
         if (share := missed.mean(axis=0).max()) > 0.1:
             warn(
-                f"optimize sharpened this surrogate for another place, and at {share:.0%} of these "
+                f"optimize refined this surrogate for another place, and at {share:.0%} of these "
                 "rows its 90% interval misses even the followed model's prediction. Ask that "
                 "model, the estimator_, for quantiles there.",
                 CalibrationWarning,

@@ -108,15 +108,6 @@ class TrainingRows:
         values[self.preprocessor.codes(position, seen)] = seen.to_numpy(object)
         return values
 
-    def coordinates(self) -> Floats:
-        """Of what can be decided: the scaled numbers, then an indicator for each text value."""
-        indicators = [
-            self.preprocessor.codes(j, self.table.iloc[:, j])[:, None] == range(len(texts))
-            for j, each in enumerate(self.inputs)
-            if (texts := each.categories)
-        ]
-        return np.hstack([self.points[:, list(self.axes.values())], *indicators])
-
     def scaled(self, X: Any) -> Floats:
         return (self.preprocessor.transform(X) - self.origin) / self.width
 
@@ -145,11 +136,12 @@ class FittedSurrogate:
     points: Floats
     values: Floats
     weights: Floats
-    """What `ridges` was fitted to, which a sharper fit must still follow."""
+    """What `ridges` was fitted to, which a refinement must still follow."""
     error_size: Floats | None = None
     """Each target's spread at a usual distance from the rows, if the followed model gives none."""
     usual_distance: float = 0.0
     sharpened: Ridges | None = None
+    """The ridges as `optimize` has refined them for one block."""
 
     def __post_init__(self) -> None:
         n_targets = len(self.target_names)

@@ -42,6 +42,9 @@ class Ridges:
     def n_breakpoints(self) -> int:
         return len(self.knots) + len(self.bends)
 
+    def knots_on(self, axis: int) -> Floats:
+        return self.knots[self.axes == axis]
+
     def along_axes(self, z: Floats) -> Floats:
         """φ(z)."""
         return np.hstack([z, np.abs(z[:, self.axes] - self.knots)])

@@ -51,10 +51,11 @@ def _any_value(column: pd.Series, texts: Any, rows: Any, count: int, random: Any
     return column.iloc[np.r_[random.choice(pool, count), rows]].reset_index(drop=True)
 
 
-def around(training: TrainingRows, row: pd.DataFrame, count: int, random: Any) -> pd.DataFrame:
-    """Rows at many distances from this one."""
-    [centre] = training.scaled(row)
-    radii = np.geomspace(0.02, 0.25, count)[:, None]
-    steps = radii * random.standard_normal((count, len(centre)))
-    lower, upper = np.minimum(centre, 0), np.maximum(centre, training.points.max(axis=0))
-    return with_numbers(training, row.iloc[[0] * count], np.clip(centre + steps, lower, upper))
+def around(training: TrainingRows, rows: pd.DataFrame, count: int, random: Any) -> pd.DataFrame:
+    """For each of these rows, `count` more at many distances from it."""
+    origins = np.arange(len(rows)).repeat(count)
+    centres = training.scaled(rows)[origins]
+    radii = np.tile(np.geomspace(0.02, 0.25, count), len(rows))[:, None]
+    moved = centres + radii * random.standard_normal(centres.shape)
+    lower, upper = np.minimum(centres, 0), np.maximum(centres, training.points.max(axis=0))
+    return with_numbers(training, rows.iloc[origins], np.clip(moved, lower, upper))

@@ -1,5 +1,3 @@
-import copy
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,11 +17,5 @@ def plant():
 
 
 @pytest.fixture(scope="session")
-def _fitted_once(plant):
+def surrogate(plant):
     return Surrogate(max_ridges=2, random_state=0).fit(*plant)
-
-
-@pytest.fixture
-def surrogate(_fitted_once):
-    """A copy, since `optimize` sharpens it."""
-    return copy.copy(_fitted_once)

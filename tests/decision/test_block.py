@@ -1,5 +1,6 @@
 import json
 
+import highspy
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
@@ -110,21 +111,54 @@ def test_bad_inputs_are_named_and_leave_no_block(surrogate, inputs, message):
     assert not hasattr(m, "predictor")
 
 
-def test_rows_bound_an_input_and_widening_them_is_never_silently_ignored(plane):
-    m = pyo.ConcreteModel()
+@pytest.mark.parametrize("solver", ["ours", "pyomo's", "file"])
+def test_the_rows_follow_the_constraints_that_bound_an_input(plane, solver, tmp_path):
+    m, persistent = pyo.ConcreteModel(), pyo.SolverFactory("appsi_highs")
     m.x, m.cap = pyo.Var([0, 1], bounds=(0, None)), pyo.Param(initialize=2, mutable=True)
     m.budget = pyo.Constraint(expr=m.x[0] + m.x[1] <= m.cap)
     block = add_predictor(m, plane, m.x)
     m.goal = pyo.Objective(expr=block.outputs[0], sense=pyo.maximize)
-    assert solve(m, "highs").objective == pytest.approx(6, abs=1e-5)
 
+    def best():
+        if solver == "file":
+            m.write(str(tmp_path / "m.lp"))
+            (highs := highspy.Highs()).readModel(str(tmp_path / "m.lp"))
+            highs.run()
+            return highs.getObjectiveValue()
+        (solve if solver == "ours" else persistent.solve)(m)
+        return m.goal()
+
+    assert best() == pytest.approx(6, abs=1e-5)
     m.cap = 5
+    assert best() == pytest.approx(15, abs=1e-5)
+    m.budget.deactivate()
+    m.x.setub(7)
+    assert best() == pytest.approx(21, abs=1e-5)
+    m.x[0].setub(None)
+    with pytest.raises(InputError, match="'0' is unbounded"):
+        best()
 
-    for solver in (solve, pyo.SolverFactory("appsi_highs").solve):
-        with pytest.raises(InputError, match="may now go from 0 to 5"):
-            solver(m)
+
+def test_constraints_that_come_after_the_block_make_it_smaller(surrogate):
+    m = model_of()
+    block = add_predictor(m, surrogate, m.x)
+    wide = sum(each.is_binary() for each in m.component_data_objects(pyo.Var))
+
+    m.little = pyo.Constraint(expr=100 * m.x["dose"] + m.x["heat"] <= 215)
     block.rebuild()
-    assert solve(m, "highs").objective == pytest.approx(15, abs=1e-5)
+
+    assert sum(each.is_binary() for each in m.component_data_objects(pyo.Var)) < wide / 2
+
+
+def test_a_printed_block_shows_its_rows(surrogate, capsys):
+    m = model_of()
+    add_predictor(m, surrogate, m.x)
+
+    m.pprint()
+
+    printed = capsys.readouterr().out
+    assert "predictor.ridges.input_fill[dose,0]" in printed
+    assert "not_written" not in printed
 
 
 def test_one_blocks_output_may_be_anothers_input(plane):

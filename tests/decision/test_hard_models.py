@@ -107,7 +107,7 @@ def test_a_shortfall_is_right_in_tiny_units():
 
 
 def test_a_refusal_that_the_followed_model_has_not_borne_out_says_so(monkeypatch):
-    monkeypatch.setattr("optmlm.decision.checking.Checker.explore", lambda *_: None)
+    monkeypatch.setattr("optmlm.decision.refinement.Refiner.explore", lambda *_: None)
     m, block = holding(bowl())
     m.demand = pyo.Constraint(expr=block.outputs[0] <= 0)
 

@@ -1,4 +1,7 @@
+import pickle
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import highspy
 import numpy as np
@@ -10,7 +13,9 @@ from sklearn.linear_model import LinearRegression
 
 from optmlm import Problem, SolverConfig, Surrogate, add_predictor, load, optimize, save, solve
 from optmlm.decision import AgreementWarning
-from optmlm.decision.scouting import Scout
+from optmlm.decision.compiled import CompiledModel
+from optmlm.decision.local_search import LocalSearch
+from optmlm.solvers.run import Deadline
 
 
 class Peak(RegressorMixin, BaseEstimator):
@@ -39,8 +44,8 @@ def maximising(surrogate, names=(0, 1)):
     return m, block
 
 
-def assert_all_agree(m, block, surrogate, result):
-    [predicted] = surrogate.predict([[m.x[0].value, m.x[1].value]])
+def assert_all_agree(m, block, result):
+    [predicted] = block.surrogate.predict([[m.x[0].value, m.x[1].value]])
     rows = m.component_data_objects(pyo.Constraint)
     assert [block.outputs[0].value, result.objective] == pytest.approx([predicted] * 2, abs=1e-7)
     assert result.values["x[0]"] == m.x[0].value
@@ -49,16 +54,52 @@ def assert_all_agree(m, block, surrogate, result):
 
 def test_it_finds_a_peak_that_the_first_fit_misses(peak):
     m, block = maximising(peak)
-    other, other_block = maximising(peak)
     assert solve(m, "highs").objective < 1.5
 
     result = optimize(m, "highs")
 
     assert (result.status, result.message, result.gap) == ("optimal", "", pytest.approx(0))
     assert result.objective == pytest.approx(2.25, abs=0.01)
-    assert_all_agree(m, block, peak, result)
+    assert_all_agree(m, block, result)
     assert solve(m, "highs").objective == pytest.approx(result.objective)
-    assert_all_agree(other, other_block, peak, solve(other, "highs"))
+
+
+def test_nothing_outside_the_model_changes(peak):
+    (m, _), (other, other_block) = maximising(peak), maximising(peak)
+    before, record, pickled = solve(other, "highs"), peak.fitted_, pickle.dumps(peak)
+
+    optimize(m, "highs")
+
+    assert (peak.fitted_ is record, pickle.dumps(peak)) == (True, pickled)
+    assert_all_agree(other, other_block, before)
+    assert solve(other, "highs").objective == before.objective
+
+
+def test_threads_may_share_a_surrogate(peak):
+    def best_under(cap):
+        m, block = maximising(peak)
+        m.cap = pyo.Constraint(expr=m.x[0] + m.x[1] <= cap)
+        return optimize(m, "highs").objective, block.difference()[0]
+
+    caps = [0.3, 0.45, 1, 2]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(best_under, caps))
+
+    assert np.array(together) == pytest.approx(np.array(list(map(best_under, caps))), abs=1e-7)
+
+
+def test_a_compiled_model_is_solved_again_with_other_bounds_and_objectives(surrogate):
+    m, block = maximising(surrogate, ["dose", "heat"])
+    compiled = CompiledModel(m)
+    [columns], numbers = compiled.blocks, compiled.numbers
+    cost, upper = np.zeros_like(numbers.cost), numbers.upper.copy()
+    cost[columns.results[0, 1]], upper[columns.inputs[0, 0]] = -1, 0.3
+
+    run = compiled.run(SolverConfig(), Deadline(None), replace(numbers, cost=cost, upper=upper))
+
+    m.x["dose"].setub(0.3)
+    m.goal.expr = block.outputs["cost"]
+    assert -run.objective == pytest.approx(solve(m).objective)
 
 
 def test_a_chance_constraint_holds_for_the_followed_model_after_loading(surrogate, tmp_path):
@@ -71,7 +112,7 @@ def test_a_chance_constraint_holds_for_the_followed_model_after_loading(surrogat
 
     assert optimize(m, "highs").status == "optimal"
 
-    assert loaded.predict_quantiles(block.chosen(), [0.1])[0, 0, 0] == pytest.approx(3.5)
+    assert block.surrogate.predict_quantiles(block.chosen(), [0.1])[0, 0, 0] == pytest.approx(3.5)
     assert 3.49 < surrogate.estimator_.predict_quantiles(block.chosen(), [0.1])[0, 0, 0] < 3.7
 
 
@@ -117,22 +158,22 @@ def test_a_demand_that_only_the_followed_model_can_meet_is_met(peak):
 
 
 def test_ctrl_c_keeps_an_answer_that_agrees_with_the_surrogate(peak, monkeypatch):
-    monkeypatch.setattr("optmlm.decision.rounds.FIRST_TOLERANCE", -1)
+    monkeypatch.setattr("optmlm.decision.optimization.FIRST_TOLERANCE", -1)
     m, block = maximising(peak)
-    calls = []
+    calls, real = [], CompiledModel.solve
 
     def interrupted_on_the_second(*arguments, **settings):
         calls.append(1)
         if len(calls) == 2:
             raise KeyboardInterrupt
-        return solve(*arguments, **settings)
+        return real(*arguments, **settings)
 
-    monkeypatch.setattr("optmlm.decision.rounds.solve", interrupted_on_the_second)
+    monkeypatch.setattr(CompiledModel, "solve", interrupted_on_the_second)
 
     result = optimize(m, "highs")
 
     assert (result.status, result.message, result.rounds) == ("limit_reached", "interrupted", 1)
-    assert_all_agree(m, block, peak, result)
+    assert_all_agree(m, block, result)
 
 
 def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monkeypatch, request):
@@ -144,15 +185,15 @@ def test_ctrl_c_before_the_first_solve_keeps_the_local_searchs_answer(peak, monk
     # A test runner in the background is told to ignore Ctrl-C.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    climb = Scout.climb
-    monkeypatch.setattr(Scout, "climb", climb_then_interrupt)
+    climb = LocalSearch.climb
+    monkeypatch.setattr(LocalSearch, "climb", climb_then_interrupt)
     m, block = maximising(peak)
 
     result = optimize(m, "highs")
 
     assert (result.status, result.rounds, result.bound) == ("limit_reached", 0, None)
     assert result.objective == pytest.approx(2.25, abs=0.02)
-    assert_all_agree(m, block, peak, result)
+    assert_all_agree(m, block, result)
     assert not any(variable.fixed for variable in m.component_data_objects(pyo.Var))
 
 
@@ -180,8 +221,10 @@ def test_no_time_gives_no_answer(peak):
 
 
 def test_a_disagreement_that_outlasts_the_rounds_is_told(peak, monkeypatch):
-    """The first fit smears the peak along the axes, and nothing sharpens it beforehand."""
-    monkeypatch.setattr("optmlm.decision.scouting.Scout.explore", lambda self, deadline: [])
+    """The first fit smears the peak along the axes, and nothing refines it beforehand."""
+    monkeypatch.setattr(
+        "optmlm.decision.local_search.LocalSearch.explore", lambda self, deadline: []
+    )
     m, block = maximising(peak)
     m.x[0].setub(0.45), m.x[1].setub(0.45)
     rounds = []
@@ -190,16 +233,16 @@ def test_a_disagreement_that_outlasts_the_rounds_is_told(peak, monkeypatch):
         result = optimize(m, "highs", max_rounds=1, on_round=rounds.append)
 
     assert (result.status, list(result.history)) == ("optimal", rounds)
-    assert_all_agree(m, block, peak, result)
+    assert_all_agree(m, block, result)
     assert optimize(m, "highs").disagreement < 0.5 < result.disagreement
 
 
 def test_a_file_without_its_followed_model_still_embeds_and_says_so(peak, tmp_path):
     save(peak, tmp_path / "s.optmlm")
-    m, block = maximising(loaded := load(tmp_path / "s.optmlm"))
+    m, block = maximising(load(tmp_path / "s.optmlm"))
 
     with pytest.warns(AgreementWarning, match="does not keep a Peak"):
         result = optimize(m, "highs")
 
-    assert_all_agree(m, block, loaded, result)
+    assert_all_agree(m, block, result)
     assert "Peak is not in the model file" in str(block.report())

@@ -49,7 +49,7 @@ def test_the_answer_is_the_best_of_all_combinations(surrogate, within):
 
     answer = solve_plan(plan, surrogate, "highs")
 
-    rows = X[X.maker != "crux"].drop_duplicates()
+    rows, surrogate = X[X.maker != "crux"].drop_duplicates(), answer.model.predictor.surrogate
     weak = surrogate.predict_quantiles(rows, [0.1])[:, 0, 0]
     cost = rows["size"] + 1.3 * rows.grade + 0.7 * (rows.maker == "bolt")
     cost = (cost + 0.5 * surrogate.predict(rows)[:, 1])[rows["size"] - 2 * weak <= -19]
@@ -80,7 +80,8 @@ def test_an_impossible_demand_is_named_with_the_most_that_is_possible(surrogate)
     assert answer.report is None
     assert {"strong: strength at least 15", "size: fixed at 2"} <= set(answer.conflict)
     [shortfall] = answer.shortfalls
-    assert shortfall.reached == pytest.approx(surrogate.predict(X[X["size"] == 2])[:, 0].max())
+    refined = answer.model.predictor.surrogate
+    assert shortfall.reached == pytest.approx(refined.predict(X[X["size"] == 2])[:, 0].max())
     assert f"The most that strong can reach is {shortfall.reached:.6g}" in repr(answer)
 
 

@@ -10,7 +10,6 @@ import pytest
 from pyomo.core.expr import sizeof_expression
 
 from optmlm import InputError, MLMRegressor, SolverConfig, Status, add_predictor, optimize, solve
-from optmlm.errors import OptmlmWarning
 from optmlm.solvers.adapters.ipopt import adapter
 from optmlm.solvers.run import Deadline
 from optmlm.solvers.session import Session
@@ -193,7 +192,7 @@ def test_inputs_are_matched_by_their_keys(columns, given, container):
 def test_keys_that_mean_nothing_are_not_taken_in_silence():
     with pytest.raises(InputError, match="count from 0 or from 1"):
         add_predictor(pyo.ConcreteModel(), plane(), {7: 0, 3: 2})
-    with pytest.warns(OptmlmWarning, match="their order counts"):
+    with pytest.raises(InputError, match="fitted without feature names"):
         add_predictor(pyo.ConcreteModel(), plane(), {"b": 0, "a": 2})
 
 
@@ -267,6 +266,6 @@ def test_references_without_weight_are_left_out_of_the_rows(wavy):
         model.distance_map_ = replace(learned, terms=terms)
         _, block = square(model)
         assert block.difference() == pytest.approx(0, abs=1e-4)
-        return sum(sizeof_expression(row.body) for row in block.define_estimate.values())
+        return sum(sizeof_expression(row.body) for row in block.smooth.define_estimate.values())
 
     assert sized(0) < sized(3) < sized(30) / 3

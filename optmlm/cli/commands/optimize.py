@@ -77,7 +77,8 @@ def optimize(
         say(f"Wrote {export}.")
     if plot is not None and answer.report is not None:
         with picture(plot) as figure:
-            draw_responses(figure, surrogate, answer.model.predictor.chosen(), plan=plan)
+            block = answer.model.predictor
+            draw_responses(figure, block.surrogate, block.chosen(), plan=plan)
         say(f"Wrote {plot}.")
     elif plot is not None:
         say(f"There is no answer to draw, so {plot} was not written.")

@@ -1,1 +1,1 @@
-"""A surrogate as linear rows and binaries."""
+"""The path under which the reference of 0.2.0 lists `SurrogateBlock`."""

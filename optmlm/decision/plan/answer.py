@@ -10,11 +10,11 @@ import pandas as pd
 import pyomo.environ as pyo
 
 from optmlm._utils.display import shown, summary_html
+from optmlm.decision.optimization import optimize
 from optmlm.decision.outcome import Decision, Round
-from optmlm.decision.piecewise.report import Report, parts_to_show
 from optmlm.decision.plan.building import build_plan
 from optmlm.decision.plan.parts import Plan, Range, sum_in_words
-from optmlm.decision.rounds import optimize
+from optmlm.embedding.report import Report, parts_to_show
 from optmlm.results import Model, Status
 from optmlm.solvers import SolverConfig
 from optmlm.surrogate import Surrogate
@@ -156,7 +156,7 @@ def solve_plan(
 
     Args:
         plan: What `read_plan` returned.
-        surrogate: A surrogate fitted to the same table. It is sharpened in place.
+        surrogate: A surrogate fitted to the same table.
         solver: A solver's name, or a `SolverConfig`, whose time limit is for all rounds together.
         on_round: Called with a `Round` after each solve.
 

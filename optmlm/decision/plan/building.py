@@ -4,8 +4,8 @@ from typing import Any
 
 import pyomo.environ as pyo
 
-from optmlm.decision.embedding import add_predictor
 from optmlm.decision.plan.parts import Plan, Requirement, Term
+from optmlm.embedding import add_predictor
 from optmlm.errors import InputError
 from optmlm.results import Model
 from optmlm.surrogate import Surrogate

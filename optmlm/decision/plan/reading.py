@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from optmlm._utils.arrays import is_number
-from optmlm.decision.piecewise.regions import MOST_ROWS, REGIONS
 from optmlm.decision.plan import inputs
 from optmlm.decision.plan.columns import Columns
 from optmlm.decision.plan.keys import limits, number, table_with
 from optmlm.decision.plan.parts import Plan, Requirement, Term
+from optmlm.embedding.regions import MOST_ROWS, REGIONS
 from optmlm.errors import InputError, unknown
 
 SENSES = ("minimize", "maximize")

@@ -1,7 +1,7 @@
 """A model's numbers at one moment, as a solver takes them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,35 @@ class LinearData:
     def objective(self, x: Floats) -> float:
         curved = 0 if self.hessian is None else x @ (self.hessian @ x) / 2
         return float(self.cost @ x + self.offset + curved)
+
+    def with_rows(self, rows: Indices) -> "LinearData":
+        sides = self.row_lower[rows], self.row_upper[rows]
+        return replace(self, matrix=self.matrix[rows], row_lower=sides[0], row_upper=sides[1])
+
+    def extended(self, more: "LinearData", shared: Indices) -> "LinearData":
+        """With the rows and costs of `more`, whose first columns are these `shared` ones of ours.
+        Its other columns come after ours."""
+        n, new = len(self.cost), slice(len(shared), None)
+        columns = np.r_[shared, n + np.arange(len(more.cost) - len(shared))]
+        width, entries = n + len(more.cost) - len(shared), more.matrix.tocoo()
+        rows = sparse.csr_array(
+            (entries.data, (entries.row, columns[entries.col])), (entries.shape[0], width)
+        )
+        own, hessian = self.matrix.copy(), None if self.hessian is None else self.hessian.copy()
+        own.resize(own.shape[0], width)
+        if hessian is not None:
+            hessian.resize(width, width)
+        return LinearData(
+            np.r_[self.cost, np.zeros(width - n)] + np.bincount(columns, more.cost, width),
+            self.offset + more.offset,
+            sparse.vstack([own, rows], format="csr"),
+            np.r_[self.row_lower, more.row_lower],
+            np.r_[self.row_upper, more.row_upper],
+            np.r_[self.lower, more.lower[new]],
+            np.r_[self.upper, more.upper[new]],
+            np.r_[self.integers, more.integers[new]],
+            hessian,
+        )
 
     def posed(self, probe: Probe | None) -> "LinearData":
         """With the probe's objective, and the old one as a last row."""

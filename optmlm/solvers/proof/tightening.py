@@ -51,9 +51,8 @@ class _Inequalities:
         return lower, upper
 
 
-def tightened(numbers: LinearData, cutoff: float = np.inf) -> LinearData | None:
-    """A model with the same optima, if those are no worse than `cutoff`. None if the rows show
-    that no point is."""
+def implied_bounds(numbers: LinearData, cutoff: float = np.inf) -> tuple[Floats, Floats] | None:
+    """Of the points that are no worse than `cutoff`. None if the rows show that there are none."""
     rows, integers = _Inequalities(numbers, cutoff), numbers.integers
     lower, upper = numbers.lower, numbers.upper
     for _ in range(ROUNDS):
@@ -69,6 +68,15 @@ def tightened(numbers: LinearData, cutoff: float = np.inf) -> LinearData | None:
         moved = before != after
         if (np.abs(before[moved] - after[moved]) <= 0.01 * np.abs(after[moved])).all():
             break
+    return lower, upper
+
+
+def tightened(numbers: LinearData, cutoff: float = np.inf) -> LinearData | None:
+    """A model with the same optima, if those are no worse than `cutoff`. None if the rows show
+    that no point is."""
+    if (implied := implied_bounds(numbers, cutoff)) is None:
+        return None
+    (lower, upper), integers = implied, numbers.integers
     # With a margin, an implied bound never binds, so it makes no vertex and takes no row's dual.
     margin = np.where(integers, 0, finite_size(lower, upper) / 4)
     loose = (margin == 0) & (not integers.any())

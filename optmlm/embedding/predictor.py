@@ -1,23 +1,24 @@
 """One way in for every encoding."""
 
+from itertools import chain, count
 from typing import Any
 
-from optmlm.decision import smooth
-from optmlm.decision.piecewise.block import add_surrogate
-from optmlm.errors import InputError
-from optmlm.mlm import MLMRegressor
+from optmlm.embedding.block import PredictorBlock, declare
+from optmlm.embedding.encodings import encoding_of
+from optmlm.embedding.inputs import read_inputs
+from optmlm.embedding.regions import REGIONS
+from optmlm.errors import unknown
 from optmlm.results import Model
-from optmlm.surrogate import Surrogate
 
 
 def add_predictor(
     pyomo_model: Model,
-    model: Surrogate | MLMRegressor,
+    model: Any,
     inputs: Any,
     *,
     within: str | None = None,
     name: str = "predictor",
-) -> Model:
+) -> PredictorBlock:
     """Write a fitted model into your Pyomo model, so that a solver can choose its inputs.
 
     The variables and constraints that are added form a Pyomo *block*. Its `outputs` equal
@@ -39,7 +40,7 @@ def add_predictor(
         name: The block's name in the model. A number is added if the name is taken.
 
     Returns:
-        A `SurrogateBlock` for a surrogate, and a `SmoothBlock` for an `MLMRegressor`.
+        The block.
 
     Raises:
         InputError: If the model cannot be embedded, the inputs do not match its features, or a
@@ -62,11 +63,16 @@ def add_predictor(
         >>> print(optimize(m).status, round(m.area.value))
         optimal 176
     """
-    if isinstance(model, Surrogate):
-        return add_surrogate(pyomo_model, model, inputs, within, name)
-    if isinstance(model, MLMRegressor):
-        return smooth.add_predictor(pyomo_model, model, inputs, within=within, name=name)
-    raise InputError(
-        f"Only an MLMRegressor or a Surrogate can be embedded, not a {type(model).__name__}. "
-        "Surrogate(estimator).fit(X, y) follows any regressor."
-    )
+    encoded = encoding_of(model)
+    regions = [each for each in REGIONS if encoded.linear or each != "near"]
+    if within not in (None, *regions):
+        raise unknown("region", within, regions, " for within")
+    rows, terms = read_inputs(encoded.space, inputs, linear=encoded.linear)
+    block, names = PredictorBlock(concrete=True), chain([name], (f"{name}_{n}" for n in count(2)))
+    pyomo_model.add_component(next(n for n in names if not hasattr(pyomo_model, n)), block)
+    try:
+        declare(block, encoded, rows, terms, within)
+    except BaseException:
+        pyomo_model.del_component(block)
+        raise
+    return block

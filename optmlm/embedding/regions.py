@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
+from pyomo.core.expr import LinearExpression
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from optmlm._utils.arrays import Floats
-from optmlm.decision.piecewise.encoding import dot
 from optmlm.errors import InputError
 from optmlm.results import Model
 
@@ -17,14 +17,21 @@ MOST_RADIUS = 0.25
 FEW_COORDINATES = 6
 
 
-def add_region(block: Model, within: str, coordinates: dict[str, Any], rows: Floats) -> None:
-    """`coordinates` are the inputs in the unit box, by name, and `rows` the data in those terms.
+def add_region(predictor: Model, within: str) -> None:
+    """Add the child block `region`. With the coordinates z and the rows scaled to the unit box:
 
     box:   0 ≤ z ≤ 1
     hull:  z = Σ share_i row_i, with shares ≥ 0 that sum to 1
     near:  |z − Σ pick_i row_i| ≤ radius in each coordinate, with one binary pick
     """
-    z, names = coordinates, list(coordinates)
+    inputs, block = predictor.rows, pyo.Block(concrete=True)
+    predictor.region, names, n = block, inputs.names, len(inputs.numbers)
+    _require_inside(predictor)
+    origin, widths = np.r_[inputs.extent[0][:n], np.zeros(len(names) - n)], inputs.widths.copy()
+    widths[n:] = 1
+    scales = zip(names, predictor.coordinates, origin.tolist(), widths.tolist(), strict=True)
+    z = {name: (variable - low) / width for name, variable, low, width in scales}
+    rows = (inputs.data - origin) / widths
     rows, places = np.unique(rows, axis=0, return_index=True)
     if within != "box" and len(rows) > MOST_ROWS:
         raise InputError(
@@ -40,14 +47,28 @@ def add_region(block: Model, within: str, coordinates: dict[str, Any], rows: Flo
         block.in_hull = pyo.Constraint(names, rule={j: z[j] == mix[j] for j in names})
     if within == "near":
         block.pick = pyo.Var(places.tolist(), within=pyo.Binary)
-        mix, radius = _mixture(block, block.pick, names, rows), _usual_gap(rows)
+        mix, radius = _mixture(block, block.pick, names, rows), _usual_distance(rows)
         block.near = pyo.Constraint(names, rule={j: (-radius, z[j] - mix[j], radius) for j in z})
 
 
+def _require_inside(predictor: Model) -> None:
+    inputs = predictor.rows
+    for k, j in enumerate(inputs.numbers):
+        (low, high), [term] = (side[k] for side in inputs.extent), predictor.terms[j]
+        if isinstance(term, float) and max(low - term, term - high) > 1e-9 * inputs.widths[k]:
+            raise InputError(
+                f"{inputs.subject(0, k)} cannot lie in the data's range: it is {term:g}, and the "
+                f"training rows span {low:g} to {high:g}. Leave out within={predictor.within!r}."
+            )
+
+
 def _mixture(block: Model, weights: Any, names: list[str], rows: Floats) -> dict[str, Any]:
-    parts = list(weights.values())
-    block.whole = pyo.Constraint(expr=dot(np.ones(len(parts)), parts) == 1)
-    return {name: dot(column, parts) for name, column in zip(names, rows.T, strict=True)}
+    parts = np.fromiter(weights.values(), object)
+    block.whole = pyo.Constraint(expr=pyo.quicksum(parts) == 1)
+    return {
+        name: LinearExpression(linear_coefs=column[used].tolist(), linear_vars=list(parts[used]))
+        for name, column, used in zip(names, rows.T, np.abs(rows.T) > 1e-9, strict=True)
+    }
 
 
 def _corners(rows: Floats) -> Any:
@@ -62,7 +83,7 @@ def _corners(rows: Floats) -> Any:
     return np.arange(len(rows))
 
 
-def _usual_gap(rows: Floats) -> float:
+def _usual_distance(rows: Floats) -> float:
     """The median distance from a row to the next, in the coordinate where they differ most."""
     distances, _ = KDTree(rows).query(rows[:: max(len(rows) // 1000, 1)], [2], p=np.inf)
     return min(float(np.median(distances)), MOST_RADIUS)

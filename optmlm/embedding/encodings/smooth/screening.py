@@ -26,7 +26,7 @@ def promising_starts(
     table, inside = ComponentMap(), ComponentSet()
     for guide in guides:
         guide.offer_starts(table, size)
-        inside.update(guide.component_data_objects(pyo.Constraint))
+        inside.update(guide.parent_block().component_data_objects(pyo.Constraint))
     table = ComponentMap((v, values) for v, values in table.items() if not v.fixed)
     own = [(number, row) for number, row in enumerate(form.rows) if row not in inside]
     links, moved = _links(form, own, ComponentSet(table))

@@ -12,11 +12,10 @@ from optmlm.mlm.metric import Metric
 from optmlm.results import Model
 
 
-def define(block: Model, name: str, formulas: list[Any], variables: Any = None) -> list[Any]:
+def define(block: Model, name: str, formulas: list[Any]) -> list[Any]:
     """Variables that equal the formulas, and start at their values."""
     indices = range(len(formulas))
-    variables = pyo.Var(indices) if variables is None else variables
-    block.add_component(name, variables)
+    block.add_component(name, variables := pyo.Var(indices))
     rows = {i: variables[i] == formulas[i] for i in indices}
     block.add_component(f"define_{name}", pyo.Constraint(indices, rule=rows))
     for pair in zip(variables.values(), formulas, strict=True):

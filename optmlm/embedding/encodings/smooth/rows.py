@@ -6,7 +6,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from optmlm._utils.arrays import Floats
-from optmlm.decision.smooth.algebra import (
+from optmlm.embedding.encodings.smooth.algebra import (
     clipped,
     define,
     distances,

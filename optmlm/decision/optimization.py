@@ -1,4 +1,4 @@
-"""Solve, check each block against the model that it follows, sharpen it there, and solve again."""
+"""Solve, check each block against the model that it follows, refine it there, and solve again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,18 +11,17 @@ import pyomo.environ as pyo
 
 from optmlm._utils.arrays import Floats, is_whole
 from optmlm._utils.progress import task
-from optmlm.decision.checking import Checker
+from optmlm.decision.compiled import CompiledModel
+from optmlm.decision.infeasibility import diagnose
 from optmlm.decision.outcome import AgreementWarning, Decision, Round
-from optmlm.decision.outline import Outline
-from optmlm.decision.piecewise.block import SurrogateBlock, blocks_in, blocks_of
-from optmlm.decision.shortfall import diagnose
+from optmlm.decision.refinement import Refiner
+from optmlm.embedding.block import blocks_in
+from optmlm.embedding.encodings.base import Encoding
 from optmlm.errors import InputError
-from optmlm.results import Model, Status
+from optmlm.results import Model, Status, StopReason
 from optmlm.solvers import SolverConfig, solve
-from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
 from optmlm.solvers.interrupts import kept_interrupts
-from optmlm.solvers.registry import choose_for_model
-from optmlm.solvers.session import Deadline
+from optmlm.solvers.run import Deadline, Run
 
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 """In spreads. It widens by half each round, since no pieces can follow a jagged model closely."""
@@ -40,10 +39,10 @@ def optimize(
 
     A surrogate only approximates its followed model, and a solver seeks out the places where it
     errs. So each *round* solves the MILP and asks the followed models about the answer. If they
-    disagree, each surrogate is *sharpened*: its pieces are refitted to be exact there.
+    disagree, each block is *refined*: its pieces are refitted to be exact there.
 
-    The answer is loaded into the model's variables. Each surrogate is changed in place, so its
-    `predict` still equals its blocks' `outputs`, and each call starts again from the first fit.
+    The answer is loaded into the model's variables, and nothing outside the model changes. The
+    refined function is `block.surrogate`, and each call starts again from the first fit.
     Ctrl-C and the time limit keep the best answer so far, with the status `limit_reached`.
 
     Args:
@@ -84,27 +83,27 @@ def optimize(
     config = config if time_limit is None else replace(config, time_limit=time_limit)
     if not (is_whole(max_rounds) and max_rounds > 0):
         raise InputError(f"max_rounds must be a whole number, 1 or more, not {max_rounds!r}.")
-    if not isinstance(model, pyo.Block) or not (blocks := blocks_in(model)):
+    if not isinstance(model, pyo.Block) or not any(b.encoded.linear for b in blocks_in(model)):
         return Decision(**vars(replace(solve(model, config, on_interrupt="stop"), rounds=1)))
-    search = _Search(model, blocks, config, on_round)
+    rounds = _Rounds(model, config, on_round)
     try:
         with task("Optimizing", max_rounds) as advance:
-            search.run(max_rounds, advance)
+            rounds.run(max_rounds, advance)
     except KeyboardInterrupt:
-        search.stopped = "interrupted"
+        rounds.stopped = Run(Status.limit_reached).stopped(StopReason.interrupted)
     finally:
         with kept_interrupts(at_once=False):
-            decision = search.finish()
-    if decision.status is Status.optimal and decision.message:
-        warn(decision.message, AgreementWarning, stacklevel=2)
+            decision = rounds.finish()
+    if decision.status is Status.optimal and (doubt := rounds.doubt(decision)):
+        warn(doubt, AgreementWarning, stacklevel=2)
     return decision
 
 
 @dataclass(frozen=True)
 class _State:
-    """The surrogates' records, the values outside the pieces, and what the solver said of them."""
+    """The blocks' encodings, a point, and what the solver said of them."""
 
-    fitted: list[Any]
+    encodings: list[Encoding]
     values: list[float | None]
     result: Decision
 
@@ -118,56 +117,54 @@ class _UntilInterrupted(Deadline):
         return 0.0 if self.interrupts else super().seconds_left()
 
 
-class _Search:
-    def __init__(
-        self, model: Model, blocks: list[SurrogateBlock], config: SolverConfig, on_round: Any
-    ) -> None:
+class _Rounds:
+    def __init__(self, model: Model, config: SolverConfig, on_round: Any) -> None:
         self.started, self.deadline = perf_counter(), Deadline(config.time_limit)
-        self.model, self.blocks, self.on_round = model, blocks, on_round
-        self.surrogates = list({id(block.surrogate): block.surrogate for block in blocks}.values())
-        for block in blocks:
-            block.rebuild()
-        self.outline = Outline(model, blocks)
-        self.config, self.checker = config, Checker(self.outline)
+        self.config, self.on_round = config, on_round
+        self.compiled = CompiledModel(model)
+        self.blocks = [each.block for each in self.compiled.blocks]
+        self.refiner = Refiner(self.compiled)
         self.history: list[Round] = []
-        self.nodes, self.stopped = 0, ""
-        solver = choose_for_model(config, self.outline.form.problem_class).name
+        self.nodes = 0
+        self.stopped: Run | Decision | None = None
+        """What ended the rounds early, for its reason and its message."""
+        solver = self.compiled.solver_name(config)
         self.first = self.best = self._state(Decision(Status.limit_reached, solver))
 
     def run(self, max_rounds: int, advance: Callable[[int], None]) -> None:
         seconds = self.deadline.seconds_left()
         with kept_interrupts(at_once=False) as interrupts:
-            self.checker.explore(_UntilInterrupted(seconds and seconds / 3, interrupts))
-            if self.checker.start:
-                self._sharpen()
+            self._hold([block.first_encoded for block in self.blocks])
+            if refined := self.refiner.explore(
+                _UntilInterrupted(seconds and seconds / 3, interrupts)
+            ):
+                self._hold(refined)
         for number in range(1, max_rounds + 1):
             answers = self._solve(number)
             advance(1)
             if self.stopped or self._agrees(self.history[-1], number) or number == max_rounds:
                 return
-            for x in answers:
-                self.checker.learn_from(x, self.deadline)
-            self._sharpen()
+            self._hold(self.refiner.learn_from(answers, self.deadline))
 
     def _solve(self, number: int) -> list[Floats]:
         """The answer, or for an infeasible model the points that come nearest to being one."""
-        started, options = perf_counter(), dict(self.config.options)
-        if warm := self.checker.start is not None:
-            # HiGHS would spend most of its time in looking for a point like the one it is given.
-            options["highs"] = WITHOUT_HEURISTICS | self.config.options_for("highs")
-        config = replace(self.config, time_limit=self.deadline.seconds_left(), options=options)
-        solved = solve(self.model, config, warm_start=warm, on_interrupt="stop", conflict=False)
+        started, start = perf_counter(), self.refiner.best
+        solved = self.compiled.solve(self.config, self.deadline, start.x if start else None)
         result, answers = Decision(**vars(solved)), []
         self.nodes += result.nodes or 0
-        if result.status is Status.limit_reached and "gap" not in result.message:
-            self.stopped = result.message
+        if result.reason not in (None, StopReason.gap_limit):
+            self.stopped = result
         if result.objective is not None:
-            answers = [self.outline.form.start()]
-        elif result.status is Status.infeasible and self.outline.form.problem_class.linear:
+            answers = [self.compiled.form.start()]
+        elif result.status is Status.infeasible and self.compiled.is_linear:
             self.best = self._state(result)
-            result, answers = self._explained(result)
-        gaps = [gap for x in answers if (gap := self.checker.disagreement(x)) is not None]
-        result = replace(result, disagreement=max(gaps, default=None))
+            found = diagnose(self.compiled, self.deadline)
+            result = replace(
+                result, conflict=found.conflict, shortfalls=found.shortfalls, message=found.message
+            )
+            answers = found.points
+        differences = [each for x in answers if (each := self.refiner.disagreement(x)) is not None]
+        result = replace(result, disagreement=max(differences, default=None))
         state = self._state(result)
         if not self._agrees(result, number) and self.best.result.objective is not None:
             if result.objective is not None:
@@ -187,71 +184,43 @@ class _Search:
         tolerance = min(FIRST_TOLERANCE * 1.5 ** (number - 1), LAST_TOLERANCE)
         return not self.stopped and (result.disagreement or 0) <= tolerance
 
-    def _explained(self, result: Decision) -> tuple[Decision, list[Floats]]:
-        now = Outline(self.model, self.blocks)
-        found = diagnose(now, self.deadline)
-        column_of = {id(variable): column for column, variable in enumerate(now.form.variables)}
-        same = [column_of.get(id(variable), 0) for variable in self.outline.form.variables]
-        told: dict[str, Any] = {
-            "conflict": found.conflict,
-            "shortfalls": found.shortfalls,
-            "message": found.message,
-        }
-        return replace(result, **told), [x[same] for x in found.points]
-
     def _rank(self, state: _State) -> tuple[float, float]:
-        return self.checker.rank(np.nan_to_num(np.array(state.values, float)))
-
-    def _sharpen(self) -> None:
-        start = self.checker.start
-        self._put([*map(self.checker.sharpened, self.surrogates)], start and start.x.tolist())
+        return self.refiner.rank(np.nan_to_num(np.array(state.values, float)))
 
     def _completed(self, start: Floats) -> _State:
         """Where the solver was stopped without an answer: the best point with the start's
         integers, which takes only an LP."""
-        self._put([each.fitted_ for each in self.surrogates], start.tolist())
-        integers = [v for v in self.model.component_data_objects(pyo.Var) if v.is_integer()]
-        free = [v for v in integers if not v.fixed and v.value is not None]
-        for variable in free:
-            variable.fix(round(variable.value))
-        try:
-            solved = solve(self.model, replace(self.config, time_limit=None), conflict=False)
-        finally:
-            for variable in free:
-                variable.unfix()
-        if solved.objective is None:
+        run = self.compiled.run_with_integers_of(start, self.config)
+        result = self.compiled.result(replace(run, bound=None), self.config)
+        if run.x is None or result.objective is None:
             return self.first
-        gap = self.checker.disagreement(self.outline.form.start())
-        return self._state(Decision(**vars(replace(solved, bound=None)), disagreement=gap))
+        disagreement = self.refiner.disagreement(run.x)
+        return self._state(Decision(**vars(replace(result, bound=None)), disagreement=disagreement))
 
     def _state(self, result: Decision) -> _State:
-        values = [variable.value for variable in self.outline.form.variables]
-        return _State([each.fitted_ for each in self.surrogates], values, result)
+        values = [variable.value for variable in self.compiled.form.variables]
+        return _State([block.encoded for block in self.blocks], values, result)
 
-    def _put(self, fitted: list[Any], values: Any) -> None:
-        for surrogate, record in zip(self.surrogates, fitted, strict=True):
-            surrogate.fitted_ = record
-        if values is not None:
-            self.outline.form.load(values)
-        for block in self.blocks:
-            block.rebuild()
-            block.settle()
+    def _hold(self, encodings: list[Encoding]) -> None:
+        for block, encoded in zip(self.blocks, encodings, strict=True):
+            if block.encoded is not encoded:
+                block.encoded = encoded
+                block.rebuild()
 
     def finish(self) -> Decision:
-        """Leave the model, the surrogates and the result in agreement."""
-        best = self.best
+        """Leave the model and the result in agreement."""
+        best, stopped = self.best, self.best.result.status is not Status.infeasible and self.stopped
         if best.result.objective is None:
-            best, start = replace(best, values=self.first.values), self.checker.start
-            if self.stopped and start and best.result.status is not Status.infeasible:
-                best = self._completed(start.x)
-        self._put(best.fitted, best.values)
-        for surrogate in self.surrogates:
-            for block in blocks_of(surrogate):
-                block.catch_up()
+            best = replace(best, values=self.first.values)
+            if stopped and self.refiner.best:
+                best = self._completed(self.refiner.best.x)
+        self._hold(best.encodings)
+        self.compiled.load(best.values)
         result = best.result
-        if self.stopped and result.status is not Status.infeasible:
-            result = replace(result, status=Status.limit_reached, message=self.stopped)
-        if (result.objective is not None or result.disagreement) and (doubt := self._doubt(result)):
+        if stopped:
+            status = Status.limit_reached
+            result = replace(result, status=status, reason=stopped.reason, message=stopped.message)
+        if doubt := self.doubt(result):
             result = replace(result, message=f"{result.message}. {doubt}".removeprefix(". "))
         return replace(
             result,
@@ -261,12 +230,15 @@ class _Search:
             history=tuple(self.history),
         )
 
-    def _doubt(self, result: Decision) -> str:
+    def doubt(self, result: Decision) -> str:
+        if result.objective is None and not result.disagreement:
+            return ""
         for block in self.blocks:
-            if block.surrogate.estimator_ is None:
+            if not block.encoded.can_ask:
                 return (
                     f"{block.name} was not checked, since a model file does not keep a "
-                    f"{block.fitted.follows}. Set the surrogate's estimator_ to the fitted one."
+                    f"{block.encoded.model_name}. Set the surrogate's estimator_ to the fitted one "
+                    "before add_predictor."
                 )
         if (result.disagreement or 0) > LAST_TOLERANCE:
             where, advice = "At the answer", "See block.report(), and allow"

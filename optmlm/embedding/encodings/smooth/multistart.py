@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm.decision.smooth.screening import promising_starts
-from optmlm.results import Status
+from optmlm.embedding.encodings.smooth.screening import promising_starts
+from optmlm.results import Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.form_solving import Multistart
-from optmlm.solvers.run import INTERRUPTED, Deadline, Run, total_effort
+from optmlm.solvers.run import Deadline, Run, total_effort
 
 WIDEST, NARROWEST = 1e-2, 1e-6
 """Kinks are rounded widely for the first descents, and the model rests with them narrow."""
@@ -85,28 +85,29 @@ def solve_from_starts(
     form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
 ) -> Run:
     """The best local optimum that the starts lead to. The model keeps its values."""
-    search, before = _Search(form, solver, request, deadline), [v.value for v in form.variables]
+    search, before = _Starts(form, solver, request, deadline), [v.value for v in form.variables]
     try:
         try:
             search.run()
         except KeyboardInterrupt:
             if not request.stop_on_interrupt:
                 raise
-            search.stopped = INTERRUPTED
+            search.stopped = StopReason.interrupted
         except TimeoutError:
-            search.stopped = "time limit reached"
+            search.stopped = StopReason.time_limit
         return total_effort(search.answer(), search.runs)
     finally:
         search.round_to(NARROWEST)
         form.load(before)
 
 
-class _Search:
+class _Starts:
     def __init__(
         self, form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
     ) -> None:
         self.form, self.deadline = form, deadline
-        self.guides, self.numbers, self.stopped = guides_in(form), form.numbers(), ""
+        self.guides, self.numbers = guides_in(form), form.numbers()
+        self.stopped: StopReason | None = None
         self.session: Any = solver.open(form, request)
         self.spread = 1.0
         self.runs: list[Run] = []
@@ -124,9 +125,9 @@ class _Search:
         rough = [self._descend(start, WIDEST) for start in starts]
         self.session.retune(FROM_NEARBY | for_spread(self.spread))
         for run in self._finalists(rough):
-            self._sharpen(np.asarray(run.x), WIDEST)
+            self._narrow(np.asarray(run.x), WIDEST)
         if better := self._better_point():  # a peak that the rounding hid
-            self._sharpen(np.asarray(better.x), WIDEST / 100)
+            self._narrow(np.asarray(better.x), WIDEST / 100)
         if not self.optima:  # it may need more steps, or a demand may be in reach only unrounded
             self.session.retune({})
             if (run := self._descend(own, NARROWEST)).status is Status.locally_optimal:
@@ -143,7 +144,7 @@ class _Search:
                 found.append(run)
         return found[:N_FINALISTS]
 
-    def _sharpen(self, x: Floats, width: float) -> None:
+    def _narrow(self, x: Floats, width: float) -> None:
         """Follow an optimum as the kinks narrow. Near a kink it moves in proportion to the width,
         and Newton's method converges only from within a width of it, so each start is a forecast.
         """
@@ -168,7 +169,7 @@ class _Search:
         self._settled(start, width)
         run: Run = self.session.solve(self.deadline)
         self.runs.append(run)
-        if run.message == INTERRUPTED:
+        if run.reason is StopReason.interrupted:
             raise KeyboardInterrupt
         if run.status is Status.limit_reached and self.deadline.seconds_left() == 0:
             raise TimeoutError
@@ -200,12 +201,14 @@ class _Search:
 
     def answer(self) -> Run:
         best = min(self.optima, key=_merit, default=None)
-        if better := self._better_point():
-            message = self.stopped or "the solver did not converge near this point, the best found"
-            return replace(better, message=message)
+        better = self._better_point()
         if self.stopped:
-            stopped = replace(best or Run(Status.limit_reached), message=self.stopped)
-            return replace(stopped, status=Status.limit_reached, duals=None)
+            found = better or best or Run(Status.limit_reached)
+            return replace(found.stopped(self.stopped), duals=None)
+        if better:
+            return replace(
+                better, message="the solver did not converge near this point, the best found"
+            )
         return best or self.runs[-1]
 
 

@@ -10,7 +10,6 @@ from scipy.optimize import nnls
 from scipy.stats import qmc
 
 from optmlm._utils.arrays import Floats, require_usable
-from optmlm.decision.smooth.inputs import Inputs
 from optmlm.errors import InputError
 
 OVERHANG = 0.1
@@ -25,15 +24,15 @@ def start_at(variable: Any, value: float) -> None:
     variable.set_value(float(np.clip(float(value), *variable.bounds)), skip_validation=True)
 
 
-def start_inputs(inputs: Inputs, references: Floats, within: str | None) -> None:
+def start_inputs(
+    labels: list[str], terms: list[Any], references: Floats, within: str | None
+) -> None:
     """Give each free variable a value inside its bounds and the references' box."""
     middle, spread = references.mean(axis=0), references.std(axis=0)
     if (np.abs(references - middle) <= 1e-6 * spread).all(axis=1).any():
         # On a reference point the rounded cusp is level, and a solver would stay there.
         middle += spread / (20 + np.arange(len(spread)))
-    for label, term, column, usual in zip(
-        inputs.labels, inputs.terms, references.T, middle, strict=True
-    ):
+    for label, term, column, usual in zip(labels, terms, references.T, middle, strict=True):
         low, high = column.min(), column.max()
         if is_free(term):
             value = usual if term.value is None else term.value

@@ -10,10 +10,12 @@ import pandas as pd
 
 from optmlm._utils.arrays import is_number, is_whole
 from optmlm._utils.display import MOST_LINES, first_lines, summary_html
+from optmlm.embedding.encodings.base import Encoding
+from optmlm.embedding.features import FeatureSpace
 from optmlm.errors import InputError
-from optmlm.surrogate import Surrogate
+from optmlm.surrogate.fitted import TrainingRows
 
-DOUBT = "The interval is too narrow here. optimize() sharpens the surrogate at its answer."
+DOUBT = "The interval is too narrow here. optimize() refines the surrogate at its answer."
 
 
 @dataclass(frozen=True)
@@ -21,21 +23,23 @@ class Outcome:
     """One target at the chosen inputs.
 
     Attributes:
-        prediction: The surrogate's prediction.
-        lower: The lower end of the outcome's central interval.
+        prediction: The block's prediction.
+        lower: The lower end of the outcome's central interval, or None if the block has no spread.
         upper: Its upper end.
         followed: The followed model's own prediction, or None if a model file lost that model.
     """
 
     prediction: float
-    lower: float
-    upper: float
+    lower: float | None
+    upper: float | None
     followed: float | None
 
     @property
     def in_doubt(self) -> bool:
         """Whether the pieces miss the followed model here by more than half the interval."""
-        miss = 0.0 if self.followed is None else abs(self.followed - self.prediction)
+        if self.followed is None or self.lower is None or self.upper is None:
+            return False
+        miss = abs(self.followed - self.prediction)
         return miss > (self.upper - self.lower) / 2 + 1e-9 * abs(self.prediction)
 
 
@@ -105,12 +109,15 @@ class Report:
             opinion = "is not in the model file"
             if each.followed is not None:
                 opinion = f"says {each.followed:.5g}"
-            lines.append(
-                f"  {name:<{width}}  {each.prediction:.5g}, with a {100 * self.level:g}% interval "
-                f"from {each.lower:.5g} to {each.upper:.5g}; {self.follows} {opinion}"
-            )
+            line = f"  {name:<{width}}  {each.prediction:.5g}"
+            if each.lower is not None:
+                line += f", with a {100 * self.level:g}% interval "
+                line += f"from {each.lower:.5g} to {each.upper:.5g}"
+            lines.append(f"{line}; {self.follows} {opinion}")
             if each.in_doubt:
                 lines.append(f"  {'':<{width}}  {DOUBT}")
+        if self.nearest.empty:
+            return "\n".join(lines)
         table = self.nearest.to_string(float_format="{:.4g}".format).splitlines()
         return "\n".join([*lines, "Nearest training rows", *(f"  {line}" for line in table)])
 
@@ -136,45 +143,54 @@ def parts_to_show(report: Report) -> tuple[dict[str, Any], dict[str, pd.DataFram
     return inputs, tables, notes
 
 
-def report_at(surrogate: Surrogate, row: pd.DataFrame, level: float, neighbours: int) -> Report:
+def report_at(encoded: Encoding, row: pd.DataFrame, level: float, neighbours: int) -> Report:
     if not (is_number(level) and 0 < level < 1):
         raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
     if not (is_whole(neighbours) and neighbours > 0):
         raise InputError(f"neighbours must be a whole number, 1 or more, not {neighbours!r}.")
-    fitted, followed = surrogate.fitted_, surrogate.followed()
-    training, names = fitted.training, fitted.target_names
-    [means], _ = fitted.estimate(row)
-    [(lowers, uppers)] = fitted.quantiles(row, [(1 - level) / 2, (1 + level) / 2])
-    opinions = [None] * len(names)
-    if followed:
-        opinions = (followed(row)[0] * training.scale + training.centre).tolist()[: len(names)]
-    figures = zip(means.tolist(), lowers.tolist(), uppers.tolist(), opinions, strict=True)
-
-    z = training.scaled(row)
-    [places], [distances] = training.nearest(z, neighbours)
-    nearest = training.table.iloc[places].rename(columns=str)
-    for name, column in [
-        *zip(names, training.targets[places].T, strict=True),
-        ("distance", distances),
-    ]:
-        nearest[_unused(name, nearest)] = column
-    top = training.points.max(axis=0)
-    beyond = [j for j, axis in training.axes.items() if not -1e-6 <= z[0, axis] <= top[axis] + 1e-6]
-    values = [
+    features, names = encoded.space.features, encoded.labels.outputs
+    own = encoded.predict(row)
+    lowers = uppers = opinions = [None] * len(names)
+    if own.spread is not None:
+        factors = encoded.quantile_factors([(1 - level) / 2, (1 + level) / 2])
+        lowers, uppers = (own.outputs + factors * own.spread).tolist()
+    if encoded.can_ask:
+        [opinions] = encoded.followed(row).outputs.tolist()
+    figures = zip(own.outputs[0].tolist(), lowers, uppers, opinions, strict=True)
+    cells = [
         each.item() if isinstance(each, np.generic) else each for each in row.astype(object).iloc[0]
     ]
     return Report(
-        inputs={
-            each.name: v
-            for each, v in zip(training.inputs, values, strict=True)
-            if each.kind != "id"
-        },
+        inputs={f.name: cell for f, cell in zip(features, cells, strict=True) if f.kind != "id"},
         outputs={name: Outcome(*each) for name, each in zip(names, figures, strict=True)},
         level=level,
-        follows=fitted.follows,
-        outside=[training.inputs[j].name for j in beyond],
-        nearest=nearest,
+        follows=encoded.model_name,
+        outside=[features[j].name for j in _outside(encoded.space, cells)],
+        nearest=_nearest(encoded.space.training, row, names, neighbours),
     )
+
+
+def _outside(space: FeatureSpace, cells: list[Any]) -> list[int]:
+    if space.data is None:
+        return []
+    low, high = space.data.min(axis=0), space.data.max(axis=0)
+    room = 1e-6 * np.where(high > low, high - low, np.abs(low) + 1)
+    return [
+        j for j in space.positions("number") if max(low[j] - cells[j], cells[j] - high[j]) > room[j]
+    ]
+
+
+def _nearest(
+    training: TrainingRows | None, row: pd.DataFrame, targets: list[str], count: int
+) -> pd.DataFrame:
+    if training is None:
+        return pd.DataFrame()
+    [places], [distances] = training.nearest(training.scaled(row), count)
+    nearest = training.table.iloc[places].rename(columns=str)
+    added = [*zip(targets, training.targets[places].T, strict=True), ("distance", distances)]
+    for name, column in added:
+        nearest[_unused(name, nearest)] = column
+    return nearest
 
 
 def _shown(value: Any) -> str:
