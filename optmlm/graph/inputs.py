@@ -55,7 +55,7 @@ class LabelledGraph:
         return float(np.median(1 / self.degrees[self.degrees > 0])) if self.weights.nnz else np.nan
 
     @cached_property
-    def search(self) -> tuple[Indices, Indices]:
+    def breadth_first(self) -> tuple[Indices, Indices]:
         """Of a large graph: the nodes in breadth-first order, and each node's component."""
         order, components = compiled.edges.breadth_first(self.weights.indptr, self.weights.indices)
         return order, components
@@ -63,7 +63,7 @@ class LabelledGraph:
     @cached_property
     def components(self) -> Indices:
         if compiled.suits(len(self.nodes)):
-            return self.search[1]
+            return self.breadth_first[1]
         # The same as the weak ones in a symmetric matrix, and found without a transpose.
         return np.asarray(connected_components(self.weights, connection="strong")[1])
 

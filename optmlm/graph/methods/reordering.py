@@ -36,7 +36,7 @@ class ReorderedGraph:
     def order(self) -> Indices:
         graph = self.original
         if compiled.suits(len(graph.nodes)):
-            order = graph.search[0]
+            order = graph.breadth_first[0]
         else:
             order = reverse_cuthill_mckee(graph.weights, symmetric_mode=True)
         is_whole = len(graph.reachable) == len(order)
