@@ -17,6 +17,7 @@ from optmlm._utils import progress
 from optmlm.errors import OptmlmError, SolveError
 
 FAILED_SOLVE, BAD_INPUT = 1, 2
+SOLVED = {"optimal", "locally_optimal"}
 PATIENCE = 0.3
 """Seconds before a task gets a bar. A quicker one would only make the terminal flicker."""
 
@@ -55,7 +56,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
 def require_solved(statuses: Iterable[str]) -> None:
     """Called once the statuses are written, to set the exit status."""
     counts = Counter(statuses)
-    if counts.keys() - {"optimal", "locally_optimal"}:
+    if counts.keys() - SOLVED:
         tally = ", ".join(f"{count} {status}" for status, count in counts.items())
         raise SolveError(f"Not everything was solved: {tally}. See the status.")
 

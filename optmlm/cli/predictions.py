@@ -4,18 +4,20 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from optmlm._utils.arrays import Floats
-from optmlm.cli.console import say
+from optmlm.cli.console import SOLVED, say
+from optmlm.cli.io.output import is_file, require_cells
+from optmlm.cli.io.tables import read_ahead
 from optmlm.cli.loaded_model import LoadedModel
 from optmlm.cli.uncertainty import Uncertainty
 from optmlm.errors import InputError, LimitWarning, LocalOptimumWarning, SolveError
 from optmlm.mlm.prediction.solutions import SEE_STATUS
 
-REMEDY = "Pass --diagnostics to write every row with its status."
+REMEDY = "Pass --status to write every row with its status."
 SCENARIO_CELLS = 1_000_000
 
 
@@ -25,7 +27,10 @@ class PredictedChunks:
     with_status: bool
     probabilities: bool
     uncertainty: Uncertainty
+    output: Path | None
     statuses: Counter[str] = field(default_factory=Counter)
+    failure: str | None = None
+    """Why the first row that is left empty was not solved."""
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """An incomplete row keeps its place, empty, so that the output lines up with the input."""
@@ -37,11 +42,15 @@ class PredictedChunks:
             raise InputError("--probabilities needs a classifier. For a regressor, try --interval.")
         columns = None
         ids = [table.column(name) for name in self.loaded.ids]
-        for chunk in self._chunks():
-            unanswered.append(chunk[ids])
-            queries, bounds = self.loaded.read(chunk)
+        parts: Iterator[Any] = ((chunk[ids], *self.loaded.read(chunk)) for chunk in self._chunks())
+        if is_file(self.output):  # a pipe gets each chunk as soon as it is done
+            parts = read_ahead(parts, lambda part: require_cells(part[0], [], self.output))
+        for carried, queries, bounds in parts:
+            unanswered.append(carried)
             if len(queries):
                 found = self._classes(queries) if classifies else self._numbers(queries, bounds)
+                if self.failure and columns is None and found.isna().all(axis=None):
+                    raise SolveError(self.failure)
                 answered = pd.concat([pd.concat(unanswered), found], axis=1)
                 if answered.columns.has_duplicates:
                     name = answered.columns[answered.columns.duplicated()][0]
@@ -52,6 +61,8 @@ class PredictedChunks:
         if columns is None:
             raise InputError(f"{table.source} has no complete row.")
         yield from (rows.reindex(columns=columns) for rows in unanswered)
+        if self.failure:
+            raise SolveError(f"{self.failure} Such rows are left empty.")
 
     def _chunks(self) -> Iterator[pd.DataFrame]:
         """Scenarios make a row wide, so fewer rows are held at a time."""
@@ -83,19 +94,22 @@ class PredictedChunks:
             found = model.solve(queries, bounds)
             self.statuses.update(found.iloc[:, len(targets)])
         else:
-            found = pd.DataFrame(self._predictions(queries, bounds), queries.index, targets)
-        return pd.concat([found, *self.uncertainty.columns(model, queries, bounds)], axis=1)
+            found = self._predictions(queries, bounds)
+        table = pd.concat([found, *self.uncertainty.columns(model, queries, bounds)], axis=1)
+        return table if self.with_status else table.where(found.iloc[:, 0].notna(), axis=0)
 
-    def _predictions(self, queries: pd.DataFrame, bounds: Any) -> Floats:
-        """A file keeps no warning, so without a status column a row cut short is not written."""
-        model = self.loaded.predictor
+    def _predictions(self, queries: pd.DataFrame, bounds: Any) -> pd.DataFrame:
+        """A file keeps no warning, so without a status column a row cut short is left empty."""
+        model, targets = self.loaded.predictor, list(self.loaded.fitted.target_names)
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("error", LimitWarning)
                 warnings.simplefilter("always", LocalOptimumWarning)
                 predictions = model.predict(queries, bounds)
         except (SolveError, LimitWarning) as error:
-            raise SolveError(str(error).replace(SEE_STATUS, REMEDY)) from error
+            self.failure = self.failure or str(error).replace(SEE_STATUS, REMEDY)
+            found = model.solve(queries, bounds)
+            return found[targets].where(found.iloc[:, len(targets)].isin(SOLVED), axis=0)
         for warning in caught:
             say(f"Warning: {str(warning.message).replace(SEE_STATUS, REMEDY)}")
-        return predictions
+        return pd.DataFrame(predictions, queries.index, targets)

@@ -41,8 +41,8 @@ def test_ids_come_through_as_typed(cli):
     ("row", "message"),
     [
         ("x,1,blue", "line 3, column 'colour': 'blue' was not in the training data"),
-        ("x,1,", "line 3, column 'colour': a gap was not in the training data"),
-        ("x,,red", "line 3, column 'size': a gap was not in the training data"),
+        ("x,1,", "line 3, column 'colour': a missing value was not in the training data"),
+        ("x,,red", "line 3, column 'size': a missing value was not in the training data"),
     ],
 )
 def test_an_incomplete_row_is_named_or_keeps_its_place_empty(cli, row, message):

@@ -11,6 +11,7 @@ EDGES = "source target weight\na b 1\nb c 3\n"
 GML = """graph [ {} node [ id 0 label "a" kind "x" ] node [ id 1 label "b" ]
 node [ id 2 label "c" kind "z" ] edge [ source 0 target 1 ] edge [ source 1 target 2 weight 3 ] ]"""
 VERTICES = '% a comment\n*Vertices 3\n1 "a"\n2 "b"\n3 "c"\n'
+MATRIX = "%%MatrixMarket matrix coordinate "
 NODES = '<node id="a"/><node id="b"/><node id="c"/>'
 HEAVY = '<edge source="b" target="c"><data key="weight">3</data></edge>'
 LIGHT = '<edge source="a" target="b"><data key="weight">1</data></edge>'
@@ -45,6 +46,25 @@ def share_of(result, node="b"):
         ("e.csv", "from,to,weight\na,b,1\nb,c,2\nc,b,1\n", "--undirected"),
         ("g.gml", GML.format(""), ""),
         ("g.gml", GML.format("directed 1"), "--undirected"),
+        (
+            "g.gml",
+            GML.format("").replace("1 ] edge", "1 weight 1e-05 ] edge").replace("3", "3E-5"),
+            "",
+        ),
+        ("g.gml", GML.format('comment "2e5 graph ["').replace("3", "0.3D+01"), ""),
+        ("g.gml", GML.format("edge [ source 2 target 1 ]").replace("3", "2"), ""),
+        ("g.net", VERTICES + "*Matrix\n0 0.5 0\n0.5 0 1.5\n0 1.5 0\n", ""),
+        ("g.net", VERTICES + "*Matrix\n0 0.5 0\n0 0 1e0\n0 .5 0\n", "--undirected"),
+        ("g.net", '*Vertices 3\n2 "b"\n1 "a"\n3 "c"\n*Matrix\n0 1 0\n1 0 3\n0 3 0\n', ""),
+        ("g.net", "*Network n\n" + VERTICES + "*Edges\n1 2 c Blue\n2 3 0.3D+01\n", ""),
+        ("g.net", '*Vertices 3 1\n1 "b"\n2 "a"\n3 "c"\n*Edges\n1 2\n1 3 3\n', ""),
+        (
+            "g.graphml",
+            graphml(KEY, NODES + LIGHT + 3 * HEAVY.replace("3", "1")).replace(
+                "<edge", '<edge id="e"'
+            ),
+            "",
+        ),
         ("g.net", VERTICES + "*Arcs\n*Edges\n1 2 1\n\n2 3 3\n", ""),
         ("g.net", VERTICES + "*Matrix\n0 1 0\n1 0 3\n0 3 0\n", ""),
         ("g.graphml", graphml('<key id="weight" for="edge"/>', NODES + LIGHT + HEAVY), ""),
@@ -73,12 +93,45 @@ def test_each_format_gives_the_same_graph(cli, name, text, flags):
     assert share_of(cli(f"--edges {name} --labels l.csv {flags}")) == pytest.approx(0.75)
 
 
-def test_matrix_market_counts_nodes_from_one(cli):
-    header = "%%MatrixMarket matrix coordinate real symmetric\n"
-    Path("g.mtx").write_text(header + "3 3 2\n2 1 1\n3 2 3\n")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g.mtx", MATRIX + "real symmetric\n3 3 2\n2 1 1\n3 2 3\n"),
+        ("g.mtx", MATRIX + "real symmetric\n% 1,5\n3 3 2\n2 1 +1.5D-03\n3 2 0.45d-2\n"),
+        ("g.mtx", MATRIX + "integer symmetric\n3 3 2\n2 1 1e1\n3 2 30\n"),
+        ("g.mtx", MATRIX + "pattern symmetric\n3 3 4\n2 1\n3 2\n3 2\n3 2\n"),
+        ("g.mtx", "%%MatrixMarket matrix array real symmetric\n3 3\n0\n1\n0\n0\n.3D1\n0\n"),
+        ("g.net", "*Vertices 3\n*Edges\n1 2 1\n2 3 3\n"),
+    ],
+)
+def test_nodes_without_names_count_from_one(cli, name, text):
+    Path(name).write_text(text)
     Path("l.csv").write_text("node,label\n1,x\n3,z\n")
 
-    assert share_of(cli("g.mtx --labels l.csv"), 2) == pytest.approx(0.75)
+    assert share_of(cli(f"{name} --labels l.csv"), 2) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "flags", "node"),
+    [("label", "", "nb"), ("x", "-t x --id label", "b"), ("label", "--labels l.csv", "b")],
+)
+def test_yeds_drawing_overwrites_no_attribute(cli, attribute, flags, node):
+    keys = f'<key id="k" for="node" attr.name="{attribute}"/>'
+    keys += '<key id="g" for="node" yfiles.type="nodegraphics"/>'
+    data = '<data key="k">{}</data>'
+    nodes = "".join(
+        f'<node id="n{name}">{label and data.format(label)}'
+        '<data key="g"><ShapeNode xmlns="http://www.yworks.com/xml/graphml">'
+        f'<Geometry x="0" y="0"/><NodeLabel>{name}</NodeLabel></ShapeNode></data></node>'
+        for name, label in zip("abc", ["x", "", "z"], strict=True)
+    )
+    edges = (LIGHT + HEAVY).replace('source="', 'source="n').replace('target="', 'target="n')
+    Path("g.graphml").write_text(graphml(KEY + keys, nodes + edges))
+
+    result = cli(f"g.graphml {flags}")
+
+    assert share_of(result, node) == pytest.approx(0.75)
+    assert sorted(table_in(result).iloc[:, 1]) == ["x", "z", "z"]
 
 
 def test_labels_may_be_an_attribute_in_gml(cli):
@@ -127,6 +180,12 @@ def test_one_workbook_may_hold_the_edges_and_the_labels(cli, sheets, flags):
         ("g.net", VERTICES + "*Edgeslist\n1 2 3\n", 2, "*Edgeslist"),
         ("g.net", VERTICES.replace("b", "a") + "*Edges\n1 2\n", 2, "declares 3 vertices"),
         ("g.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 0\n", 2, "square"),
+        ("g.mtx", MATRIX + "real general\n2 2 1\n1 2 1,5\n", 2, "'1,5'"),
+        ("g.mtx", MATRIX + "real general\n2 2 1\n1 2 1.5-103\n", 2, "'1.5-103'"),
+        ("g.mtx", MATRIX + "pattern general\n2 2 1\n1 2 7\n", 2, "one pattern entry"),
+        ("g.net", VERTICES + "*Edges\n1 2 0,5\n", 2, "'0,5'"),
+        ("g.net", VERTICES + "*Edges\n1 4\n", 2, "declares 3 vertices"),
+        ("g.graphml", graphml("", NODES + NODES), 2, "two nodes with the id 'a'"),
         ("g.graphml", graphml("<graph/>", NODES), 2, "holds 2 graphs"),
     ],
 )
@@ -144,3 +203,10 @@ def test_labels_that_are_one_number_are_pointed_out(cli):
     Path("l.csv").write_text("node,label\na,1\nc,1.0\n")
 
     assert "'1' and '1.0' count as two" in cli("--edges e.txt --labels l.csv").stderr
+
+
+def test_rs_missing_label_is_none(cli):
+    Path("e.txt").write_text(EDGES)
+    Path("l.csv").write_text('"node","label"\n"a","x"\n"b",NA\n"c","z"\n')
+
+    assert share_of(cli("--edges e.txt --labels l.csv")) == pytest.approx(0.75)

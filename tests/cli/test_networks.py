@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -77,3 +78,46 @@ def test_a_graph_is_evaluated_on_held_out_labels(cli):
 
 def test_splits_are_refused_for_a_graph(cli):
     assert "--splits applies to a table" in cli(f"evaluate {FILES} --directed --splits 10").stderr
+
+
+EDGES = "source,target\nå,b\nb,c\nc,d\n"
+TABLES = {
+    "--labels": "node;label\nå;x\nd;z\n",
+    "--features": "node;size;day\nå;1,5;2024-02-01\nb;2,5;2024-03-01\nc;3,5;2024-04-01\nd;4,5;\n",
+    "--anchors": "anchor;x;y\nå;0;0\nb;6,5;0\nc;0;8,5\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "saved", "value"),
+    [
+        *((table, lambda text: text.encode("cp1252"), "cp1252") for table in TABLES),
+        *((table, lambda text: text.replace(";", ":").encode(), ":") for table in TABLES),
+        ("--features", lambda text: text.replace(",5", ",500").encode(), ","),
+        ("--anchors", lambda text: text.replace(",5", ",500").encode(), ","),
+        ("--features", lambda text: re.sub(r"2024-(..)-01", r"01/\1/2024", text).encode(), "dmy"),
+    ],
+)
+def test_the_flag_that_a_message_names_reaches_that_file(cli, table, saved, value):
+    for name, text in (TABLES | {"--edges": EDGES, "--ranges": "å,b,c\n5,5.3,5.4\n"}).items():
+        Path(name[2:]).write_text(text, encoding="utf-8")
+    command = "transduce --edges edges --labels labels --features features"
+    command = "locate ranges --anchors anchors" if table == "--anchors" else command
+    clean = table_in(cli(command))
+    Path(table[2:]).write_bytes(saved(TABLES[table]))
+
+    flag = re.search(rf"{table}-[a-z-]+", cli(command).stderr)[0]
+
+    pd.testing.assert_frame_equal(table_in(cli(f"{command} {flag} {value}")), clean)
+
+
+@pytest.mark.parametrize("verb", ["transduce", "evaluate"])
+def test_the_edges_flags_reach_the_features(cli, verb):
+    table = pd.DataFrame({"node": range(240), "größe": 1 + Y / 8})
+    table.to_csv("clean.csv", index=False)
+    table.to_csv("f.csv", index=False, sep=";", decimal=",", float_format="%.3f", encoding="cp1252")
+
+    found = cli(f"{verb} {FILES} --features f.csv --encoding cp1252 --decimal ,")
+
+    assert found.exit_code == 0
+    assert found.stdout == cli(f"{verb} {FILES} --features clean.csv").stdout

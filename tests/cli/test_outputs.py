@@ -12,6 +12,7 @@ from pyarrow import parquet
 from optmlm.cli.graph import transductions
 from optmlm.cli.io import output, tables
 from optmlm.errors import InputError
+from optmlm.mlm.prediction.predictor import Predictor
 from tests.support import OPTMLM
 
 GRAPH = "transduce --edges e.csv --labels l.csv"
@@ -39,6 +40,42 @@ def test_a_bad_output_is_refused_before_the_solve(cli, monkeypatch, flags, messa
     monkeypatch.setattr(transductions, "spread", None)
 
     assert message in cli(f"{GRAPH} {flags}").stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict m late.csv -o out.csv",
+        "export m late.csv -o rows",
+        "compare m late.csv",
+        "locate late.csv --anchors a.csv -o out.csv",
+    ],
+)
+def test_a_bad_cell_far_down_is_refused_before_any_work(cli, monkeypatch, line):
+    Path("a.csv").write_text("anchor,x,y\nx,0,0\nb,6,0\nc,0,8\n")
+    Path("late.csv").write_text("x,b,c\n" + "5,5,5\n" * 30 + "S,5,5\n")
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 10)
+    for work in ("predict", "problem"):
+        monkeypatch.setattr(Predictor, work, None)
+    monkeypatch.setattr("optmlm.positioning.locate", None)
+
+    assert "line 32, column 'x': 'S' is not a number" in cli(line).stderr
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_one_infeasible_row_costs_no_other(cli, monkeypatch, suffix):
+    Path("c.toml").write_text("[model]\nbounds.y.lower = 0\n[data]\nbounds.y.upper = 'most'\n")
+    Path("new.csv").write_text("x,most\n1,90\n2,90\n3,-1\n4,90\n5,90\n")
+    Path(f"out.partial.{suffix}").write_text("older")
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 2)
+
+    result = cli(f"predict m new.csv -c c.toml --id x --interval 0.5 -o out.{suffix}")
+
+    kept = getattr(pd, f"read_{suffix.replace('xlsx', 'excel')}")(f"out.partial1.{suffix}")
+    assert kept.notna().sum(axis=1).tolist() == [4, 4, 1, 4, 4]
+    assert "line 4" in result.stderr
+    assert f"The finished rows are in out.partial1.{suffix}" in result.stderr
+    assert (result.exit_code, Path(f"out.{suffix}").exists()) == (1, False)
 
 
 def test_the_labels_outlive_a_failed_plot(cli, monkeypatch):

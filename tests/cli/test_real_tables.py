@@ -78,7 +78,7 @@ def test_every_verb_takes_such_a_table(cli):
     said = cli("fit t.csv -t y -k 5 -o m").stderr
 
     assert "1 row(s) with no target left out: line 5" in said
-    assert "'NA' is read as a gap" in said
+    assert "'NA' is read as missing" in said
     for verb in ("show", "explain", "compare --solver builtin", "export -o rows"):
         assert cli(f"{verb} m t.csv").exit_code == 0
     assert "of 19 rows" in cli("evaluate t.csv -t y -k 5 --splits 2").stderr
@@ -89,6 +89,8 @@ def test_every_verb_takes_such_a_table(cli):
     [
         (['"$427,600.00"', "$5", "($2.50)", "-$1"], [427600, 5, -2.5, -1]),
         (['"$1,200"', "$950", "30"], [1200, 950, 30]),
+        (["1.5D-03", "2d+01", "1e−2"], [0.0015, 20, 0.01]),
+        (["3D2", "1D4"], ["3D2", "1D4"]),
         (["14%", "0", "2.5 %"], [0.14, 0, 0.025]),
         (["1", "n/a", "", "?", "#N/A"], [1, None, None, None, None]),
         (["18-24", "25-34", "65+"], ["18-24", "25-34", "65+"]),
@@ -150,12 +152,115 @@ def test_other_layouts_give_the_same_table(read, text):
     assert read(text) == {"x": [1.5, 3], "y": [2, 4]}
 
 
-def test_arff_keeps_its_declared_categories_and_gaps(read):
+def test_arff_keeps_its_declared_categories_and_missing_values(read):
     text = "% c\n@relation r\n@attribute 'a b' numeric\n@attribute c {1,2}\n@attribute y real\n"
 
     found = read(f"{text}@data\n1.5,1,3\n% c\n?,2,4\n2,?,5\n", "t.arff")
 
     assert found == {"a b": [1.5, None, 2], "c": ["1", "2", None], "y": [3, 4, 5]}
+
+
+def test_arff_takes_quotes_anywhere_and_any_text(read):
+    header = "@RELATION r\n@ATTRIBUTE\t'a b'\t{Oslo,'New York' , Tromsø} % towns\n"
+    header += "@attribute note string\n@attribute y integer\n@DATA\n"
+
+    found = read(header + "Oslo,a,1\n'New York', \"b, c\",2.5\nTromsø\t'd\\'e'\t3\n", "t.arff")
+
+    assert found == {
+        "a b": ["Oslo", "New York", "Tromsø"],
+        "note": ["a", "b, c", "d'e"],
+        "y": [1, 2.5, 3],
+    }
+
+
+@pytest.mark.parametrize(
+    ("declared", "cell"),
+    [
+        ("", "2024-02-01T00:00:00"),
+        ("yyyy-MM-dd", "2024-02-01"),
+        ('"yyyy-MM-dd HH:mm:ss"', '"2024-02-01 00:00:00"'),
+        ("\"yyyy-MM-dd'T'HH:mm:ss\"", "2024-02-01T00:00:00"),
+        ("'dd/MM/yyyy'", "01/02/2024"),
+        ("MM/dd/yy", "02/01/24"),
+        ("yyyyMMdd", "20240201"),
+    ],
+)
+def test_arff_dates_are_read_as_declared(read, declared, cell):
+    text = f"@relation r\n@attribute x date {declared}\n@attribute y real\n@data\n{cell},1\n?,2\n"
+
+    assert read(text, "t.arff")["x"] == ["2024-02-01T00:00:00", None]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("{0 1}", "sparse"), ("1", "line 6: expected 2 values"), ("l,2", "line 6, column 'x': 'l'")],
+)
+def test_a_bad_arff_row_is_named(read, row, message):
+    with pytest.raises(InputError, match=message):
+        read(f"@relation r\n@attribute x real\n@attribute y real\n@data\n1,2\n{row}\n", "t.arff")
+
+
+def test_midnight_keeps_its_zone(cli):
+    times = pd.date_range("2024-01-01", periods=48, freq="h", tz="Asia/Tokyo")
+    table = pd.DataFrame({"time": times, "y": np.arange(48.0)})
+    table.to_csv("t.csv", index=False)
+    table.to_parquet("t.parquet")
+
+    for fitted, asked in [("csv", "parquet"), ("parquet", "csv")]:
+        cli(f"fit t.{fitted} -t y -k 48 -o m")
+        found = table_in(cli(f"predict m t.{asked}")).y
+
+        assert found[23:26].tolist() == pytest.approx([23, 24, 25], abs=1e-4)
+
+
+def test_parquet_keeps_what_pandas_declared(read):
+    months, codes = pd.period_range("2024-01", periods=2, freq="M"), pd.Categorical(["1", "02"])
+    pd.DataFrame({"a": months, "b": codes, "c": [b"p", b"q"], "y": 1}).to_parquet("t.parquet")
+
+    assert read(None, "t.parquet") == {
+        "a": ["2024-01-01", "2024-02-01"],
+        "b": ["1", "02"],
+        "c": ["p", "q"],
+        "y": [1, 1],
+    }
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 100])
+@pytest.mark.parametrize(
+    ("text", "classes", "message"),
+    [
+        ('"","x","y"\n"1",1,"a"\n"2",2,NA\n"3",3,"b"\n', ["a", "b"], "no target left out: line 3"),
+        ('"x" "y"\n"1" 1 "a"\n"2" 2 NA\n"3" 3 "b"\n', ["a", "b"], "no target left out: line 3"),
+        ('x;y\n1;"a;\nb"\n2;NA\n3;"NA"\n', ["NA", "a;\nb"], "no target left out: line 4"),
+        ("x,y\n1,0\n2,NA\n3,1\n", ["0", "1"], "'NA' is read as missing"),
+        ("x,y\n1,TRUE\n2,NA\n3,FALSE\n", ["FALSE", "TRUE"], "'NA' is read as missing"),
+        ('"x","y"\n1,EU\n2,NA\n3,"A, B"\n', ["A, B", "EU", "NA"], "'NA' counts as a class"),
+    ],
+)
+def test_rs_missing_class_is_no_class(cli, monkeypatch, chunk_rows, text, classes, message):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", chunk_rows)
+    Path("t.csv").write_text(text)
+
+    said = cli("fit t.csv -t y --kind mlm-classifier -o m").stderr
+
+    assert load("m").classes_.tolist() == classes
+    assert message in said
+
+
+def test_rs_missing_category_and_a_quoted_na_stay_apart(cli, read):
+    assert read('"x","y"\n"NA",1\nNA,2\n"EU",3\n')["x"] == ["NA", None, "EU"]
+    cli("fit t.csv -t y -k 3 -o m")
+
+    assert table_in(cli("predict m t.csv")).y.tolist() == pytest.approx([1, 2, 3])
+    assert cli("predict m t.csv --id x").stdout.count("NA,") == 2
+
+
+def test_a_bare_na_is_the_category_that_training_had_for_it(cli):
+    Path("t.csv").write_text("x,y\nNA,2\nEU,3\nUS,7\n")
+    Path("r.csv").write_text('"x"\nNA\n"EU"\n')
+    cli("fit t.csv -t y -k 3 -o m")
+
+    assert table_in(cli("predict m r.csv")).y.tolist() == pytest.approx([2, 3])
 
 
 @pytest.mark.parametrize(
@@ -166,7 +271,11 @@ def test_arff_keeps_its_declared_categories_and_gaps(read):
         (",7,70", 4, "line 5 holds the sums"),
         ("Average,3,50", 4, ""),
         ("Total sales,7,70", 3, "line 5 sums up"),
-        ("Subtotal,7,70\nd,3,35\nTotal,10,105", 6, "line 7 is called a total, but does not sum"),
+        ("Subtotal,7,70\nd,3,35\nTotal,10,105", 4, "line 7 sums up"),
+        ("North total,7,70\nd,3,35\ne,1,5\nSouth total,4,40\nTotal,11,110", 5, "2 subtotal(s)"),
+        ("Total loss,7,70\nd,3,35\nTotal loss,1,5\ne,1,5\nf,2,9", 8, ""),
+        ("Total,9,90", 4, "line 5 is called a total, but does not sum"),
+        ("d,1,1\n" * 7 + ",14,77", 10, "line 12 sums up"),
     ],
 )
 def test_a_summary_row_is_left_out_or_pointed_out(read, capsys, last, n_rows, message):
@@ -178,18 +287,14 @@ def test_a_summary_row_is_left_out_or_pointed_out(read, capsys, last, n_rows, me
 
 
 @pytest.mark.parametrize(
-    ("text", "dialect", "warns"),
-    [
-        ("x y\n1 850\n2 1.200\n", {}, True),
-        ("x,y\n1,850\n2,1.200\n", {}, True),
-        ("x\ty\n1.5\t850\n2\t1.200\n", {}, True),
-        ("x y\n1 850\n2 1.200\n", {"decimal": "."}, False),
-        ("x,y\n1,850.000\n2,1.200\n", {}, False),
-    ],
+    "text", ["x y\n1 850\n2 1.200\n", "x,y\n1,850\n2,1.200\n", "x\ty\n1.5\t850\n2\t1.200\n"]
 )
-def test_a_point_that_seems_to_group_thousands_is_pointed_out(read, capsys, text, dialect, warns):
-    assert read(text, **dialect)["y"] == [850, 1.2]
-    assert capsys.readouterr().err.count("'1.200' is read as 1.2") == warns
+def test_a_point_that_seems_to_group_thousands_is_asked_about(read, text):
+    with pytest.raises(InputError, match=r"line 3, column 'y': in '1\.200'.*--decimal"):
+        read(text)
+
+    assert read(text, decimal=".")["y"] == [850, 1.2]
+    assert read(text.replace("850", "850.000"))["y"] == [850, 1.2]
 
 
 @pytest.fixture

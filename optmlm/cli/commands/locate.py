@@ -33,7 +33,7 @@ def locate(
     loss: Annotated[str, Option(help="robust, squared or absolute.")] = "robust",
     bound: Annotated[
         list[str] | None,
-        Option("--bound", "--bounds", metavar="AXIS=LOW:HIGH", help="A limit. May be repeated."),
+        Option(metavar="AXIS=LOW:HIGH", help="A limit. May be repeated."),
     ] = None,
     height: Annotated[float | None, Option(help="The tags' known third coordinate.")] = None,
     ids: settings.Identifiers = None,
@@ -55,7 +55,7 @@ def locate(
 
     from optmlm import positioning
     from optmlm.cli.io import output as out
-    from optmlm.cli.io.tables import Likely, Table
+    from optmlm.cli.io.tables import Role, Table, read_ahead
     from optmlm.cli.ranging.anchors import read_anchors
     from optmlm.cli.ranging.ranges import read_ranges
     from optmlm.plotting.axes import picture, require_picture
@@ -68,15 +68,20 @@ def locate(
     if output and plot and output.resolve() == plot.resolve():
         raise InputError("Two outputs have the same name. Give each its own file.")
     own = {name.removeprefix("anchors_"): value for name, value in vars(anchors_dialect).items()}
-    places, noise = read_anchors(Table(anchors, settings.Dialect(**own), Likely(["anchors"])))
+    places, noise = read_anchors(
+        Table(anchors, settings.Dialect(**own), Role("--anchors-", ["anchors"]))
+    )
     bounds = _bounds(bound or [], height, list(places.columns), anchors)
-    table = Table(ranges, dialect, Likely(["ranges"]))
+    table = Table(ranges, dialect, Role(sheets=["ranges"]))
     statuses: Counter[str] = Counter()
     first: list[positioning.Fixes] = []
 
     def located() -> Iterator[Any]:
         known = noise if sigma is None else np.full_like(noise, sigma)
-        for chunk in read_ranges(table, places.index, ids or [], ignore or []):
+        chunks = read_ranges(table, places.index, ids or [], ignore or [])
+        if out.is_file(output):  # a pipe gets each chunk as soon as it is done
+            chunks = read_ahead(chunks, lambda chunk: out.require_cells(chunk.ids, [], output))
+        for chunk in chunks:
             given = known if sigma is not None else chunk.sigma_or(known)
             fixes = positioning.locate(places, chunk.ranges, given, loss, bounds, n_jobs=jobs)
             if not first:  # its estimate serves the rest, so that a short last chunk is no worse

@@ -46,7 +46,7 @@ def predict(
     require_table_file(output)
     uncertainty = Uncertainty(quantiles, interval, scenarios, seed)
     loaded = LoadedModel(queries, solver, jobs, ids, drop_incomplete)
-    chunks = PredictedChunks(loaded, status, probabilities, uncertainty)
+    chunks = PredictedChunks(loaded, status, probabilities, uncertainty, output)
     with cluster(scheduler):
         write_table(chunks, output)
     require_solved(chunks.statuses.elements())

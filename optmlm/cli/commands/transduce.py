@@ -1,6 +1,6 @@
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,17 @@ from optmlm.cli import settings
 from optmlm.errors import InputError, unknown
 
 KIND = "potts-classifier"
+OWN = "The feature table's own."
+
+
+@dataclass(frozen=True)
+class FeaturesDialect:
+    features_separator: Annotated[str | None, Option(help=OWN)] = None
+    features_decimal: Annotated[str | None, Option(help=OWN)] = None
+    features_date_order: Annotated[str | None, Option(help=OWN)] = None
+    features_encoding: Annotated[str | None, Option(help=OWN)] = None
+    features_header_line: Annotated[int | None, Option(min=1, help=OWN)] = None
+    features_sheet: Annotated[str | None, Option(help=OWN)] = None
 
 
 def transduce(
@@ -48,6 +59,7 @@ def transduce(
     scheduler: settings.Scheduler = None,
     config_file: settings.ConfigFile = None,
     dialect: settings.Dialect,
+    features_dialect: FeaturesDialect,
 ) -> None:
     """Spread a few labels to the other rows of a table, or the other nodes of a graph.
 
@@ -84,6 +96,10 @@ def transduce(
         require_format(export.suffix.lower(), linear=True)
     else:
         _refuse("a run without --export", relax=relax, class_size=class_size)
+    if not graph.features:
+        _refuse("a run without --features", **vars(features_dialect))
+
+    own = {name.removeprefix("features_"): value for name, value in vars(features_dialect).items()}
 
     config = config_or_defaults(config_file)
     if config.model.get("kind", KIND) != KIND:
@@ -108,7 +124,7 @@ def transduce(
         # Not converging is an error, below.
         with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
             if table and not is_graph_file(table):
-                _refuse("a table of features", labels=graph.labels, weight=graph.weight)
+                _refuse("a table of features", labels=graph.labels, edge_weight=graph.weight)
                 _refuse(
                     "a table of features", undirected=graph.undirected, **vars(graph.labels_dialect)
                 )
@@ -122,7 +138,9 @@ def transduce(
                 _refuse("a graph", drop_incomplete=drop_incomplete)
                 if not graph.features:
                     _refuse("a graph", ignore=columns.ignore, text=columns.text)
-                job = transductions.graph_job(model, source, graph, data, dialect, check, start)
+                job = transductions.graph_job(
+                    model, source, graph, data, dialect, check, start, settings.Dialect(**own)
+                )
 
         # The labels go first, so that a fault in another output cannot cost them.
         if job.result.diagnostics.converged:

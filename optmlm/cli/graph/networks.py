@@ -1,5 +1,6 @@
 """A network from its files: the edges, the labels, the nodes' features and an earlier answer."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.io import graph_files, graphs
+from optmlm.cli.graph import edge_lists
+from optmlm.cli.io import graph_files
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
-from optmlm.cli.io.tables import Likely, Table
-from optmlm.cli.settings import Dialect, GraphFlags
+from optmlm.cli.io.tables import Role, Table
+from optmlm.cli.settings import Dialect, GraphFlags, given
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.graph import Diagnostics, Transduction
@@ -30,13 +32,22 @@ def read_network(
     return read(path, flags, dialect, node, target)
 
 
-def read_features(path: Path, names: pd.Index, data: DataTable, target: str) -> Floats:
-    """A table with a column of nodes. A column of labels in it is no feature."""
-    table = Table(path, Dialect(), Likely(["features", "nodes"]))
+def features_table(path: Path, shared: Dialect, own: Dialect | None) -> Table:
+    """Its own flags come first. A verb that has none for it names the edges' flags."""
+    role = Role(
+        "--features-" if own else "--", ["features", "nodes"], shared.separator, shared.decimal
+    )
+    inherited = Dialect(encoding=shared.encoding, date_order=shared.date_order)
+    return Table(path, replace(inherited, **given(**vars(own or Dialect()))), role)
+
+
+def read_features(table: Table, names: pd.Index, data: DataTable, target: str) -> Floats:
+    """From a table with a column of nodes. A column of labels in it is no feature."""
+    path = table.source
     node = table.column(next(filter(table.has, [*data.id, "node", "id"]), table.columns[0]))
     carried = [node, *filter(table.has, [target])]
     columns = data.model_copy(update={"target": [], "id": []})
-    X, _, _, cells = training_data(Reader(table, False), columns, carried=carried)
+    X, _, _, cells = training_data(Reader(table), columns, carried=carried)
     X.index = pd.Index(cells.iloc[:, 0][X.index].str.strip())
     if X.index.has_duplicates:
         raise InputError(f"{path} has two rows for node {X.index[X.index.duplicated()][0]!r}.")
@@ -49,21 +60,27 @@ def read_features(path: Path, names: pd.Index, data: DataTable, target: str) -> 
 
 def read_start(path: Path, rows: pd.DataFrame) -> Transduction:
     """An earlier output as a result, by position in `rows`, which has the ids and the labels."""
-    table, names = Table(path, Dialect()), list(rows.columns)
-    if not all(map(table.has, [*names, "status"])):
-        raise InputError(f"--start takes an earlier output, with the columns {names} and 'status'.")
-    columns = list(map(table.column, [*names, "status"]))
-    cells = pd.concat(chunk[columns] for chunk in table.chunks(columns)).reset_index(drop=True)
-    if len(names) > 1:
+    names = [*rows.columns, "status"]
+    try:
+        table = Table(path, Dialect())
+        columns = list(map(table.column, names))
+        cells = pd.concat(chunk[columns] for chunk in table.chunks(columns))
+    except InputError as error:
+        raise InputError(
+            f"--start takes an earlier output as optmlm wrote it, in UTF-8 and with the columns "
+            f"{names}. {path} is not one."
+        ) from error
+    cells = cells[cells[columns[-1]] != "incomplete"]
+    if len(names) > 2:
         cells = cells.drop_duplicates(columns[0]).set_index(columns[0]).reindex(rows.iloc[:, 0])
     cells = cells.reset_index(drop=True)
     cells = cells[cells[columns[-2]].fillna("") != ""]
-    labels, given = cells[columns[-2]], cells[columns[-1]].isin(["given", "overturned"])
+    labels, is_given = cells[columns[-2]], cells[columns[-1]].isin(["given", "overturned"])
     # The file holds only labels, which is all that a cold state is.
     diagnostics = Diagnostics("potts", True, 0, 0.0, None, 0.0, pd.DataFrame(), [], [])
     certain = pd.Series(np.ones(len(labels)), labels.index)
     return Transduction(
-        labels, certain, given, pd.get_dummies(labels, dtype=float), [], diagnostics
+        labels, certain, is_given, pd.get_dummies(labels, dtype=float), [], diagnostics
     )
 
 
@@ -78,9 +95,9 @@ def _graph_file(
     if flags.labels:
         table = _label_table(flags.labels, flags, dialect, dialect.sheet)
         column = node if node and (table.has(node) or not naming) else None
-        rows = graphs.read_label_table(table, column, target)
+        rows = edge_lists.read_label_table(table, column, target)
         graph = graph_files.with_names(graph, path, naming, None, rows.iloc[:, 0])
-        cells = graphs.labels_by_node(table, rows, pd.Index(list(graph)))
+        cells = edge_lists.labels_by_node(table, rows, pd.Index(list(graph)))
         graph.add_nodes_from(cells.index)
     else:
         target = graph_files.node_attribute(graph, path, target or "label", "--target or --labels")
@@ -95,7 +112,7 @@ def _edge_list(
 ) -> tuple[Any, pd.Index, pd.Series]:
     if flags.labels is None:
         raise InputError("An edge list needs --labels, a table node,label.")
-    edges = Table(path, dialect, Likely(["edges", "links"]))
+    edges = Table(path, dialect, Role(sheets=["edges", "links"]))
     one_file = edges.sheet is not None and path.samefile(flags.labels)
     sheet = dialect.sheet if edges.sheet is None else None
     table = _label_table(flags.labels, flags, dialect, sheet, None if one_file else edges.sheet)
@@ -104,8 +121,10 @@ def _edge_list(
             f"{path}: the sheet {table.sheet!r} would be both the edges and the labels. Pass "
             "--sheet for the edges, and --labels-sheet."
         )
-    weights, nodes = graphs.read_edges(edges, flags.weight, flags.undirected, flags.directed)
-    cells = graphs.labels_by_node(table, graphs.read_label_table(table, node, target), nodes)
+    weights, nodes = edge_lists.read_edges(edges, flags.weight, flags.undirected, flags.directed)
+    cells = edge_lists.labels_by_node(
+        table, edge_lists.read_label_table(table, node, target), nodes
+    )
     nodes = nodes.append(cells.index.difference(nodes, sort=False))
     weights.resize((len(nodes), len(nodes)))
     # The label table's order comes first, so that the output lines up with it.
@@ -126,4 +145,4 @@ def _label_table(
         sheet=own.labels_sheet or sheet,
     )
     sheets = ["labels", "nodes", "vertices", *filter(None, [likely])]
-    return Table(path, dialect, Likely(sheets, shared.separator))
+    return Table(path, dialect, Role("--labels-", sheets, shared.separator))

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from optmlm._utils.files import replacing
 from optmlm.cli.console import say, show_json
 from optmlm.cli.graph import networks
-from optmlm.cli.io import graphs
+from optmlm.cli.graph.edge_lists import given_labels
 from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
@@ -152,7 +152,7 @@ def table_job(
         raise InputError("Name the column of labels: pass --target, or set target in [data].")
     features = data.model_copy(update={"target": []})
     X, _, _, cells = training_data(reader, features, carried=[*data.id, *data.target])
-    labels = graphs.given_labels(cells.iloc[:, -1], model.unlabelled)
+    labels = given_labels(cells.iloc[:, -1], model.unlabelled)
     if labels[X.index].isna().all():
         raise InputError(f"{reader.table.source} has no labels in column {labels.name!r}.")
     rows = pd.concat([cells.iloc[:, :-1], labels], axis=1)
@@ -173,17 +173,19 @@ def graph_job(
     dialect: Dialect,
     check: Check,
     start: Path | None = None,
+    features_dialect: Dialect | None = None,
 ) -> Job:
     settings = model.settings()
     node, target = next(iter(data.id), None), next(iter(data.target), None)
     weights, names, cells = networks.read_network(path, flags, dialect, node, target)
     warn_of_twins(names, "among the nodes")
-    labels = graphs.given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
+    labels = given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
     graph = labelled_graph(weights, labels)
     rows = pd.concat([pd.Series(names, name=cells.index.name), labels], axis=1)
     check(rows)
     features = None
     if flags.features:
-        features = networks.read_features(flags.features, names, data, str(cells.name))
+        table = networks.features_table(flags.features, dialect, features_dialect)
+        features = networks.read_features(table, names, data, str(cells.name))
     result = spread(graph, settings, features, networks.read_start(start, rows) if start else None)
     return Job(weights, result, names.rename(cells.index.name), rows, rows.index)

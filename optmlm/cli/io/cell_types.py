@@ -5,11 +5,10 @@ import re
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import dates, numerals
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.kinds import named_like_id
+from optmlm.preprocessing.notation import BOOLEANS, is_date, is_missing, is_numeral
 
-BOOLEANS = {"true": "1", "false": "0"}
 DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?")
 MEASURE = re.compile(r"[-−]?\d[\d.,]*(\s?(?:[^\W\d_]|[°²³/]){1,4})")
 PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
@@ -23,20 +22,20 @@ def type_of(column: pd.Series) -> str:
         return "number" if column.notna().any() else "empty"
     counts = column.value_counts(sort=False)
     texts = pd.Series([cell.strip() for cell in counts.index], dtype=object)
-    filled = ~texts.map(numerals.is_gap).to_numpy(bool)
+    filled = ~texts.map(is_missing).to_numpy(bool)
     texts, counts = texts[filled], counts.to_numpy()[filled]
     if texts.empty:
         return "empty"
     if texts.str.lower().isin(BOOLEANS).all():
         return "boolean"
     is_number = pd.to_numeric(texts, errors="coerce").notna()
-    is_number |= texts[~is_number].map(numerals.is_numeral).reindex(texts.index, fill_value=False)
+    is_number |= texts[~is_number].map(is_numeral).reindex(texts.index, fill_value=False)
     words = texts[~is_number]
     if named_like_id(column.name) and (len(words) or texts.str.len().max() > EXACT_DIGITS):
         return "category"
     if 2 * counts[is_number].sum() >= counts.sum() or (is_number.sum() > FEW and len(words) <= 3):
         return "number"
-    for kind, fits in {"date": dates.is_date, "duration": DURATION.fullmatch}.items():
+    for kind, fits in {"date": is_date, "duration": DURATION.fullmatch}.items():
         if 2 * counts[texts.map(fits).astype(bool)].sum() > counts.sum():
             return kind
     units = pd.Series([found[1] for text in words if (found := MEASURE.fullmatch(text))])
@@ -49,7 +48,7 @@ def type_of(column: pd.Series) -> str:
 
 def with_digits(column: pd.Series) -> pd.Series:
     """True and false as 1 and 0, as in Python. Among numbers they stay words, and are refused."""
-    if any(map(numerals.is_numeral, cells := column.unique())):
+    if any(map(is_numeral, cells := column.unique())):
         return column
     return column.map({c: BOOLEANS.get(c.strip().lower(), c) for c in cells}).astype(object)
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import margins, numerals
+from optmlm.cli.io import margins
 from optmlm.cli.io.cell_types import type_of, warn_of_twins
-from optmlm.cli.io.reader import Lines, Reader
+from optmlm.cli.io.reader import Lines, Reader, class_labels
 from optmlm.cli.io.tables import Table
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.kinds import kind_of, named_like_id
+from optmlm.preprocessing.notation import is_missing, is_numeral
 
 
 def training_data(
@@ -33,23 +34,26 @@ def training_data(
     taken = [*targets, *weight, *carried, *map(table.column, filter(table.has, left_out))]
     features = [table.column(name) for name in table.columns if name not in taken]
     if not features:
-        raise InputError(f"{table.source} has no column left to predict from.")
+        advice = f" See {table.flag}separator." * (len(table.columns) == 1)
+        raise InputError(f"{table.source} has no column left to predict from.{advice}")
 
     text = {*map(table.column, data.text), *table.categorical} & set(features)
     names = features + targets + weight
     given = dict.fromkeys([*text, *targets * labels], "category")
-    chunks, found, ends = _chunks_and_types(table, names, given, carried)
+    chunks, found, summaries = _chunks_and_types(table, names, given, carried)
     types = {name: found[name] if name in features else given.get(name, "number") for name in names}
     values = _values(reader, chunks, types, found, weight)
+    if labels:
+        values[targets[0]] = class_labels(values[targets[0]])
     numbers = values[[name for name in features + targets if types[name] == "number"]]
-    if len(lines := margins.without_totals(numbers, ends, table.source)) < len(values):
+    if len(lines := margins.without_totals(numbers, summaries, table.source)) < len(values):
         values = values.loc[lines]
     values = _with_targets(reader.complete(values), targets, table)
     reader.report("left out")
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
 
-    for name in (name for name in names if types[name] == "category"):
+    for name in (name for name in features if types[name] == "category"):
         warn_of_twins(values[name], f"in column {name!r}")
     X = values[features]
     if dtypes := {n: types[n] for n in features if types[n] in ("category", "boolean")}:
@@ -64,24 +68,25 @@ def training_data(
 def _chunks_and_types(
     table: Table, names: list[str], given: dict[str, str], carried: list[str]
 ) -> tuple[list[pd.DataFrame], dict[str, str], pd.DataFrame]:
-    """Also the first and last rows, whole. The first chunk settles numbers and categories, and
+    """Also the rows that may be totals. The first chunk settles numbers and categories, and
     any other column is judged by all its cells."""
     needed, open_names = list(dict.fromkeys(names + carried)), [n for n in names if n not in given]
     table.expect_numbers([name for name in open_names if not named_like_id(name)])
     chunks: list[pd.DataFrame] = []
+    summaries = []
     for chunk in table.chunks(needed):
         if not chunks:
-            first, types = chunk[:1], {name: type_of(chunk[name]) for name in open_names}
+            types = {name: type_of(chunk[name]) for name in open_names}
             numeric = {n for n in open_names if types[n] == "number" and not named_like_id(n)}
             table.expect_numbers(numeric)
         chunks.append(chunk[needed])
+        summaries.append(margins.summary_rows(chunk))
     for name in set(open_names) - numeric:
-        if chunks[0][name].dtype != object:  # it has only gaps there
+        if chunks[0][name].dtype != object:  # it has only missing values there
             chunks[0][name] = pd.Series("", chunks[0].index, object)
         if len(chunks) > 1 and types[name] != "category":
             types[name] = type_of(pd.concat(chunk[name] for chunk in chunks))
-    ends = pd.concat([first, chunk[-2:]])
-    return chunks, types | given, ends[~ends.index.duplicated()]
+    return chunks, types | given, pd.concat(summaries)
 
 
 def _values(
@@ -122,9 +127,7 @@ def _values(
 
 def _first_word(table: Table, chunks: list[pd.DataFrame], name: str) -> str:
     cells = (pair for chunk in chunks for pair in chunk[name].items())
-    line, cell = next(
-        (n, c) for n, c in cells if not (numerals.is_gap(c) or numerals.is_numeral(c))
-    )
+    line, cell = next((n, c) for n, c in cells if not (is_missing(c) or is_numeral(c)))
     return f"{table.place(line, name)}: {cell.strip()!r}"
 
 

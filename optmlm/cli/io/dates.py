@@ -1,31 +1,23 @@
 """Dates as people write them, turned into ISO 8601."""
 
-import re
 from datetime import datetime
 
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io.numerals import is_gap
 from optmlm.cli.io.tables import Table
-from optmlm.preprocessing.cells import ISO_DATE
-
-ORDERS = {"dmy": "day first", "mdy": "month first"}
-_TIME = r"(?P<time>,?[ T]+\d\d?:\d\d.*)?"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-EITHER_ORDER = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|(?<!\.\d\.)\d\d){_TIME}")
-ONE_ORDER = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|(19|20)\d\d-(0[1-9]|1[0-2])"
-    rf"|(\d\d?[- ]{_MONTH},?[- ]|{_MONTH} \d\d?,? )(\d\d){{1,2}}|{_MONTH}[- ]\d{{4}}){_TIME}",
-    re.IGNORECASE,
+from optmlm.errors import InputError
+from optmlm.preprocessing.notation import (
+    DATE_IN_EITHER_ORDER,
+    DATE_IN_ONE_ORDER,
+    ISO_DATE,
+    is_missing,
 )
 
-
-def is_date(text: str) -> bool:
-    return bool(ONE_ORDER.fullmatch(text) or EITHER_ORDER.fullmatch(text))
+ORDERS = {"dmy": "day first", "mdy": "month first"}
 
 
-class Dates:
+class DateReader:
     """One column's dates. Whether the day or the month is first is never guessed."""
 
     def __init__(self, table: Table) -> None:
@@ -37,11 +29,11 @@ class Dates:
         is_iso = distinct.str.fullmatch(ISO_DATE)
         others = distinct[~is_iso]
         if fault := self._settle_order(others):
-            self._table.refuse({str(cells.name): fault}, "Pass --date-order dmy or mdy.")
+            raise InputError(f"{fault} Pass {self._table.flag}date-order dmy or mdy.")
         iso = distinct.where(is_iso, others.map(self._iso))
         valid = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").notna()
         found = dict(zip(cells[distinct.index][valid], iso[valid], strict=True))
-        if bad := [line for line, cell in distinct[~valid].items() if not is_gap(cell)]:
+        if bad := [line for line, cell in distinct[~valid].items() if not is_missing(cell)]:
             place = self._table.place(bad[0], str(cells.name))
             order = f" with the {ORDERS[self._order]}" if self._order else ""
             fault = f"{place}: {distinct[bad[0]]!r} is not a date{order}."
@@ -50,7 +42,7 @@ class Dates:
     def _settle_order(self, cells: pd.Series) -> str | None:
         doubt = None
         for line, cell in cells.items() if self._order is None else ():
-            if (parts := EITHER_ORDER.fullmatch(cell)) and int(parts[1]) != int(parts[2]):
+            if (parts := DATE_IN_EITHER_ORDER.fullmatch(cell)) and int(parts[1]) != int(parts[2]):
                 place = f"{self._table.place(line, str(cells.name))}: {cell!r}"
                 if max(int(parts[1]), int(parts[2])) > 12:
                     self._order = "dmy" if int(parts[1]) > 12 else "mdy"
@@ -61,11 +53,11 @@ class Dates:
 
     def _iso(self, cell: str) -> str | None:
         try:
-            if parts := EITHER_ORDER.fullmatch(cell):
+            if parts := DATE_IN_EITHER_ORDER.fullmatch(cell):
                 form = "%m %d" if self._order == "mdy" else "%d %m"
                 year = "%Y" if len(parts[3]) == 4 else "%y"
                 day = datetime.strptime(" ".join(parts.groups()[:3]), f"{form} {year}").date()
                 cell = f"{day}{parts['time'] or ''}"
-            return pd.Timestamp(cell).isoformat() if ONE_ORDER.fullmatch(cell) else None
+            return pd.Timestamp(cell).isoformat() if DATE_IN_ONE_ORDER.fullmatch(cell) else None
         except ValueError:
             return None

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.io import numerals
-from optmlm.cli.io.delimited import Layout, Row
+from optmlm.cli.io.layout import Layout, Row
+from optmlm.preprocessing.notation import is_numeral
 
 ROW_NAMES = "row.names"
 CREDIT = re.compile(r"\s*(# |(sources?|notes?|quelle|fonte|fuente) ?:\s)", re.IGNORECASE)
@@ -18,6 +19,8 @@ TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|summe|gesamt)\W*", re.IGNORECASE
 SUMMARY = re.compile(
     rf"{TOTAL.pattern}|totals? .*|.* total|\W*(sum|soma|all|average|mean)\W*", re.IGNORECASE
 )
+SURE_ROWS = 10
+"""Two exact sums of so many rows are no chance."""
 
 
 def find_header(sample: list[Row], layout: Layout, is_first: bool) -> tuple[int, list[str]]:
@@ -25,7 +28,7 @@ def find_header(sample: list[Row], layout: Layout, is_first: bool) -> tuple[int,
     n_comments = next((i for i, (_, cells) in enumerate(sample) if not is_comment(cells[0])), 0)
     if n_comments and layout.separator == " " and not is_first:
         last = [cell for cell in sample[n_comments - 1][1] if cell not in ("#", "%", "")]
-        if len(last) == _width(first := sample[n_comments][1]) and numerals.is_numeral(first[0]):
+        if len(last) == _width(first := sample[n_comments][1]) and is_numeral(first[0]):
             return n_comments - 1, last  # as NumPy writes it
         return n_comments, first
     if _has_row_names(sample, layout):
@@ -52,7 +55,7 @@ def _has_row_names(sample: list[Row], layout: Layout) -> bool:
         and {len(cells) for cells in rows} == {_width(names) + 1} == {len(names) + 1}
         and any(cells[-1].strip() for cells in rows)
         and len({cells[0] for cells in rows}) == len(rows)
-        and (layout.starts_with_quotes or any(map(numerals.is_numeral, rows[0])))
+        and (layout.starts_with_quotes or any(map(is_numeral, rows[0])))
     )
 
 
@@ -69,7 +72,7 @@ def _header_position(sample: list[Row]) -> int:
 
     position = next(filter(could_be_header, range(len(sample))))
     # Numbers are no header: the row above is one, and the rows are too wide for it.
-    numbers = sum(map(numerals.is_numeral, sample[position][1]))
+    numbers = sum(map(is_numeral, sample[position][1]))
     return position - 1 if position and numbers > usual and widths[position - 1] else position
 
 
@@ -99,34 +102,71 @@ def remarks(cells: pd.DataFrame, header: Sequence[str]) -> dict[int, str]:
     return dict.fromkeys(notes, "a note") | dict.fromkeys(repeats, "the header again")
 
 
-def without_totals(numbers: pd.DataFrame, words: pd.DataFrame, source: str) -> pd.Index:
-    """The lines to keep. A first or last row that sums up the others is left out if `words` call
-    it a total. Where only its numbers or only its words suggest one, it is pointed out."""
+def summary_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    """Those that may be totals: the rows at the ends, and any with that word."""
+    found = np.zeros(len(cells), bool)
+    found[:1] = found[-2:] = True
+    for _, column in cells.loc[:, cells.dtypes == np.dtype(object)].items():
+        if "total" in " ".join(column.to_numpy()).lower():
+            found |= column.str.contains("total", case=False).to_numpy(bool)
+    return cells[found]
+
+
+def without_totals(numbers: pd.DataFrame, summaries: pd.DataFrame, source: str) -> pd.Index:
+    """The lines to keep. A first or last row that sums up the others is left out if its cells in
+    `summaries` call it a total, or if its sums can be no chance. Other signs are pointed out."""
+    numbers = _without_subtotals(numbers, summaries, source)
     lines, values = numbers.index, numbers.to_numpy()
     for at in (-1, -1, 0):  # a row of means may follow the sums
         if len(values) < 4:
             break
         others = slice(None, -1) if at else slice(1, None)
-        row, sums, line = values[at], values[others].sum(axis=0), lines[at]
-        for j in np.flatnonzero(np.isnan(sums)):
-            sums[j] = np.nansum(values[others, j])
-        cells = list(map(str, words.loc[line])) if line in words.index else []
-        named = any(map(SUMMARY.fullmatch, cells))
-        filled = np.abs(row) > 0
-        agree = np.isclose(row, sums, rtol=1e-3, atol=0)
-        if named:
+        row, sums, line = values[at], _sums(values[others]), lines[at]
+        cells = list(map(str, summaries.loc[line])) if line in summaries.index else []
+        expected = [sums]
+        if named := any(map(SUMMARY.fullmatch, cells)):
             above = values[:-2] if at else values[1:]
-            for means in (sums / (len(values) - 1), np.nansum(above, axis=0) / len(above)):
-                agree |= np.isclose(row, means, rtol=1e-3, atol=0)
-        if not filled.any() or 2 * (agree & filled).sum() < filled.sum():
+            expected += [sums / (len(values) - 1), _sums(above) / len(above)]
+        if not _mostly_equal(row, *expected):
             if any(map(TOTAL.fullmatch, cells)):
                 said = "is called a total, but does not sum up the other rows"
                 say(f"Warning: {source}, line {line} {said}. It is read as data.")
                 break
             continue
-        if not named:
+        n_exact = (np.isclose(row, sums, rtol=1e-12, atol=0) & (row != 0)).sum()
+        if not (named or (n_exact > 1 and len(values) > SURE_ROWS)):
             say(f"Warning: {source}, line {line} holds the sums of the other rows. Is it a total?")
             break
         say(f"{source}, line {line} sums up the other rows, and is left out.")
         lines, values = lines[others], values[others]
     return lines
+
+
+def _without_subtotals(numbers: pd.DataFrame, summaries: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Only if each sums up its group, since a category may be called "total loss"."""
+    subtotals, start = [], 0
+    for line, *cells in summaries[summaries.index.isin(numbers.index)].itertuples():
+        if any("total" in str(cell).lower() and SUMMARY.fullmatch(cell) for cell in cells):
+            at = numbers.index.get_loc(line)
+            if _mostly_equal(numbers.iloc[at].to_numpy(), _sums(numbers.iloc[start:at].to_numpy())):
+                subtotals.append(line)
+            elif 0 < at < len(numbers) - 2:
+                return numbers
+            start = at + 1
+    if len(subtotals) < 2 and not any(line < numbers.index[-2:].min() for line in subtotals):
+        return numbers
+    say(f"{source}: {len(subtotals):,} subtotal(s) are left out, the first at line {subtotals[0]}.")
+    return numbers.drop(subtotals)
+
+
+def _sums(rows: Floats) -> Floats:
+    sums: Floats = rows.sum(axis=0)
+    for j in np.flatnonzero(np.isnan(sums)):  # nansum would copy the whole table
+        sums[j] = np.nansum(rows[:, j])
+    return sums
+
+
+def _mostly_equal(row: Floats, *expected: Floats) -> bool:
+    filled = np.abs(row) > 0
+    agree = np.isclose(row, np.array(expected), rtol=1e-3, atol=0).any(axis=0) & filled
+    return bool(filled.any() and 2 * agree.sum() >= filled.sum())

@@ -3,30 +3,36 @@
 import csv
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from optmlm._utils.files import replacing
 from optmlm.cli.console import printable, say
-from optmlm.cli.io.numerals import is_numeral
-from optmlm.errors import InputError, require_extra
+from optmlm.errors import InputError, SolveError, require_extra
+from optmlm.preprocessing.notation import is_numeral
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".json", ".arff", ".graphml", ".gml", ".gz", ".zip")
 FORMULA = re.compile(r"\s*(=|[-+@].*\w)", re.DOTALL)
 
 
+def is_file(output: Path | None) -> TypeGuard[Path]:
+    """Or else standard output."""
+    return output is not None and str(output) != "-"
+
+
 def require_writable(output: Path | None, *inputs: Path | None, folder: bool = False) -> None:
     """Find out before the work, and never write over an input. With `folder`, it may be one."""
-    if output is None or str(output) == "-":
+    if not is_file(output):
         return
     if output.is_dir() and not folder:
         raise InputError(f"Cannot write {output}: it is a folder. Give a file name.")
@@ -75,20 +81,30 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
     """CSV to standard output, or by its extension to a file that appears only when it is whole."""
-    if path is None or str(path) == "-":
+    if not is_file(path):
         shown = map(_spelt_out, chunks) if sys.stdout.isatty() else _watched(chunks, "the output")
         _write_delimited(shown, sys.stdout, ",")
         return
     require_table_file(path)
-    suffix = path.suffix.lower()
+    suffix, rest = path.suffix.lower(), iter(chunks)
     with replacing(path) as draft:
-        if suffix == ".parquet":
-            _write_parquet(iter(chunks), draft)
-        elif suffix == ".xlsx":
-            _write_workbook(iter(chunks), draft)
-        else:
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                _write_delimited(_watched(chunks, path), file, "\t" if suffix == ".tsv" else ",")
+        chunks = chain([next(rest)], rest)  # so a failure below has finished rows behind it
+        try:
+            if suffix == ".parquet":
+                _write_parquet(chunks, draft)
+            elif suffix == ".xlsx":
+                _write_workbook(chunks, draft)
+            else:
+                with draft.open("w", encoding="utf-8", newline="") as file:
+                    _write_delimited(
+                        _watched(chunks, path), file, "\t" if suffix == ".tsv" else ","
+                    )
+        except SolveError as error:
+            if not draft.is_file():  # a device has had its rows
+                raise
+            names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in count())
+            kept = shutil.move(draft, next(name for name in names if not name.exists()))
+            raise SolveError(f"{error} The finished rows are in {kept}.") from error
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
@@ -166,6 +182,6 @@ def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
                 room -= 1
     finally:
         book.save(packed)  # it also removes the library's own drafts
-    path.write_bytes(packed.getvalue())  # a full disk would leave the library's archive half open
+        path.write_bytes(packed.getvalue())  # a full disk would leave its archive half open
     if len(book.worksheets) > 1:
         say(f"A sheet holds {SHEET_ROWS:,} rows, so {path.name} has {len(book.worksheets)} sheets.")

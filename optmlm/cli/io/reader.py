@@ -1,5 +1,6 @@
 """From a table's cells to typed columns. What becomes of those is the Preprocessor's business."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,15 +9,19 @@ import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import numerals
-from optmlm.cli.io.cell_types import with_digits
-from optmlm.cli.io.dates import Dates
+from optmlm.cli.io.cell_types import warn_of_twins, with_digits
+from optmlm.cli.io.dates import DateReader
+from optmlm.cli.io.layout import BareNA
 from optmlm.cli.io.tables import Table
 from optmlm.errors import alternatives
 from optmlm.preprocessing import Preprocessor
+from optmlm.preprocessing.notation import is_missing
 
 NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 LINES_SHOWN = 10
+PLAIN_CODE = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?|true|false", re.IGNORECASE)
+"""A class as a program writes a number or a boolean. Beside these, NA is no class."""
+MAYBE_CLASSES = ("none", "-", "--", "–", "—")
 
 
 @dataclass
@@ -42,14 +47,14 @@ class Reader:
         self.table, self.lenient = table, bool(drop_incomplete)
         if drop_incomplete is False:
             table.remedy = "Fix the cell, or pass --drop-incomplete."
-        self._dates: dict[str, Dates] = defaultdict(lambda: Dates(table))
+        self._dates: dict[str, DateReader] = defaultdict(lambda: DateReader(table))
         self._dropped, self._mentioned = Lines(), set[tuple[str, bool]]()
 
     def typed(
         self, chunk: pd.DataFrame, types: Mapping[str, str], required: Collection[str] = ()
     ) -> tuple[pd.DataFrame, dict[str, str]]:
-        """Every row, with NaN for a gap or a bad cell, and each bad column's first fault. In a
-        `required` column of numbers, a gap is a fault."""
+        """Every row, with NaN for a missing or bad cell, and each bad column's first fault. In a
+        `required` column of numbers, a missing value is a fault."""
         numeric = [name for name, kind in types.items() if kind in ("number", "boolean")]
         columns = {name: self.table.column(name) for name in types}
         is_text = chunk.dtypes == np.dtype(object)
@@ -70,19 +75,21 @@ class Reader:
                 places, distinct = pd.factorize(cells[name])
                 texts = np.array([cell.strip() or None for cell in distinct], object)
                 others[name] = pd.Series(texts[places], chunk.index, object)
+                if "NA" in distinct:
+                    others[name] = others[name].mask(is_bare_na(cells[name]), None)
         typed = pd.concat([values, pd.DataFrame(others, chunk.index)], axis=1) if others else values
         return typed[list(types)], {} if self.lenient else faults
 
     def _durations(self, cells: pd.Series) -> tuple[pd.Series, str | None]:
         values = pd.to_timedelta(cells.where(cells.str.contains(":")), errors="coerce")
         for line, cell in cells[values.isna()].items():
-            if not numerals.is_gap(cell):
+            if not is_missing(cell):
                 place = self.table.place(line, str(cells.name))
                 return values, f"{place}: {cell!r} is not a duration like 1:30:00."
         return values, None
 
     def complete(self, values: pd.DataFrame) -> pd.DataFrame:
-        """With --drop-incomplete, only the rows without a gap."""
+        """With --drop-incomplete, only the rows without a missing value."""
         if not self.lenient:
             return values
         incomplete = values.isna().any(axis=1)
@@ -95,17 +102,20 @@ class Reader:
         """The rows to predict, with a column for each of the fit's `names`. Those without a type
         are ones that the fit left out."""
         records = dict(zip(names, fit.columns, strict=True))
-        # A model of format 1 has no mean to stand in for a gap.
+        # A model of format 1 has no mean to stand in for a missing value.
         required = [name for name in types if np.isnan(getattr(records[name], "mean", 0))]
         values, faults = self.typed(chunk, types, required)
         self.table.refuse(faults)
         for j, known in fit.categories.items():
+            if "NA" in known and not records[names[j]].n_gaps:  # so its training file spelt it
+                is_na = is_bare_na(chunk[self.table.column(names[j])])
+                values.loc[is_na, names[j]] = "NA"
             cells = values[names[j]]
             unseen = cells[cells.notna() & (fit.codes(j, cells) < 0)]
-            gaps = unseen.map(numerals.is_gap).astype(bool)  # as pandas read NA for the fit
-            values.loc[unseen.index if self.lenient else unseen.index[gaps], names[j]] = None
+            marks = unseen.map(is_missing).astype(bool)  # as pandas read NA for the fit
+            values.loc[unseen.index if self.lenient else unseen.index[marks], names[j]] = None
             which = f", which has {alternatives(known)}" * (len(known) <= 12)
-            self._mention(unseen[~gaps], which)
+            self._mention(unseen[~marks], which)
         if not self.lenient:
             for name in values.columns[values.isna().any()]:
                 if not records[name].n_gaps:
@@ -113,16 +123,17 @@ class Reader:
         return self.complete(values).reindex(columns=names)
 
     def _mention(self, cells: pd.Series, which: str) -> None:
-        """Once a column, for gaps and for categories."""
+        """Once a column, for missing values and for categories."""
         if self.lenient or cells.empty:
             return
-        name, is_gap = str(cells.name), bool(pd.isna(cells.iloc[0]))
-        if (name, is_gap) not in self._mentioned:
-            self._mentioned.add((name, is_gap))
+        name, is_empty = str(cells.name), bool(pd.isna(cells.iloc[0]))
+        if (name, is_empty) not in self._mentioned:
+            self._mentioned.add((name, is_empty))
             place = self.table.place(cells.index[0], self.table.column(name))
+            value = "a missing value" if is_empty else repr(cells.iloc[0])
             say(
-                f"Warning: {place}: {'a gap' if is_gap else repr(cells.iloc[0])} was not in the "
-                f"training data{which}. A neutral value stands in, here and in any such row below."
+                f"Warning: {place}: {value} was not in the training data{which}. A neutral value "
+                "stands in, here and in any such row below."
             )
 
     def limits(self, chunk: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -135,3 +146,25 @@ class Reader:
     def report(self, fate: str) -> None:
         if (lines := self._dropped).count:
             say(f"{self.table.source}: {lines.count:,} incomplete row(s) {fate}: {lines}.")
+
+
+def is_bare_na(cells: pd.Series) -> pd.Series:
+    return pd.Series([isinstance(cell, BareNA) for cell in cells], cells.index, bool)
+
+
+def class_labels(cells: pd.Series, flag: str | None = None) -> pd.Series:
+    """As typed, with None where one is missing. `flag` is how the user can name such a mark."""
+    labels = cells.str.strip().astype(object).where(cells.notna() & ~is_bare_na(cells), "")
+    classes = [label for label in labels.unique() if label]
+    marks = [label for label in classes if is_missing(label) and label.lower() not in MAYBE_CLASSES]
+    others = [label for label in classes if label not in marks]
+    where = f"in column {cells.name!r}"
+    if marks and all(PLAIN_CODE.fullmatch(label) for label in others):
+        say(f"{marks[0]!r} is read as missing {where}, whose classes are no words.")
+        labels, classes = labels.mask(labels.isin(marks), ""), others
+    warn_of_twins(pd.Series(classes, dtype=object), where)
+    for label in classes:
+        if is_missing(label) or (flag and label in ("-1", "-1.0")):
+            remedy = f"pass {flag}={label}" if flag else "leave its cells empty"
+            say(f"Warning: {label!r} counts as a class. If it is none, {remedy}")
+    return labels.mask(labels == "", None)

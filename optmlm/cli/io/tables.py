@@ -1,54 +1,69 @@
 """The one way in for tables. Cells stay as typed, unless a verb expects numbers."""
 
+import pickle
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import margins, numerals
-from optmlm.cli.io.delimited import SAMPLE_LINES, Block, Layout, delimited_blocks
-from optmlm.cli.io.number_columns import NumberColumns
-from optmlm.cli.io.typed_formats import arff_blocks, parquet_blocks, workbook_blocks
+from optmlm.cli.io import margins
+from optmlm.cli.io.formats.arff import arff_blocks
+from optmlm.cli.io.formats.delimited import SAMPLE_LINES, delimited_blocks
+from optmlm.cli.io.formats.parquet import parquet_blocks
+from optmlm.cli.io.formats.xlsx import xlsx_blocks
+from optmlm.cli.io.layout import Block, Layout
+from optmlm.cli.io.numbers import NumberReader, evident_mark
 from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
+from optmlm.preprocessing.notation import OTHER_MARK, is_numeral
 
 CHUNK_CELLS, CHUNK_ROWS = 500_000, 50_000
 MOST_FAULTS_SHOWN = 50
 GRAPH_SUFFIXES = (".graphml", ".gml", ".net", ".paj", ".mtx")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Likely:
-    """What to try first, where the user has named nothing for this file."""
+class Role:
+    """What a table is to a verb that reads several."""
 
+    flag: str = "--"
+    """How its own format flags start."""
     sheets: Sequence[str] = ()
     separator: str | None = None
+    decimal: str | None = None
+    """These three are tried where no flag of its own says otherwise, and apply if they fit."""
 
 
 class Table:
     """A table that is read once, a chunk at a time. Chunks are indexed by line number."""
 
-    def __init__(self, path: Path, dialect: Dialect, likely: Likely | None = None) -> None:
-        if dialect.decimal not in (None, *numerals.OTHER_MARK):
-            raise InputError(f"--decimal must be '.' or ',', not {dialect.decimal!r}.")
-        if dialect.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order must be dmy or mdy, not {dialect.date_order!r}.")
-        self.date_order = dialect.date_order
+    def __init__(self, path: Path, dialect: Dialect, role: Role | None = None) -> None:
+        self._role = role = role or Role()
+        self.flag, self.date_order = role.flag, dialect.date_order
+        if dialect.decimal not in (None, *OTHER_MARK):
+            raise InputError(f"{self.flag}decimal must be '.' or ',', not {dialect.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"{self.flag}date-order must be dmy or mdy, not {self.date_order!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
-        self._layout = layout = Layout(self.source, decimal=dialect.decimal)
-        self._numbers, first = NumberColumns(layout), dialect.header_line or 1
-        self._blocks = _blocks(path, dialect, layout, likely or Likely())
+        self.check: Callable[[pd.DataFrame], object] | None = None
+        """If it is set, every chunk must pass it before the first is handed out."""
+        self._layout = layout = Layout(self.source, self.flag, decimal=dialect.decimal)
+        self._blocks, first = _blocks(path, dialect, layout, role), dialect.header_line or 1
         rows = (row for row in next(self._blocks) if row[0] >= first and "".join(row[1]).strip())
         if not (sample := list(islice(rows, SAMPLE_LINES))):
             raise InputError(f"{self.source} is empty.")
+        self._numbers = NumberReader(layout)
         position, names = margins.find_header(sample, layout, bool(dialect.header_line))
         self.header_line: int = sample[position][0]
         self._sample = sample[position + 1 :]
@@ -58,7 +73,7 @@ class Table:
         if not layout.separator:  # a sheet's rows end at their last cell
             self._header += [""] * (max(len(row) for _, row in sample[position:]) - len(names))
         self.columns = [name for name in self._header if name]
-        self._unchecked = set() if dialect.decimal else set(self.columns)
+        self._unchecked = set() if layout.decimal else set(self.columns)
         self.sheet, self.categorical = layout.sheet, layout.categorical
         layout.first_line = self._sample[0][0] if self._sample else self.header_line + 1
         layout.width = len(self._header)
@@ -87,35 +102,40 @@ class Table:
         if matches:
             return matches[0]
         problem = f"{self.source}, line {self.header_line}: no column is named {name!r}."
-        if not np.isnan([numerals.parse(each, ".") for each in self.columns]).any():
-            raise InputError(f"{problem} It holds numbers: add a header, or pass --header-line.")
+        if all(map(is_numeral, self.columns)):
+            advice = f"add a header, or pass {self.flag}header-line"
+            raise InputError(f"{problem} It holds numbers: {advice}.")
         nearest = get_close_matches(name, self.columns, n=1, cutoff=0.75)
         if nearest and len(self.columns) > 1:  # one column is a sign of the wrong separator
             raise InputError(f"{problem} Did you mean {nearest[0]!r}?")
         shown = ", ".join(map(repr, self.columns[:8])) + ", ..." * (len(self.columns) > 8)
         raise InputError(
-            f"{problem} The header has {shown}: if that is wrong, pass --separator or "
-            "--header-line."
+            f"{problem} The header has {shown}: if that is wrong, pass {self.flag}separator or "
+            f"{self.flag}header-line."
         )
 
     def expect_numbers(self, columns: Collection[str]) -> None:
         """From the next chunk on, these come as numbers wherever they plainly are."""
         self._layout.numeric = at = {j for j, name in enumerate(self._header) if name in columns}
         cells = (cell for _, row in self._sample for j, cell in enumerate(row) if j in at)
-        self._layout.decimal = self._layout.decimal or numerals.evident_mark(cells)
+        self._layout.decimal = self._layout.decimal or evident_mark(cells) or self._role.decimal
 
     def chunks(self, needed: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
         """The rows of data. In the `needed` columns, by default all, formulas must have values."""
+        chunks = self._chunks(needed)
+        return read_ahead(chunks, self.check) if self.check else chunks
+
+    def _chunks(self, needed: Collection[str] | None) -> Iterator[pd.DataFrame]:
         unnamed = [position for position, name in enumerate(self._header) if not name]
-        unmentioned, first_gap, last_line = set(unnamed), np.inf, 0
+        unmentioned, first_empty, last_line = set(unnamed), np.inf, 0
         for cells in map(self._framed, self._blocks):
             self._require_values(self.columns if needed is None else needed)
             empty = margins.empty_rows(cells)
-            first_gap = min([first_gap, *empty[:1]])
+            first_empty = min([first_empty, *empty[:1]])
             if (cells := self._data_rows(cells.drop(empty) if len(empty) else cells)).empty:
                 continue
-            if last_line < first_gap < cells.index[-1]:  # it shifts the output against the input
-                say(f"{self.source}: empty rows are left out, the first at line {first_gap}.")
+            if last_line < first_empty < cells.index[-1]:  # it shifts the output against the input
+                say(f"{self.source}: empty rows are left out, the first at line {first_empty}.")
             for position in sorted(unmentioned):
                 if "".join(cells[position]).strip():
                     say(f"{self.source}: column {position + 1} has no name, and is left out.")
@@ -151,7 +171,9 @@ class Table:
         if "".join(cells[width:]).strip():
             if margins.CREDIT.match(note := separator.join(cells)):
                 return [note] + [""] * (width - 1)
-            advice = f"Put quotes round a cell that holds {separator!r}, or pass --separator."
+            advice = (
+                f"Put quotes round a cell that holds {separator!r}, or pass {self.flag}separator."
+            )
             raise InputError(
                 f"{self.source}, line {line} has {len(cells)} cells, and the header has {width}. "
                 + (advice if separator else "Name that column, or clear the cell.")
@@ -170,28 +192,19 @@ class Table:
     def numbers_and_faults(
         self, chunk: pd.DataFrame, names: Sequence[str], optional: Collection[str]
     ) -> tuple[pd.DataFrame, dict[str, str]]:
-        """Each bad column has its first fault. In an `optional` one, a gap is none."""
+        """Each bad column has its first fault. In an `optional` one, a missing value is none."""
         columns = [self.column(name) for name in names]
         if len(set(columns)) < len(columns):
             twice = Counter(columns).most_common(1)[0][0]
             raise InputError(f"{self.source}: column {twice!r} is asked for twice.")
-        with_gaps = {c for c, name in zip(columns, names, strict=True) if name in optional}
-        values, faults = self._numbers.read(chunk[columns], with_gaps)
-        self._warn_of_thousands(columns)
-        return pd.DataFrame(values, chunk.index, list(names), copy=False), faults
-
-    def _warn_of_thousands(self, columns: Sequence[str]) -> None:
-        """Once a column, where the separator or another column has made the point decimal."""
-        for name in (name for name in columns if name in self._unchecked):
+        may_be_missing = {c for c, name in zip(columns, names, strict=True) if name in optional}
+        values, faults = self._numbers.read(chunk[columns], may_be_missing)
+        for name in [name for name in columns if name in self._unchecked]:
             self._unchecked.remove(name)
             j = self._header.index(name)
-            cell = numerals.likely_thousands([row[j] for _, row in self._sample if j < len(row)])
-            if cell and self._layout.usual_mark == ".":
-                say(
-                    f"Warning: {self.source}, column {name!r}: {cell!r} is read as "
-                    f"{numerals.parse(cell, '.'):g}. If the mark groups thousands, remove it, or "
-                    "pass --decimal ,"
-                )
+            sampled = {line: row[j] for line, row in self._sample if j < len(row)}
+            self._numbers.require_evident_point(name, sampled)
+        return pd.DataFrame(values, chunk.index, list(names), copy=False), faults
 
     def refuse(self, faults: Mapping[str, str], remedy: str | None = None) -> None:
         """One error for all the bad columns, if there are any."""
@@ -211,7 +224,20 @@ class Table:
         return self._layout.place(line, column)
 
 
-def _blocks(path: Path, dialect: Dialect, layout: Layout, likely: Likely) -> Iterator[Block]:
+def read_ahead(chunks: Iterable[T], check: Callable[[T], object]) -> Iterator[T]:
+    """The chunks, once all are read and checked, so that a bad cell far down costs no work. They
+    wait on disk, since memory must not follow the rows and a pipe cannot be read twice."""
+    with TemporaryFile() as spool:
+        for chunk in chunks:
+            check(chunk)
+            pickle.dump(chunk, spool, pickle.HIGHEST_PROTOCOL)
+        end = spool.tell()
+        spool.seek(0)
+        while spool.tell() < end:
+            yield pickle.load(spool)
+
+
+def _blocks(path: Path, dialect: Dialect, layout: Layout, role: Role) -> Iterator[Block]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
         raise InputError(f"Cannot read a {suffix} file. Save {path} as CSV, Parquet or .xlsx.")
@@ -222,5 +248,5 @@ def _blocks(path: Path, dialect: Dialect, layout: Layout, likely: Likely) -> Ite
     if suffix == ".parquet":
         return parquet_blocks(path, layout)
     if suffix in (".xlsx", ".xlsm"):
-        return workbook_blocks(path, dialect.sheet, layout, likely.sheets)
-    return delimited_blocks(path, dialect, layout, likely.separator)
+        return xlsx_blocks(path, dialect.sheet, layout, role.sheets)
+    return delimited_blocks(path, dialect, layout, role.separator)

@@ -10,7 +10,7 @@ import pandas as pd
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.cli.console import say
 from optmlm.cli.io.cell_types import type_of
-from optmlm.cli.io.margins import ROW_NAMES, without_totals
+from optmlm.cli.io.margins import ROW_NAMES, summary_rows, without_totals
 from optmlm.cli.io.tables import CHUNK_CELLS, CHUNK_ROWS, Table
 from optmlm.cli.ranging.anchors import ANCHOR, SIGMA, columns_called, require_positive
 from optmlm.errors import InputError, unknown
@@ -87,7 +87,7 @@ def _wide(
     carried = [name for name in table.columns if name in keys + others and name not in heard]
     for chunk in chain([first], chunks):
         ranges, ids = _numbers(table, chunk, heard, []), chunk[carried]
-        lines = without_totals(ranges, ids, table.source)
+        lines = without_totals(ranges, summary_rows(ids), table.source)
         ranges, ids = ranges.loc[lines], ids.loc[lines]
         yield RangeChunk(ids, ranges.set_axis(names, axis=1).set_axis(_labels(ids)))
 

@@ -5,62 +5,32 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass, field
 from io import BytesIO
-from itertools import chain, islice, tee
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from packaging.version import Version
 
-from optmlm.cli.io import numerals
+from optmlm.cli.io.layout import BareNA, Block, Layout, Row, decoding
+from optmlm.cli.io.numbers import are_usable, evident_mark
 from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
-
-Row = tuple[int, list[str]]
-Block: TypeAlias = Iterable[Row] | pd.DataFrame
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is more likely part of the cells
 SAMPLE_LINES = 200
 # Before 3.1, pandas' default may miss a float's last digit.
 EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
-
-
-@dataclass
-class Layout:
-    """What is known of a table so far. A format's reader yields the rows from the top, in which
-    to find the header, and then blocks as this describes them: by position, indexed by line."""
-
-    source: str
-    separator: str = ""
-    sheet: str | None = None
-    starts_with_quotes: bool = False
-    """Whether the sampled lines all do."""
-    decimal: str | None = None
-    first_line: int = 0
-    width: int = 0
-    n_rows: int = 0
-    numeric: Set[int] = frozenset()
-    """The columns that may come as numbers. The others are text."""
-    categorical: Set[str] = frozenset()
-    """The columns that the file declares to hold categories."""
-    uncomputed: dict[int, int] = field(default_factory=dict)
-    """By column, the first line with a formula that has no stored value."""
-
-    @property
-    def usual_mark(self) -> str | None:
-        return self.decimal or ("." if self.separator in (",", " ") else None)
-
-    def place(self, line: int, column: str) -> str:
-        return f"{self.source}, line {line}, column {column!r}"
+MARK = "\ufeff"
+"""It can stand for quotes, since no line that is read has one of its own."""
 
 
 def delimited_blocks(
     path: Path, dialect: Dialect, layout: Layout, likely_separator: str | None
 ) -> Iterator[Block]:
     source = layout.source
-    lines = chain.from_iterable(_decoded(path, source, dialect.encoding))
+    lines = chain.from_iterable(_decoded(path, layout, dialect.encoding))
     sample, named = list(islice(lines, SAMPLE_LINES)), dialect.separator
     likely = _named_separator(likely_separator) if likely_separator else ""
     chosen = _best_separator(sample, likely) if named is None else _named_separator(named)
@@ -71,15 +41,25 @@ def delimited_blocks(
     top, rest = tee(chain(sample, lines))
     yield _rows(top, 1, form, source)
     del top  # it would keep every line that is read
-    line, remaining = layout.first_line, islice(rest, layout.first_line - 1, None)
+    line = layout.first_line
+    remaining: Iterator[str] = islice(rest, line - 1, None)
+    quoted = _quoted_columns(sample, line, form)
+    if quoted:
+        quoted_na = re.compile(rf'(?<![^{re.escape(chosen)} ])"NA"(?![^{re.escape(chosen)}\r\n])')
+        remaining = (quoted_na.sub(f'"NA{MARK}"', t) if '"NA"' in t else t for t in remaining)
     while block := list(islice(remaining, layout.n_rows)):
         try:
             cells = _typed(block, form, layout, layout.numeric)
         except (ValueError, OverflowError):
             rows = list(islice(_rows(chain(block, remaining), line, form, source), len(block)))
-            yield rows
+            yield [(n, [_unmarked(c, j in quoted) for j, c in enumerate(row)]) for n, row in rows]
             line = rows[-1][0] + 1 + len(re.findall(r"\r\n?|\n", " ".join(rows[-1][1])))
         else:
+            if quoted and "NA" in "".join(block):
+                for j in cells.columns[cells.dtypes == "object"]:
+                    cells[j] = pd.Series(
+                        [_unmarked(c, j in quoted) for c in cells[j]], dtype=object
+                    )
             yield cells.set_axis(cells.index + line)
             line += len(block)
 
@@ -103,9 +83,9 @@ def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd
     )
     if cells.shape != (len(lines), layout.width):
         raise ValueError("A row has another width, or several lines.")
-    if words := {j for j in numeric if not numerals.are_usable(cells[j])}:
+    if words := {j for j in numeric if not are_usable(cells[j])}:
         cells = _typed(lines, form, layout, numeric - words)
-        if not layout.decimal and numerals.evident_mark(cells[list(words)].to_numpy().flat):
+        if not layout.decimal and evident_mark(cells[list(words)].to_numpy().flat):
             raise ValueError("These numbers may show another decimal mark, for every column.")
     return cells
 
@@ -131,26 +111,38 @@ def _rows(lines: Iterable[str], line: int, form: Any, source: str) -> Iterator[R
         raise InputError(f"{source}, line {line}: {problem}. Check the quotes there.") from error
 
 
-def _decoded(path: Path, source: str, encoding: str | None) -> Iterator[list[str]]:
-    piped, encoding = str(path) == "-", encoding or "UTF-8"
+def _decoded(path: Path, layout: Layout, encoding: str | None) -> Iterator[list[str]]:
+    piped = str(path) == "-"
     target = sys.stdin.fileno() if piped else path
-    try:
-        with open(target, encoding=encoding, newline="", closefd=not piped) as file:
-            while lines := file.readlines(2**14):
-                if "\0" in (text := "".join(lines)):
-                    raise UnicodeError
-                yield [line.removeprefix("\ufeff") for line in lines] if "\ufeff" in text else lines
-    except LookupError as error:
-        raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
-    except UnicodeError as error:
-        advice = "Save it as UTF-8, or pass its --encoding, such as cp1252 or utf-16."
-        raise InputError(f"{source} is not {encoding} text. {advice}") from error
+    with (
+        decoding(layout, encoding) as codec,
+        open(target, encoding=codec, newline="", closefd=not piped) as file,
+    ):
+        while lines := file.readlines(2**14):
+            if "\0" in (text := "".join(lines)):
+                raise UnicodeError
+            yield [line.replace(MARK, "") for line in lines] if MARK in text else lines
+
+
+def _quoted_columns(sample: list[str], first_line: int, form: Any) -> set[int]:
+    """Those with all their text in quotes, as R writes it. There a bare NA is a missing value."""
+    header, rows = "".join(sample[: first_line - 1][-1:]), "".join(sample[first_line - 1 :])
+    if '"' not in header + rows:
+        return set()
+    skeleton = re.sub(r'("[^"]*(?:"|$))+', MARK, rows).splitlines()
+    columns = zip_longest(*csv.reader(skeleton, **form), fillvalue="")
+    usual = {MARK} if header.startswith('"') else set()  # for a column with only NA so far
+    return {j for j, cells in enumerate(columns) if {*cells, *usual} - {"", "NA"} == {MARK}}
+
+
+def _unmarked(cell: str, is_quoted_column: bool) -> str:
+    return BareNA(cell) if cell == "NA" and is_quoted_column else cell.removesuffix(MARK)
 
 
 def _named_separator(name: str) -> str:
     separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(name, name)
     if len(separator) != 1 or separator in '"\r\n':
-        raise InputError(f"--separator must be one character, 'tab' or 'space', not {name!r}.")
+        raise InputError(f"A separator must be one character, 'tab' or 'space', not {name!r}.")
     return separator
 
 

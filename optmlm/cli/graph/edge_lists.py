@@ -1,4 +1,4 @@
-"""Graphs and their labels, from tables. Ids and labels stay as typed."""
+"""Edge lists and label tables. Ids and labels stay as typed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,15 +8,14 @@ import pandas as pd
 from scipy import sparse
 
 from optmlm.cli.console import say
-from optmlm.cli.io.cell_types import warn_of_twins
 from optmlm.cli.io.margins import ROW_NAMES
+from optmlm.cli.io.reader import class_labels, is_bare_na
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 
 EDGE_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("u", "v")]
 USUAL_NAMES = {"node", "id", "name", "label", "class", *(n for pair in EDGE_ENDS for n in pair)}
-LIKELY_BLANKS = {"-1", "-1.0", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 def read_edges(
@@ -33,10 +32,10 @@ def read_edges(
         _require_header(table, ends, np.array([]))
         raise InputError(
             f"{table.source}: which of {', '.join(map(repr, ends))} are the edges' ends? Name "
-            "them 'source' and 'target', or pass --weight for a third column."
+            "them 'source' and 'target', or pass --edge-weight for a third column."
         )
     if unused := [name for name in others if name not in ends and not weight]:
-        say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --weight.")
+        say(f"{table.source}: every edge has weight 1. To use {unused[0]!r}, pass --edge-weight.")
     table.expect_numbers({weight} - {*ends} if weight else ())
     pairs: list[pd.DataFrame] = []
     values = []
@@ -87,10 +86,11 @@ def read_label_table(table: Table, node: str | None, target: str | None) -> pd.D
     if not node or not target or node == target:
         raise InputError(
             f"{table.source} needs a column of nodes and one of labels. Name them 'node' and "
-            "'label', or pass --id and --target."
+            f"'label', or pass --id and --target. See also {table.flag}separator."
         )
     cells = pd.concat(chunk[[node, target]] for chunk in table.chunks([node, target]))
-    return pd.concat([_ids(table, cells, node), cells[target].str.strip()], axis=1)
+    labels = cells[target].str.strip().mask(is_bare_na(cells[target]), "")
+    return pd.concat([_ids(table, cells, node), labels], axis=1)
 
 
 def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Series:
@@ -113,14 +113,10 @@ def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Seri
 
 def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
     """None where a cell is empty, or is the mark that the user named."""
-    cells, mark = cells.str.strip(), "" if unlabelled is None else str(unlabelled)
-    whole = mark.removesuffix(".0")  # a column with gaps is often saved as floats
-    labels = cells.astype(object).where(~cells.isin(["", mark, whole, f"{whole}.0"]), None)
-    warn_of_twins(labels.dropna(), f"in column {labels.name!r}")
-    for label in labels.dropna().unique():
-        if label.lower() in LIKELY_BLANKS:
-            say(f"Warning: {label!r} counts as a class. If it is none, pass --unlabelled={label}")
-    return labels
+    mark = "" if unlabelled is None else str(unlabelled)
+    whole = mark.removesuffix(".0")  # a column with missing values is often saved as floats
+    is_marked = cells.str.strip().isin([mark, whole, f"{whole}.0"] if mark else [])
+    return class_labels(cells.mask(is_marked, ""), "--unlabelled")
 
 
 def _first_line(holds: pd.Series) -> int | None:
