@@ -52,7 +52,8 @@ def read_features(table: Table, names: pd.Index, data: DataTable, target: str) -
     if X.index.has_duplicates:
         raise InputError(f"{path} has two rows for node {X.index[X.index.duplicated()][0]!r}.")
     if (absent := ~names.isin(X.index)).all():
-        raise InputError(f"{path}: column {node!r} has none of the nodes, such as {names[0]!r}.")
+        problem = f"column {node!r} has none of the nodes, such as {names[0]!r}"
+        raise InputError(f"{path}: {problem}. See --id and {table.flag}separator.")
     if absent.any():
         say(f"Warning: {path} has no row for {absent.sum():,} nodes, such as {names[absent][0]!r}.")
     return node_features(X.reindex(names), None, names)

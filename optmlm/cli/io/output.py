@@ -86,9 +86,8 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
         _write_delimited(shown, sys.stdout, ",")
         return
     require_table_file(path)
-    suffix, rest = path.suffix.lower(), iter(chunks)
+    suffix, chunks = path.suffix.lower(), iter(chunks)
     with replacing(path) as draft:
-        chunks = chain([next(rest)], rest)  # so a failure below has finished rows behind it
         try:
             if suffix == ".parquet":
                 _write_parquet(chunks, draft)
@@ -100,7 +99,7 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
                         _watched(chunks, path), file, "\t" if suffix == ".tsv" else ","
                     )
         except SolveError as error:
-            if not draft.is_file():  # a device has had its rows
+            if not (draft.is_file() and draft.stat().st_size):
                 raise
             names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in count())
             kept = shutil.move(draft, next(name for name in names if not name.exists()))
@@ -169,9 +168,10 @@ def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
         text.data_type = "s"  # else text that starts with = is stored as a formula
         return text
 
+    first = next(chunks)
     book, room, packed = Workbook(write_only=True), 0, BytesIO()
     try:
-        for chunk in chunks:
+        for chunk in chain([first], chunks):
             require_cells(chunk, [], path)
             for row in chunk.itertuples(index=False):
                 if not room:
