@@ -7,8 +7,8 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from threading import RLock, Timer
+from functools import cache, partial
+from threading import Timer
 from typing import Any
 
 import typer
@@ -21,9 +21,6 @@ SOLVED = {"optimal", "locally_optimal"}
 PATIENCE = 0.3
 """Seconds before a task gets a bar. A quicker one would only make the terminal flicker."""
 
-_running: list["_Task"] = []
-_drawing = RLock()
-
 
 def printable(text: object) -> str:
     """Control characters spelt out, so that a cell cannot steer the terminal."""
@@ -31,11 +28,10 @@ def printable(text: object) -> str:
 
 
 def say(message: str) -> None:
-    with _drawing:
-        if bars := next((task.bars for task in _running if task.bars), None):
-            bars.console.print(printable(message))  # above the bars
-        else:
-            typer.echo(printable(message), err=True)
+    if _bars.cache_info().currsize:
+        _bars().console.print(printable(message))  # above the bars
+    else:
+        typer.echo(printable(message), err=True)
 
 
 def show(text: str = "") -> None:
@@ -47,10 +43,14 @@ def show_json(report: Any) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    from optmlm.cli.terminal import print_table
+    from rich.table import Column, Table
 
-    cells = ([f"{v:.6g}" if isinstance(v, float) else printable(v) for v in row] for row in rows)
-    print_table(headings, cells)
+    table = Table(*(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(f"{v:.6g}" if isinstance(v, float) else printable(v) for v in row))
+    console = _rich_console(stderr=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
 
 
 def require_solved(statuses: Iterable[str]) -> None:
@@ -97,36 +97,20 @@ def guarded() -> Iterator[None]:
         raise _failure("There is not enough memory. Use fewer rows or reference points.") from error
 
 
-@dataclass(eq=False)
-class _Task:
-    description: str
-    total: int
-    done: int = 0
-    bars: Any = None
-    number: Any = None
+def _rich_console(*, stderr: bool) -> Any:
+    """Names from users' tables pass through here, so nothing is read as markup."""
+    from rich.console import Console  # slow to load, so only where something is drawn
 
-    def draw(self) -> None:
-        from optmlm.cli.terminal import BARS
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
-        with _drawing:
-            if self in _running:
-                self.bars = BARS
-                self.number = BARS.add_task(self.description, total=self.total, completed=self.done)
-                BARS.start()
 
-    def advance(self, steps: int) -> None:
-        with _drawing:
-            self.done += steps
-            if self.bars:
-                self.bars.advance(self.number, steps)
+@cache
+def _bars() -> Any:
+    from rich.progress import MofNCompleteColumn, Progress
 
-    def end(self) -> None:
-        with _drawing:
-            _running.remove(self)
-            if self.bars:
-                self.bars.remove_task(self.number)
-                if not self.bars.tasks:
-                    self.bars.stop()
+    columns, console = Progress.get_default_columns(), _rich_console(stderr=True)
+    plain: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False}
+    return Progress(*columns, MofNCompleteColumn(), console=console, transient=True, **plain)
 
 
 @contextmanager
@@ -135,11 +119,15 @@ def _bar(description: str, total: int) -> Iterator[progress.Advance]:
     if total < 2 or not sys.stderr.isatty():
         yield lambda steps: None
         return
-    _running.append(task := _Task(description, total))
-    timer = Timer(PATIENCE, task.draw)
+    bars = _bars()
+    task = bars.add_task(description, total=total, visible=False)
+    timer = Timer(PATIENCE, lambda: (bars.update(task, visible=True), bars.start()))
+    timer.start()
     try:
-        timer.start()
-        yield task.advance
+        yield partial(bars.advance, task)
     finally:
         timer.cancel()
-        task.end()
+        timer.join()
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.live.stop()

@@ -61,12 +61,9 @@ def locate(
     from optmlm.plotting.axes import picture, require_picture
     from optmlm.plotting.positions import plot_positions
 
-    for path in (output, plot):
-        out.require_writable(path, ranges, anchors)
+    out.require_outputs([output, plot], ranges, anchors)
     out.require_table_file(output)
     require_picture(plot)
-    if output and plot and output.resolve() == plot.resolve():
-        raise InputError("Two outputs have the same name. Give each its own file.")
     own = {name.removeprefix("anchors_"): value for name, value in vars(anchors_dialect).items()}
     places, noise = read_anchors(
         Table(anchors, settings.Dialect(**own), Role("--anchors-", ["anchors"]))

@@ -9,7 +9,6 @@ from typer import Argument, Option
 from optmlm.cli import settings
 from optmlm.errors import InputError, unknown
 
-KIND = "potts-classifier"
 OWN = "The feature table's own."
 
 
@@ -67,30 +66,19 @@ def transduce(
     """
     from optmlm import persistence
     from optmlm.cli.graph import transductions
+    from optmlm.cli.io import output as out
     from optmlm.cli.io.graph_files import is_graph_file
-    from optmlm.cli.io.output import (
-        require_cells,
-        require_table_file,
-        require_writable,
-        write_table,
-    )
-    from optmlm.config import config_or_defaults
     from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.parallel import cluster
     from optmlm.plotting.axes import require_picture
     from optmlm.problem.export import require_format
 
-    source = table or graph.edges
-    if source is None or (table and graph.edges):
-        raise InputError("Give either a table with --target, or --edges with --labels.")
-    outputs = [path for path in (output, suspects, diagnostics, save, plot, export) if path]
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("Two outputs have the same name. Give each its own file.")
-    for path in outputs:
-        require_writable(path, source, graph.labels, graph.features, config_file)
+    source = transductions.one_source(table, graph.edges)
+    outputs = [output, suspects, diagnostics, save, plot, export]
+    out.require_outputs(outputs, source, graph.labels, graph.features, config_file)
     require_picture(plot)
-    require_table_file(output)
-    require_table_file(suspects)
+    out.require_table_file(output)
+    out.require_table_file(suspects)
     sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
     if export:
         require_format(export.suffix.lower(), linear=True)
@@ -101,22 +89,18 @@ def transduce(
 
     own = {name.removeprefix("features_"): value for name, value in vars(features_dialect).items()}
 
-    config = config_or_defaults(config_file)
-    if config.model.get("kind", KIND) != KIND:
-        raise InputError(f"{config_file} is for a {config.kind}. transduce needs kind = {KIND!r}.")
-    data = config.data.overridden(target=target and [target], **vars(columns))
+    prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
+    model, data = transductions.potts_model(config_file, **vars(potts) | {"class_prior": prior})
+    data = data.overridden(target=target and [target], **vars(columns))
     if len(data.target) > 1 or data.weight or data.bounds:
         raise InputError(f"{config_file}: transduce takes one target, and no weight or bounds.")
-    prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
-    flags = settings.given(**vars(potts) | {"class_prior": prior})
-    model = config.of_kind(KIND).estimator(**({"unlabelled": None} | config.arguments | flags))
     if model.method not in ("auto", "potts"):
         _refuse(f"method {model.method!r}", beta=potts.beta is not None)
 
     def check(rows: Any) -> None:
         classes = sorted(set(rows.iloc[:, -1].dropna()))
         added = ["confidence", "status", *(f"probability_{c}" for c in classes if probabilities)]
-        require_cells(rows, added + ["next"] * bool(next_count), output)
+        out.require_cells(rows, added + ["next"] * bool(next_count), output)
         if strangers := sorted((sizes or {}).keys() - set(classes)):
             raise unknown("class", strangers[0], classes, " among the class sizes")
 
@@ -124,12 +108,9 @@ def transduce(
         # Not converging is an error, below.
         with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
             if table and not is_graph_file(table):
-                _refuse("a table of features", labels=graph.labels, edge_weight=graph.weight)
-                _refuse(
-                    "a table of features", undirected=graph.undirected, **vars(graph.labels_dialect)
-                )
-                _refuse("a table of features", directed=graph.directed, features=graph.features)
-                job = transductions.table_job(
+                others = {"edge_weight": graph.weight} | vars(graph) | {"labels_dialect": None}
+                _refuse("a table of features", **others, **vars(graph.labels_dialect))
+                labelling = transductions.transduce_table(
                     model, table, data, drop_incomplete, dialect, check, start
                 )
             else:
@@ -138,28 +119,28 @@ def transduce(
                 _refuse("a graph", drop_incomplete=drop_incomplete)
                 if not graph.features:
                     _refuse("a graph", ignore=columns.ignore, text=columns.text)
-                job = transductions.graph_job(
+                labelling = transductions.transduce_graph(
                     model, source, graph, data, dialect, check, start, settings.Dialect(**own)
                 )
 
         # The labels go first, so that a fault in another output cannot cost them.
-        if job.result.diagnostics.converged:
+        if labelling.result.diagnostics.converged:
             if next_count:
-                job = replace(job, wanted=job.result.next_to_label(next_count))
+                labelling = replace(labelling, wanted=labelling.result.next_to_label(next_count))
             if output or not as_json:
-                write_table([job.table(probabilities)], output)
+                out.write_table([labelling.table(probabilities)], output)
             if suspects:
-                write_table([job.suspects()], suspects)
+                out.write_table([labelling.suspects()], suspects)
             if save:
                 persistence.save(model, save)
-        job.write_diagnostics(diagnostics, as_json)
+        labelling.write_diagnostics(diagnostics, as_json)
         if export:
-            given = job.result.labels[job.result.given]
-            ground_state(job.weights, given, relax=relax, class_sizes=sizes).write(export)
+            given = labelling.result.labels[labelling.result.given]
+            ground_state(labelling.weights, given, relax=relax, class_sizes=sizes).write(export)
         if plot:
-            job.draw(plot)
-        job.require_convergence()
-        job.summarise()
+            labelling.draw(plot)
+        labelling.require_convergence()
+        labelling.summarise()
 
 
 def _by_label(pairs: list[str] | None, read: Callable[[str], Any], usage: str) -> Any:

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from optmlm.cli.console import say
+from optmlm.cli.io.categories import is_bare_na
 from optmlm.cli.io.margins import ROW_NAMES
-from optmlm.cli.io.reader import class_labels, is_bare_na
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
@@ -109,14 +109,6 @@ def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Seri
         )
     rows = pd.concat([known, rows]).drop_duplicates(node).sort_index()
     return rows.set_index(node)[target]
-
-
-def given_labels(cells: pd.Series, unlabelled: Any) -> pd.Series:
-    """None where a cell is empty, or is the mark that the user named."""
-    mark = "" if unlabelled is None else str(unlabelled)
-    whole = mark.removesuffix(".0")  # a column with missing values is often saved as floats
-    is_marked = cells.str.strip().isin([mark, whole, f"{whole}.0"] if mark else [])
-    return class_labels(cells.mask(is_marked, ""), "--unlabelled")
 
 
 def _first_line(holds: pd.Series) -> int | None:

@@ -3,42 +3,35 @@
 from pathlib import Path
 
 from optmlm.cli.console import say, show_json, show_table
-from optmlm.cli.graph.transductions import graph_job
+from optmlm.cli.graph.transductions import one_source, potts_model, transduce_graph
 from optmlm.cli.io.output import records, require_writable
 from optmlm.cli.settings import Evaluated, GraphFlags, NetworkFlags, given
-from optmlm.config import config_or_defaults
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
 from optmlm.plotting.axes import picture, require_picture
 from optmlm.plotting.graphs import plot_confidence
 from optmlm.plotting.predictions import plot_confusion
 
-KIND = "potts-classifier"
-
 
 def evaluate_graph(asked: Evaluated, flags: NetworkFlags, plot: Path | None, as_json: bool) -> None:
-    source = asked.table or flags.edges
-    if source is None or (asked.table and flags.edges):
-        raise InputError("Give either a table with --target, or --edges with --labels.")
+    source = one_source(asked.table, flags.edges)
     if others := given(**vars(asked.model)).keys() - {"n_jobs"}:
         raise InputError(f"The MLM's setting {min(others)} does not apply to a graph.")
     require_writable(plot, source, flags.labels, flags.features, asked.config)
     require_picture(plot)
-    config = config_or_defaults(asked.config)
-    if config.model.get("kind", KIND) != KIND:
-        raise InputError(f"{asked.config} is for a {config.kind}. A graph needs kind = {KIND!r}.")
-    chosen = given(method=flags.method, unlabelled=flags.unlabelled, n_jobs=asked.model.n_jobs)
-    model = config.of_kind(KIND).estimator(**{"unlabelled": None} | config.arguments | chosen)
+    model, data = potts_model(
+        asked.config, method=flags.method, unlabelled=flags.unlabelled, n_jobs=asked.model.n_jobs
+    )
     files = GraphFlags(
         edges=flags.edges, labels=flags.labels, weight=flags.edge_weight or asked.data.weight,
         undirected=flags.undirected, directed=flags.directed, features=flags.features,
         labels_dialect=flags.labels_dialect,
     )  # fmt: skip
-    data = config.data.overridden(**vars(asked.data) | {"weight": None})
+    data = data.overridden(**vars(asked.data) | {"weight": None})
     with cluster(asked.scheduler):
-        job = graph_job(model, source, files, data, asked.dialect, lambda rows: None)
-        job.require_convergence()
-        result, tested = job.result, job.result.suspects()
+        labelling = transduce_graph(model, source, files, data, asked.dialect, lambda rows: None)
+        labelling.require_convergence()
+        result, tested = labelling.result, labelling.result.suspects()
     if tested.empty:
         raise InputError("No label can be held out. That takes two connected labels of a class.")
     tested = tested.assign(right=tested.label == tested.suggested)
@@ -60,5 +53,7 @@ def evaluate_graph(asked: Evaluated, flags: NetworkFlags, plot: Path | None, as_
         with picture(plot) as figure:
             figure.set_figwidth(10)
             left, right = figure.subplots(1, 2)
-            plot_confusion(tested.label, tested.suggested, name=str(job.rows.columns[-1]), ax=left)
+            plot_confusion(
+                tested.label, tested.suggested, name=str(labelling.rows.columns[-1]), ax=left
+            )
             plot_confidence(result, ax=right)

@@ -12,13 +12,12 @@ from sklearn.decomposition import PCA
 from optmlm._utils.files import replacing
 from optmlm.cli.console import say, show_json
 from optmlm.cli.graph import networks
-from optmlm.cli.graph.edge_lists import given_labels
-from optmlm.cli.io.cell_types import warn_of_twins
+from optmlm.cli.io.categories import given_labels, warn_of_near_duplicates
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect, GraphFlags
-from optmlm.config import DataTable
+from optmlm.cli.settings import Dialect, GraphFlags, given
+from optmlm.config import DataTable, config_or_defaults
 from optmlm.errors import InputError, SolveError
 from optmlm.graph import PottsClassifier, Transduction
 from optmlm.graph.inputs import labelled_graph
@@ -27,12 +26,13 @@ from optmlm.graph.transduction import spread
 from optmlm.plotting.axes import picture
 from optmlm.plotting.graphs import plot_confidence, plot_convergence, plot_coupling, plot_graph
 
+KIND = "potts-classifier"
 Check = Callable[[pd.DataFrame], None]
 """Refuses before the solve. It gets the output's ids and labels."""
 
 
 @dataclass(frozen=True)
-class Job:
+class Labelling:
     """`result` is by position, and `names` are what the user calls the nodes.
 
     `rows` has the output's id columns and then the given labels. Those at `solved` are the nodes.
@@ -138,7 +138,23 @@ class Job:
             say(f"The graph is approximate, with {recall:.0%} of true neighbours.")
 
 
-def table_job(
+def one_source(table: Path | None, edges: Path | None) -> Path:
+    source = table or edges
+    if source is None or (table and edges):
+        raise InputError("Give either a table with --target, or --edges with --labels.")
+    return source
+
+
+def potts_model(config_file: Path | None, **flags: Any) -> tuple[PottsClassifier, DataTable]:
+    """The estimator of a config and the flags that override it, and the config's [data]."""
+    config = config_or_defaults(config_file)
+    if config.model.get("kind", KIND) != KIND:
+        raise InputError(f"{config_file} is for a {config.kind}. This needs kind = {KIND!r}.")
+    arguments = {"unlabelled": None} | config.arguments | given(**flags)
+    return config.of_kind(KIND).estimator(**arguments), config.data
+
+
+def transduce_table(
     model: PottsClassifier,
     path: Path,
     data: DataTable,
@@ -146,7 +162,7 @@ def table_job(
     dialect: Dialect,
     check: Check,
     start: Path | None = None,
-) -> Job:
+) -> Labelling:
     reader = Reader(Table(path, dialect), drop_incomplete)
     if not data.target:
         raise InputError("Name the column of labels: pass --target, or set target in [data].")
@@ -162,10 +178,10 @@ def table_job(
     if not model.fitted_.preprocessor.plain:
         say(model.fitted_.preprocessor.summary())
     names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
-    return Job(weights, result, names, rows, X.index, model.fitted_.X)
+    return Labelling(weights, result, names, rows, X.index, model.fitted_.X)
 
 
-def graph_job(
+def transduce_graph(
     model: PottsClassifier,
     path: Path,
     flags: GraphFlags,
@@ -174,11 +190,11 @@ def graph_job(
     check: Check,
     start: Path | None = None,
     features_dialect: Dialect | None = None,
-) -> Job:
+) -> Labelling:
     settings = model.settings()
     node, target = next(iter(data.id), None), next(iter(data.target), None)
     weights, names, cells = networks.read_network(path, flags, dialect, node, target)
-    warn_of_twins(names, "among the nodes")
+    warn_of_near_duplicates(names, "among the nodes")
     labels = given_labels(cells, model.unlabelled).set_axis(names.get_indexer(cells.index))
     graph = labelled_graph(weights, labels)
     rows = pd.concat([pd.Series(names, name=cells.index.name), labels], axis=1)
@@ -188,4 +204,4 @@ def graph_job(
         table = networks.features_table(flags.features, dialect, features_dialect)
         features = networks.read_features(table, names, data, str(cells.name))
     result = spread(graph, settings, features, networks.read_start(start, rows) if start else None)
-    return Job(weights, result, names.rename(cells.index.name), rows, rows.index)
+    return Labelling(weights, result, names.rename(cells.index.name), rows, rows.index)

@@ -4,8 +4,6 @@ import re
 
 import pandas as pd
 
-from optmlm.cli.console import say
-from optmlm.preprocessing import folded
 from optmlm.preprocessing.kinds import named_like_id
 from optmlm.preprocessing.notation import BOOLEANS, is_date, is_missing, is_numeral
 
@@ -44,21 +42,3 @@ def type_of(column: pd.Series) -> str:
         if spaced or (len(units) > FEW and units.nunique() <= 3 and units.str.len().min() > 1):
             return "measure"
     return "category"
-
-
-def with_digits(column: pd.Series) -> pd.Series:
-    """True and false as 1 and 0, as in Python. Among numbers they stay words, and are refused."""
-    if any(map(is_numeral, cells := column.unique())):
-        return column
-    return column.map({c: BOOLEANS.get(c.strip().lower(), c) for c in cells}).astype(object)
-
-
-def warn_of_twins(texts: pd.Series | pd.Index, where: str) -> None:
-    """Of the first two that differ only in case, in spacing or in how a number is written."""
-    seen: dict[str, str] = {}
-    for text in texts.dropna().unique().tolist():
-        number = PADDED_NUMBER.fullmatch(text)
-        key = ".".join(number.groups("")) if number else folded(text).removesuffix(".")
-        if (twin := seen.setdefault(key, text)) != text:
-            say(f"Warning: {where}, {twin!r} and {text!r} count as two.")
-            return

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import margins
-from optmlm.cli.io.cell_types import type_of, warn_of_twins
-from optmlm.cli.io.reader import Lines, Reader, class_labels
+from optmlm.cli.io import margins, totals
+from optmlm.cli.io.categories import class_labels, warn_of_near_duplicates
+from optmlm.cli.io.cell_types import type_of
+from optmlm.cli.io.reader import Lines, Reader
 from optmlm.cli.io.tables import Table
 from optmlm.config import DataTable
 from optmlm.errors import InputError
@@ -46,7 +47,7 @@ def training_data(
     if labels:
         values[targets[0]] = class_labels(values[targets[0]])
     numbers = values[[name for name in features + targets if types[name] == "number"]]
-    if len(lines := margins.without_totals(numbers, summaries, table.source)) < len(values):
+    if len(lines := totals.without_totals(numbers, summaries, table.source)) < len(values):
         values = values.loc[lines]
     values = _with_targets(reader.complete(values), targets, table)
     reader.report("left out")
@@ -54,7 +55,7 @@ def training_data(
         raise InputError(f"{table.source} has no complete row.")
 
     for name in (name for name in features if types[name] == "category"):
-        warn_of_twins(values[name], f"in column {name!r}")
+        warn_of_near_duplicates(values[name], f"in column {name!r}")
     X = values[features]
     if dtypes := {n: types[n] for n in features if types[n] in ("category", "boolean")}:
         X = X.astype(dtypes)
@@ -80,7 +81,7 @@ def _chunks_and_types(
             numeric = {n for n in open_names if types[n] == "number" and not named_like_id(n)}
             table.expect_numbers(numeric)
         chunks.append(chunk[needed])
-        summaries.append(margins.summary_rows(chunk))
+        summaries.append(totals.summary_rows(chunk))
     for name in set(open_names) - numeric:
         if chunks[0][name].dtype != object:  # it has only missing values there
             chunks[0][name] = pd.Series("", chunks[0].index, object)

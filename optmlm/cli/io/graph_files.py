@@ -9,7 +9,7 @@ import pandas as pd
 
 from optmlm.cli.console import say
 from optmlm.cli.io.formats import graphs
-from optmlm.cli.io.layout import reading
+from optmlm.cli.io.layout import as_cell, reading
 from optmlm.errors import InputError, unknown
 from optmlm.graph import undirected
 from optmlm.preprocessing import folded
@@ -54,7 +54,9 @@ def with_names(graph: Any, path: Path, chosen: str | None, target: str | None, u
     options = []
     for way in [chosen] if chosen else usual:
         values = {node: node for node in graph} if way is None else graph.nodes(data=way)
-        names = {node: _text(name) for node, name in dict(values).items() if name is not None}
+        names = {
+            node: as_cell(name).strip() for node, name in dict(values).items() if name is not None
+        }
         if len(set(names.values())) == len(graph):
             options.append((way, names))
     if not options:
@@ -75,7 +77,7 @@ def node_attribute(graph: Any, path: Path, wanted: str, flag: str | None) -> str
 
 def labels_in(graph: Any, path: Path, attribute: Any) -> pd.Series:
     values = nx.get_node_attributes(graph, attribute)
-    text = {node: _text(value) for node, value in values.items() if value == value}
+    text = {node: as_cell(value).strip() for node, value in values.items() if value == value}
     if len(set(text.values()) - {""}) == len(graph) > 2:
         raise InputError(
             f"{path}: every node has its own {attribute!r}, so these are names. Pass --target for "
@@ -100,10 +102,6 @@ def weight_attribute(graph: Any, path: Path, weight: str | None) -> str | None:
         for values in edges:
             values[found] = float(values.get(found, 1))
     return found
-
-
-def _text(value: Any) -> str:
-    return str(value).removesuffix(".0" if isinstance(value, float) else "").strip()
 
 
 def _attribute(wanted: str, names: Sequence[str]) -> str | None:

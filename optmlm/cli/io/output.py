@@ -48,6 +48,14 @@ def require_writable(output: Path | None, *inputs: Path | None, folder: bool = F
                 raise InputError(f"{output} is also an input. Write to another file.")
 
 
+def require_outputs(outputs: Sequence[Path | None], *inputs: Path | None) -> None:
+    paths = list(filter(None, outputs))
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("Two outputs have the same name. Give each its own file.")
+    for path in paths:
+        require_writable(path, *inputs)
+
+
 def require_table_file(path: Path | None) -> None:
     suffix = path.suffix.lower() if path else ""
     if suffix in OTHER_FORMATS:

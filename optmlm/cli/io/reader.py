@@ -1,6 +1,5 @@
 """From a table's cells to typed columns. What becomes of those is the Preprocessor's business."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,19 +8,15 @@ import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io.cell_types import warn_of_twins, with_digits
+from optmlm.cli.io.categories import is_bare_na
 from optmlm.cli.io.dates import DateReader
-from optmlm.cli.io.layout import BareNA
 from optmlm.cli.io.tables import Table
 from optmlm.errors import alternatives
 from optmlm.preprocessing import Preprocessor
-from optmlm.preprocessing.notation import is_missing
+from optmlm.preprocessing.notation import BOOLEANS, is_missing, is_numeral
 
 NO_LIMIT = {"inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 LINES_SHOWN = 10
-PLAIN_CODE = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?|true|false", re.IGNORECASE)
-"""A class as a program writes a number or a boolean. Beside these, NA is no class."""
-MAYBE_CLASSES = ("none", "-", "--", "–", "—")
 
 
 @dataclass
@@ -61,7 +56,7 @@ class Reader:
         cells = {name: chunk[column] for name, column in columns.items() if is_text[column]}
         digits = chunk.copy(deep=False)
         for name in cells.keys() & numeric:
-            digits[columns[name]] = with_digits(cells[name])
+            digits[columns[name]] = _with_digits(cells[name])
         values, faults = self.table.numbers_and_faults(digits, numeric, {*numeric} - {*required})
         others = {}
         for name, kind in types.items():
@@ -148,23 +143,8 @@ class Reader:
             say(f"{self.table.source}: {lines.count:,} incomplete row(s) {fate}: {lines}.")
 
 
-def is_bare_na(cells: pd.Series) -> pd.Series:
-    return pd.Series([isinstance(cell, BareNA) for cell in cells], cells.index, bool)
-
-
-def class_labels(cells: pd.Series, flag: str | None = None) -> pd.Series:
-    """As typed, with None where one is missing. `flag` is how the user can name such a mark."""
-    labels = cells.str.strip().astype(object).where(cells.notna() & ~is_bare_na(cells), "")
-    classes = [label for label in labels.unique() if label]
-    marks = [label for label in classes if is_missing(label) and label.lower() not in MAYBE_CLASSES]
-    others = [label for label in classes if label not in marks]
-    where = f"in column {cells.name!r}"
-    if marks and all(PLAIN_CODE.fullmatch(label) for label in others):
-        say(f"{marks[0]!r} is read as missing {where}, whose classes are no words.")
-        labels, classes = labels.mask(labels.isin(marks), ""), others
-    warn_of_twins(pd.Series(classes, dtype=object), where)
-    for label in classes:
-        if is_missing(label) or (flag and label in ("-1", "-1.0")):
-            remedy = f"pass {flag}={label}" if flag else "leave its cells empty"
-            say(f"Warning: {label!r} counts as a class. If it is none, {remedy}")
-    return labels.mask(labels == "", None)
+def _with_digits(column: pd.Series) -> pd.Series:
+    """True and false as 1 and 0, as in Python. Among numbers they stay words, and are refused."""
+    if any(map(is_numeral, cells := column.unique())):
+        return column
+    return column.map({c: BOOLEANS.get(c.strip().lower(), c) for c in cells}).astype(object)

@@ -7,14 +7,16 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import Floats, Indices
+from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
 from optmlm.cli.io.cell_types import type_of
-from optmlm.cli.io.margins import ROW_NAMES, summary_rows, without_totals
+from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.tables import CHUNK_CELLS, CHUNK_ROWS, Table
+from optmlm.cli.io.totals import summary_rows, without_totals
 from optmlm.cli.ranging.anchors import ANCHOR, SIGMA, columns_called, require_positive
 from optmlm.errors import InputError, unknown
 from optmlm.preprocessing import folded
+from optmlm.preprocessing.categories import codes_among
 
 KEYS = ("tag", "id", "name", "device", "time", "timestamp", "t", "date", "epoch", "frame")
 RANGE = ("range", "distance", "dist")
@@ -38,7 +40,7 @@ def read_ranges(
     """`ids` join the columns whose names say that they identify a tag or a moment."""
     given, skipped = ([table.column(name) for name in names] for names in (ids, ignore))
     columns = [table.column(name) for name in table.columns if name not in skipped]
-    places = _places(columns, anchors)
+    places = codes_among(list(anchors), columns)
     usual = {*columns_called(table, KEYS)} - {*np.array(columns, object)[places >= 0]}
     keys = [name for name in columns if name in given or name in usual]
     others = [name for name in columns if name not in keys]
@@ -64,7 +66,7 @@ def read_ranges(
 def _wide(
     table: Table, anchors: pd.Index, keys: list[str], others: list[str]
 ) -> Iterator[RangeChunk]:
-    places = _places(others, anchors)
+    places = codes_among(list(anchors), others)
     heard = [name for name, place in zip(others, places, strict=True) if place >= 0]
     if not heard:
         raise InputError(
@@ -101,7 +103,7 @@ def _long(
     parts = []
     for chunk in table.chunks([*keys, anchor, *numeric]):
         codes, names = pd.factorize(chunk[anchor].str.strip())
-        places = _places(list(names), anchors)[codes]
+        places = codes_among(list(anchors), list(names))[codes]
         if (places < 0).any():
             line, name = chunk.index[places.argmin()], names[codes[places.argmin()]]
             raise InputError(f"{table.place(line, anchor)}: {unknown('anchor', name, anchors)}")
@@ -130,14 +132,6 @@ def _long(
         grid[:, slots[within] - origin] = values[order[within]].T
         ranges, *sigma = grid.reshape(len(numeric), len(some), -1)
         yield RangeChunk(some, pd.DataFrame(ranges, _labels(some), anchors), *sigma)
-
-
-def _places(names: list[str], anchors: pd.Index) -> Indices:
-    """Each name's anchor, or −1. Case and spaces count only where they tell anchors apart."""
-    loose = anchors.map(folded)
-    places = {name: k for k, name in enumerate(loose) if loose.is_unique}
-    exact = {name: k for k, name in enumerate(anchors)}
-    return np.array([exact.get(name, places.get(folded(name), -1)) for name in names], np.intp)
 
 
 def _numbers(
