@@ -176,6 +176,7 @@ def test_one_workbook_may_hold_the_edges_and_the_labels(cli, sheets, flags):
         ("e.csv", "source,target\na,3\n3.0,c\n", 0, "'3' and '3.0' count as two"),
         ("g.gml", GML.format("directed 1"), 2, "--undirected"),
         ("e.csv", "Ends,,Size\nsource,target,weight\na,c,1\n", 2, "line 2 looks like the header"),
+        ("g.net", "", 2, "is empty"),
         ("g.gml", "graph [", 2, "not valid GML"),
         ("g.net", VERTICES + "*Edgeslist\n1 2 3\n", 2, "*Edgeslist"),
         ("g.net", VERTICES.replace("b", "a") + "*Edges\n1 2\n", 2, "declares 3 vertices"),

@@ -121,3 +121,15 @@ def test_the_edges_flags_reach_the_features(cli, verb):
 
     assert found.exit_code == 0
     assert found.stdout == cli(f"{verb} {FILES} --features clean.csv").stdout
+
+
+def test_an_accent_matches_however_it_is_composed(cli):
+    command = "transduce --edges e.csv --labels l.csv --features f.csv"
+    found = []
+    for letter in ("å", "a\u030a"):
+        for name, text in {"l.csv": TABLES["--labels"], "f.csv": TABLES["--features"]}.items():
+            Path(name).write_text(text.replace("å", letter), encoding="utf-8")
+        Path("e.csv").write_text(EDGES, encoding="utf-8")
+        found.append(table_in(cli(command)))
+
+    pd.testing.assert_frame_equal(*found)

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,8 @@ import pytest
 
 from optmlm import MLMRegressor, datasets, load, load_config, save
 from optmlm.cli.app import EXAMPLES
-from optmlm.solvers import ipopt
-from tests.support import DATA, OPTMLM, needs_data, needs_solver, table_in
+from optmlm.solvers.adapters.ipopt import adapter as ipopt
+from tests.support import DATA, OPTMLM, ROOT, needs_data, needs_solver, posix_only, table_in
 
 
 @pytest.fixture
@@ -201,6 +203,37 @@ def test_a_table_may_come_from_standard_input(cli):
     piped = subprocess.run(command, input=Path("t.csv").read_text(), capture_output=True, text=True)
 
     assert piped.stdout == cli("predict m.optmlm t.csv").stdout
+
+
+@posix_only
+def test_only_a_slow_task_gets_a_bar():
+    program = """
+import time
+from optmlm._utils.progress import track
+from optmlm.cli import console
+with console.guarded():
+    console.PATIENCE = 60
+    list(track(range(2), "Quick", 2))
+    console.PATIENCE = 0
+    for _ in track(range(2), "Slow", 2):
+        while not console._bars().live.is_started:
+            time.sleep(0.01)
+        console.say("[red]as typed")
+"""
+    screen, terminal = os.openpty()
+    environment = os.environ | {"TERM": "xterm", "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", program]
+
+    subprocess.run(command, stderr=terminal, env=environment, timeout=60, check=True)
+
+    os.close(terminal)
+    shown = b""
+    with os.fdopen(screen, "rb", 0) as file, suppress(OSError):  # Linux ends it with an error
+        while part := file.read(4096):
+            shown += part
+    assert b"Slow" in shown
+    assert b"Quick" not in shown
+    assert shown.count(b"[red]as typed") == 2
 
 
 def test_help_loads_nothing_heavy():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,7 @@ def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Seri
     _require_header(table, [target], rows[target].to_numpy())
     _require_header(table, [node], nodes)
     _mention_header(table, [node, target])
+    rows = rows.assign(**{node: spelt_as_in(nodes, rows[node])})
     known = rows[rows[target] != ""].drop_duplicates()
     if line := _first_line(known.duplicated(node)):
         raise table.refusal(line, target, f"node {known[node][line]!r} already has another label")
@@ -109,6 +111,14 @@ def labels_by_node(table: Table, rows: pd.DataFrame, nodes: pd.Index) -> pd.Seri
         )
     rows = pd.concat([known, rows]).drop_duplicates(node).sort_index()
     return rows.set_index(node)[target]
+
+
+def spelt_as_in(nodes: pd.Index, ids: pd.Series) -> pd.Series:
+    """Some programs write å as one character, and others as an a and a ring."""
+    if ids.isin(nodes).all():
+        return ids
+    spelling = {normalize("NFC", node): node for node in nodes}
+    return ids.where(ids.isin(nodes), ids.map(lambda id_: spelling.get(normalize("NFC", id_), id_)))
 
 
 def _first_line(holds: pd.Series) -> int | None:

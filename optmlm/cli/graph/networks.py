@@ -48,7 +48,7 @@ def read_features(table: Table, names: pd.Index, data: DataTable, target: str) -
     carried = [node, *filter(table.has, [target])]
     columns = data.model_copy(update={"target": [], "id": []})
     X, _, _, cells = training_data(Reader(table), columns, carried=carried)
-    X.index = pd.Index(cells.iloc[:, 0][X.index].str.strip())
+    X.index = pd.Index(edge_lists.spelt_as_in(names, cells.iloc[:, 0][X.index].str.strip()))
     if X.index.has_duplicates:
         raise InputError(f"{path} has two rows for node {X.index[X.index.duplicated()][0]!r}.")
     if (absent := ~names.isin(X.index)).all():

@@ -33,6 +33,8 @@ def read_graph(
     path: Path, encoding: str | None, add_directions: bool, directed: bool = False
 ) -> Any:
     kind, read, _ = FORMATS[path.suffix.lower()]
+    if path.is_file() and not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
     with reading(path, kind):
         graph = read(path, encoding)
     if not graph:
