@@ -11,18 +11,22 @@ from pyomo.core.base.label import TextLabeler
 
 from optmlm._utils.files import FilePath, replacing
 from optmlm.errors import InputError
-from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK
+from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, plainly_named
+from optmlm.solvers.compile.cross_check import mismatch_anywhere
 from optmlm.solvers.compile.plain_model import plain_model
 from optmlm.solvers.compile.standard_form import StandardForm
 
 COMMENT_MARKS = {".lp": "\\", ".mps": "*", ".nl": "#"}
 LONGEST_NAME = 60
 CONSTANT_COLUMN = "ONE_VAR_CONSTANT"
+SOLVERS_COLUMNS = {CONSTANT_COLUMN, "quadobjvar", "qmatrixvar", "objconstant"}
+"""Those that Pyomo's writers and SCIP's readers add for an objective's constant or its squares."""
 
 # Readers take these for keywords or for the start of a number, some without a complaint.
 _RESERVED = re.compile(
     r"(min|max)(imi[sz]e|imum)?$|(st|subject|such|end|free|semis?|sos|rhs|ranges|obj)$"
-    r"|(bound|gen|general|int|integer|bin)s?$|binar(y|ies)$|inf|nan|e\d*$|[^a-z]",
+    r"|(bound|gen|general|int|integer|bin)s?$|binar(y|ies)$|inf|nan|e\d*$|[^a-z]"
+    r"|(name|objsense|[qc]section|qcmatrix|gencons|pwlobj|scenario)$",
     re.IGNORECASE,
 )
 
@@ -72,11 +76,13 @@ def _text(form: StandardForm, suffix: str) -> str:
     numbers, model = form.numbers(), form.model
     if not form.variables:
         raise InputError("The model has no variable left to decide, so there is nothing to write.")
+    if fault := mismatch_anywhere(form, numbers):
+        raise InputError(f"Nothing was written, since {fault}.")
     options: dict[str, Any] = {}
     if form.problem_class.convex:
         # GLPK refuses an .mps file's section for the sense, and CBC ignores it.
         model = plain_model(numbers, 1 if suffix == ".mps" else form.sign, form.values())
-        model.name = re.sub(r"[^A-Za-z0-9_]", "_", form.model.name)[:LONGEST_NAME]
+        model.name = form.model.name
     if suffix != ".nl":
         safe, ours = _SafeNames(), [*model.x.values(), *model.rows.values(), model.goal]
         goal = model.goal if form.objective is None else form.objective
@@ -87,13 +93,16 @@ def _text(form: StandardForm, suffix: str) -> str:
         options["skip_objective_sense"] = True
     with TemporaryDirectory() as folder, PYOMO_LOCK, LoggingIntercept(StringIO(), "pyomo"):
         plain = Path(folder, f"model{suffix}")
-        model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
+        with plainly_named(model):
+            model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
         text = plain.read_text(encoding="utf-8")
     if suffix == ".mps":  # without the word, CBC reads a short line by fixed columns
         text = re.sub(r"^NAME .*", r"\g<0> FREE", text, count=1, flags=re.MULTILINE)
         # Pyomo bounds an integer by ±1e21, which GLPK takes literally
         text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
         text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
+    if suffix == ".lp":  # at the start of a line, GLPK takes "g" or "maxi" for a keyword
+        text = re.sub(r"^(min|max) *\n", r"\g<0> ", text, count=1, flags=re.MULTILINE)
     return text.replace(" ^ 2\n", "^2\n")  # SCIP reads a square only so
 
 
@@ -113,7 +122,7 @@ class _SafeNames:
 
     def __init__(self) -> None:
         self._readable = TextLabeler()
-        self._taken = {CONSTANT_COLUMN}
+        self._taken = set(SOLVERS_COLUMNS)
 
     def __call__(self, component: Any) -> str:
         name = re.sub(r"[^A-Za-z0-9_()]", "_", self._readable(component))[:LONGEST_NAME]

@@ -8,7 +8,7 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm._utils.files import FilePath
 from optmlm.errors import InputError
-from optmlm.problem.export import CONSTANT_COLUMN, column_names, column_orders
+from optmlm.problem.export import SOLVERS_COLUMNS, column_names, column_orders
 from optmlm.problem.solution_files import SolutionFile, read_solution_file
 from optmlm.results import Result, Status
 from optmlm.solvers.compile.linear_data import LinearData
@@ -47,7 +47,7 @@ def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floa
     advice = "Is it the solution of another model, or of this one before an edit?"
     if not readings:
         raise InputError(f"{path} has {len(file.values)} columns, for {len(names)} here. {advice}")
-    if strangers := sorted(readings[0].keys() - {*names, CONSTANT_COLUMN}):
+    if strangers := sorted(readings[0].keys() - {*names, *SOLVERS_COLUMNS}):
         raise InputError(f"{path} names {strangers[0]!r}, which is no variable here. {advice}")
     if not file.values and (not file.sparse or file.objective is None):
         raise InputError(f"{path} holds no values. Its status is {file.status!r}.")
@@ -72,7 +72,9 @@ def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Fl
 
     objective = numbers.objective(x)
     slack = file.precision * np.abs(numbers.gradient(x) * x) @ ~numbers.integers
-    slack += measure.tolerance(objective, x) + 1e-7 * measure.least_worth
+    slack += measure.tolerance(objective, x)
+    # Some solvers hold the squares in a row, which has their usual tolerance.
+    slack += (1e-7 if numbers.hessian is None else 1e-6) * measure.least_worth
     # An .mps file negates a maximisation, and solvers print its objective either way.
     stated = objective if file.objective is None else file.objective
     believed = abs(abs(stated) - abs(objective)) <= slack + precision * (1 + abs(objective))

@@ -7,8 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from optmlm._utils.arrays import Floats
+from optmlm.results import Status
+from optmlm.solvers.adapters.highs import HighsSession
 from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.run import Deadline
 
 SECONDS_A_TRIAL = 5.0
@@ -66,24 +70,18 @@ def conflict_among(
     deadline: Deadline | None = None,
 ) -> tuple[str, ...]:
     """Rows that cannot all hold, and of which none can be left out. Empty if none are found."""
-    from scipy.optimize import milp
-
-    deadline = deadline or Deadline(None)
+    deadline, free = deadline or Deadline(None), np.full(matrix.shape[1], np.inf)
+    matrix, request = sparse.csr_array(matrix), SolveOptions(SolverConfig(), details=False)
+    integers = np.zeros(len(free), bool) if integers is None else integers
 
     def infeasible(rows: list[int]) -> bool:
-        if not rows or (lower[rows] > upper[rows]).any():
-            return bool(rows)
-        left = deadline.seconds_left()
-        if left == 0:
+        if not rows:
             return False
-        outcome = milp(
-            np.zeros(matrix.shape[1]),
-            integrality=integers,
-            bounds=(-np.inf, np.inf),
-            constraints=(matrix[rows], lower[rows], upper[rows]),
-            options={"time_limit": min(left or np.inf, SECONDS_A_TRIAL)},
-        )
-        return bool(outcome.status == 2)
+        sides, cost = (lower[rows], upper[rows]), np.zeros(len(free))
+        form = MatrixForm(LinearData(cost, 0.0, matrix[rows], *sides, -free, free, integers))
+        left = deadline.seconds_left()
+        trial = Deadline(SECONDS_A_TRIAL if left is None else min(left, SECONDS_A_TRIAL))
+        return HighsSession(form, request).solve(trial).status is Status.infeasible
 
     rows = list(range(len(names)))
     found = smallest_conflict(rows, infeasible, deadline) if infeasible(rows) else []

@@ -83,6 +83,8 @@ class Session(ABC):
         """One answer, with no more status than it has earned."""
         if not self.form.problem_class.convex:
             return self._local(self.claim(probe, deadline))
+        if probe is None and self._stops_by_a_faint_objective():
+            return self._inquiry(Run(Status.failed, message="its costs are tiny"), probe, deadline)
         try:
             run = self.claim(probe, deadline)
         except OutOfRangeError as error:
@@ -92,6 +94,13 @@ class Session(ABC):
         if probe is None:
             self._doubt = self._spread.of(self.numbers, run.x)
         return self._plain(run, probe) or self._inquiry(run, probe, deadline)
+
+    def _stops_by_a_faint_objective(self) -> bool:
+        """A gap or a cutoff leaves only the solver's word for the bound, so it gets other units."""
+        stops = any(self.gaps(probing=False)) or any(
+            map(native_options.is_level, self.users_options)
+        )
+        return stops and self.form.problem_class.integral and self._least_size() < 1 / DOUBTFUL
 
     def _inquiry(self, run: Run, probe: Probe | None, deadline: Deadline) -> Run:
         again = partial(self._claim_on, probing=probe is not None, deadline=deadline)

@@ -195,6 +195,22 @@ def test_a_solution_comes_back_under_the_users_names(write, suffix, domain, made
     assert result.values["st"] == pytest.approx(-made[0] / 3, rel=1e-5)
 
 
+@every_suffix
+@pytest.mark.parametrize("write", [*WRITERS[:2], *WRITERS[-3:]])
+@pytest.mark.parametrize(("limit", "optimum"), [(2, 1), (5, 0)])
+def test_the_solution_of_a_quadratic_comes_back(write, suffix, limit, optimum, tmp_path):
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var()
+    m.miss = pyo.Objective(expr=(m.x - 3) ** 2)
+    m.cap = pyo.Constraint(expr=m.x <= limit)
+    Problem(m).write(tmp_path / f"plan{suffix}")
+    write(tmp_path / f"plan{suffix}", tmp_path / "plan.sol")
+
+    result = Problem(m).read_solution(tmp_path / "plan.sol")
+
+    assert (result.status, result.objective) == (Status.optimal, pytest.approx(optimum, abs=1e-5))
+
+
 def read(model, text, tmp_path):
     (tmp_path / "plan.sol").write_text(text)
     return Problem(model).read_solution(tmp_path / "plan.sol")

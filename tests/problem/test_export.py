@@ -6,7 +6,7 @@ import pyomo.environ as pyo
 import pytest
 from scipy.optimize import LinearConstraint
 
-from optmlm import InputError, multilateration
+from optmlm import InputError, Problem, multilateration
 from tests.support import awkward_instance, needs_program, needs_solver
 
 
@@ -84,6 +84,27 @@ def test_edits_with_awkward_names_read_back(read, suffix, tmp_path):
 
     assert read(path) == pytest.approx((8 - 3) + (7 - 4) + 10)
     assert "before any edit" in path.read_text()
+
+
+KEYWORDS = """Name NAME OBJSENSE ObjSense ROWS COLUMNS RHS RANGES BOUNDS BOUND ENDATA MARKER
+QSECTION QMATRIX QUADOBJ QCMATRIX CSECTION SOS INDICATORS GENCONS
+quadobjvar ONE_VAR_CONSTANT free b s"""
+
+
+@every_reader
+@every_suffix
+@pytest.mark.parametrize("goal", ["g", "maxi", "OBJNAME"])
+def test_a_keyword_may_be_a_name(read, suffix, goal, tmp_path):
+    m, names = pyo.ConcreteModel("ROWS"), KEYWORDS.split()
+    for name in names:
+        m.add_component(name, pyo.Var(bounds=(1, 7), domain=pyo.Integers))
+    total = sum(map(m.component, names))
+    m.add_component(goal, pyo.Objective(expr=1 - total))
+    m.room = pyo.Constraint(expr=total <= 7 * len(names) - 0.5)
+
+    Problem(m).write(tmp_path / f"plan{suffix}")
+
+    assert read(tmp_path / f"plan{suffix}") == pytest.approx(2 - 7 * len(names))
 
 
 @every_reader

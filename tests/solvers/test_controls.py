@@ -3,10 +3,10 @@
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-import scipy.optimize
 
 from optmlm import InputError, SolverConfig, Status, solve
-from optmlm.solvers.session import Deadline
+from optmlm.solvers.adapters.highs import HighsSession
+from optmlm.solvers.run import Deadline
 from tests.solvers.test_models import integer_solvers, workshop
 from tests.support import needs_solver
 
@@ -83,9 +83,9 @@ def test_the_conflict_search_may_be_left_out():
 
 
 def test_the_time_limit_ends_the_conflict_search(monkeypatch):
-    trials, milp = [], scipy.optimize.milp
+    trials, run = [], HighsSession.run
     monkeypatch.setattr(Deadline, "seconds_left", lambda self: 0 if len(trials) > 3 else 9.0)
-    monkeypatch.setattr(scipy.optimize, "milp", lambda *a, **k: trials.append(1) or milp(*a, **k))
+    monkeypatch.setattr(HighsSession, "run", lambda *given: trials.append(1) or run(*given))
 
     result = solve(chain(400), SolverConfig("highs", time_limit=1))
 

@@ -17,8 +17,8 @@ from tests.support import needs_solver, solvers_for
 
 
 def marked(*names):
-    needs = {"appsi_highs": "highs", "scip_direct": "scip", "gurobi_persistent": "gurobi"}
-    cases = [pytest.param(name, marks=needs_solver(needs.get(name, name))) for name in names]
+    programs = [name.removeprefix("appsi_").partition("_")[0] for name in names]
+    cases = [pytest.param(n, marks=needs_solver(p)) for n, p in zip(names, programs, strict=True)]
     return pytest.mark.parametrize("solver", cases)
 
 
@@ -48,13 +48,7 @@ def test_a_big_m_does_not_leak(solver, big_m):
 
 @integer_solvers
 def test_nor_does_it_where_the_integers_are_too_many_to_audit(solver):
-    result = solve(
-        fixed_charge(1e9, copies=25),
-        SolverConfig(solver, time_limit=1 if solver == "cbc" else None),
-    )
-
-    if solver == "highs" or result.status not in (Status.limit_reached, Status.failed):
-        assert_optimal(result, 25_000)
+    assert_optimal(solve(fixed_charge(1e9, copies=25), SolverConfig(solver, time_limit=20)), 25_000)
 
 
 @pytest.mark.parametrize("solver", solvers_for("milp"))
@@ -73,9 +67,11 @@ def test_a_far_anchor_in_the_users_own_units_gives_no_point_that_is_too_good(sol
     with pytest.warns(ScalingWarning):
         result = solve(problem.model, solver)
 
-    if result.status is Status.optimal:
-        assert result.objective == pytest.approx(0.7)
-    assert result.objective is None or result.objective >= 0.7 - 1e-6
+    if solver == "glpk":  # it takes 1e-5 for a whole number, and has no option to do better
+        assert (result.status, result.objective) == (Status.failed, None)
+        assert "badly scaled" in result.message
+    else:
+        assert_optimal(result, 0.7)
 
 
 @pytest.mark.parametrize("solver", solvers_for("lp"))
@@ -112,7 +108,7 @@ def test_a_small_cost_counts_over_a_long_way(solver, limit):
     if limit:
         assert_optimal(solve(m, solver), -50)
     else:
-        assert solve(m, solver).status in (Status.unbounded, Status.limit_reached)
+        assert solve(m, solver).status is Status.unbounded
 
 
 def huge_bounds(huge=1e20, domain=pyo.Reals):

@@ -2,12 +2,16 @@
 
 import subprocess
 import sys
+from threading import Event
 
+import highspy
 import pyomo.environ as pyo
 import pytest
 from pyomo.core.expr.visitor import IdentifyVariableVisitor
 
+from optmlm import SolverConfig, solve
 from optmlm.solvers.compile.standard_form import StandardForm
+from tests.solvers.test_controls import market_split
 from tests.support import ROOT, needs_solver, posix_only
 
 ENDLESS = """
@@ -69,6 +73,49 @@ def test_an_interrupt_may_keep_the_best_point(solver):
     finished = subprocess.run(command, capture_output=True, text=True, timeout=90, cwd=ROOT)
 
     assert finished.stdout.endswith("limit_reached interrupted True\n"), finished.stderr
+
+
+LONG_LP = """
+import os, signal, subprocess, sys
+import numpy as np
+from scipy import sparse
+from optmlm import SolverConfig
+from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.form_solving import solve_numbers
+from optmlm.solvers.run import Deadline
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+random, n, solver = np.random.default_rng(0), 8000, sys.argv[1]
+entries = random.uniform(1, 2, 20 * n) * random.choice([-1, 1], 20 * n)
+matrix = sparse.csr_array((entries, random.integers(n, size=(2, 20 * n))), shape=(n, n))
+ones, whole = np.ones(n), np.arange(n) < int(sys.argv[2])
+numbers = LinearData(random.uniform(-2, -1, n), 0.0, matrix, -ones, ones, 0 * ones, ones, whole)
+subprocess.Popen(f"sleep 1.5; kill -INT {os.getpid()}", shell=True)
+print(solve_numbers(numbers, SolverConfig(solver), Deadline(None), stop_on_interrupt=True).reason)
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("solver", "n_integers"),
+    [("highs", 0), ("highs", 50), pytest.param("scip", 0, marks=needs_solver("scip"))],
+)
+def test_an_interrupt_ends_an_lp_that_would_take_hours(solver, n_integers):
+    command = [sys.executable, "-c", LONG_LP, solver, str(n_integers)]
+
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+    assert (finished.stdout, finished.returncode) == ("interrupted\n", 0), finished.stderr
+
+
+def test_a_solver_that_ignores_its_time_limit_is_left_behind_with_its_point_kept(monkeypatch):
+    m, released, honest = market_split(), Event(), highspy.Highs.run
+    monkeypatch.setattr(highspy.Highs, "run", lambda self: released.wait(60) and honest(self))
+
+    result = solve(m, SolverConfig("highs", time_limit=0.2), warm_start=True)
+    released.set()
+
+    assert (result.reason, result.objective) == ("time_limit", m.count())
 
 
 def test_an_interrupted_compilation_does_not_spoil_the_next(monkeypatch):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
 from optmlm.formulations import Formulation
 from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator
 from optmlm.problem.locating.scaled import Part, ScaledGroup
@@ -16,6 +17,7 @@ from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.native_options import is_level
 from optmlm.solvers.session import Deadline, Session, report, total_effort
 
 # Our MILP's relaxation is weak, and branching on its ordered binaries is a bisection, so
@@ -37,6 +39,11 @@ class OutsideSolver(Adapter):
         if restrictions is not None and restrictions.couple:
             slices = [slice(0, n_outputs)]
         config = request.config.named(self.name)
+        if len(slices) > 1 and (levels := [*filter(is_level, config.options_for(self.name))]):
+            raise InputError(
+                f"Option {levels[0]!r} holds a value of the objective, but each target is solved "
+                "on its own. Use rel_gap or abs_gap."
+            )
         options = {**config.options, "highs": PLAIN_BRANCHING | config.options_for("highs")}
         share = config.abs_gap and config.abs_gap / len(slices)
         request = replace(request, config=replace(config, abs_gap=share, options=options))

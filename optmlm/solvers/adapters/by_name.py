@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from dataclasses import replace
 from io import StringIO
 from typing import Any
@@ -35,7 +36,9 @@ class ByName(Adapter):
         import pyomo.environ as pyo
         from pyomo.common.log import LoggingIntercept
 
-        with PYOMO_LOCK, LoggingIntercept(StringIO(), "pyomo", logging.INFO):
+        # Gurobi prints when its licence is tried.
+        quiet = LoggingIntercept(StringIO(), "pyomo", logging.INFO)
+        with PYOMO_LOCK, quiet, redirect_stdout(StringIO()):
             available = pyo.SolverFactory(self.name).available(exception_flag=False)
         return "through Pyomo" if available else None
 

@@ -80,6 +80,7 @@ class GlpkSession(PyomoSession):
         options: dict[str, Any] = {"nointopt": "", "nopresol": ""}  # they bend rows by 1e-5
         if self.rescaled:
             options["noscale"] = ""  # its own scaling would undo ours, and drown the small costs
+            options["mir"] = ""  # without these cuts, a few dozen fixed charges take it hours
         if seconds is not None:
             options["tmlim"] = math.ceil(seconds)
         if config.rel_gap and not probing:

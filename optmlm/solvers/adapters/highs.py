@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,11 +13,10 @@ import numpy as np
 from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.compile.highs_model import pass_model
+from optmlm.solvers.compile.highs_model import pass_model, run_highs
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.interrupts import kept_interrupts
 from optmlm.solvers.session import Run, Session
 
 DEFAULTS = {
@@ -104,6 +103,13 @@ def _option_names(highs: Any) -> list[str]:
     return [line.split("=")[0].strip() for line in lines if "=" in line and line[0] != "#"]
 
 
+def _keep_point(incumbent: list[Run], event: Any) -> None:
+    found = event.data_out
+    bound = found.mip_dual_bound if np.isfinite(found.mip_dual_bound) else None
+    x, objective = np.array(found.mip_solution), found.objective_function_value
+    incumbent[0] = Run(Status.limit_reached, x, objective, bound)
+
+
 class HighsSession(Session):
     def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
@@ -113,7 +119,7 @@ class HighsSession(Session):
             "threads": int(request.config.threads or 0),
         }
         self.options |= self.users_options
-        self.highs = _configured(self.options)
+        self._new_instance()
         thresholds = "small_matrix_value", "dual_feasibility_tolerance"
         self.smallest: tuple[float, float] = tuple(
             self.highs.getOptionValue(name)[1] for name in thresholds
@@ -121,9 +127,11 @@ class HighsSession(Session):
         self.checked: Any = None
         self.aimed_at, self.probing = 0, False
         self.integral = bool(form.integers.any())
+
+    def _new_instance(self) -> None:
         lines: list[str] = []
-        self.log_lines = lines
-        if request.details:
+        self.highs, self.log_lines = _configured(self.options), lines
+        if self.request.details:
             self.highs.cbLogging.subscribe(lambda event: lines.append(event.message))
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
@@ -135,14 +143,26 @@ class HighsSession(Session):
         codes = [pass_model(self.highs, self.numbers)] if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
+        incumbent = [Run(Status.limit_reached)]
         if probe is None and (start := self.mip_start()) is not None:
             given = np.flatnonzero(~np.isnan(start)).astype("i4")
             self.highs.setSolution(len(given), given, start[given])
+            if len(given) == len(start):
+                incumbent[0] = Run(Status.limit_reached, start, self.numbers.objective(start))
+        if self.integral:  # for a search that does not stop when it is told to
+            self.highs.cbMipImprovingSolution.clear()
+            self.highs.cbMipImprovingSolution.subscribe(partial(_keep_point, incumbent))
         try:
             return self._read(self._optimise(seconds))
-        except KeyboardInterrupt:
-            self.salvaged = self._read(self.highs.getModelStatus())
+        except BaseException as error:
+            self.salvaged = self.salvaged or replace(incumbent[0], log=self._log())
+            self._new_instance()
+            if isinstance(error, TimeoutError):
+                return self.salvaged.stopped(StopReason.time_limit)
             raise
+
+    def _salvage(self) -> None:
+        self.salvaged = self._read(self.highs.getModelStatus())
 
     def _aim_at(self, probe: Probe) -> list[Any]:
         numbers, highs = self.numbers, self.highs
@@ -181,17 +201,8 @@ class HighsSession(Session):
             highs.setOptionValue("time_limit", spent + seconds)
         if self.options["threads"] not in (0, highs.getThreadSchedulerNumThreads()):
             highs.resetThreadScheduler(True)  # a running pool refuses another size
-        self._run()
+        run_highs(highs, self.integral, salvage=self._salvage, seconds=seconds)
         return highs.getModelStatus()
-
-    def _run(self) -> None:
-        if not (self.integral or self.request.details):  # no callback, so nothing to swallow
-            self.highs.run()
-            return
-        with kept_interrupts(at_once=False) as interrupts:
-            self.highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(bool(interrupts)))
-            self.highs.run()
-            self.highs.cbMipInterrupt.clear()
 
     def _read(self, outcome: Any) -> Run:
         info, solution = self.highs.getInfo(), self.highs.getSolution()

@@ -1,6 +1,7 @@
 """A solver that Pyomo runs for us, through its `SolverFactory`."""
 
 import logging
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -57,7 +58,6 @@ class PyomoSession(Session):
 
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         import pyomo.environ as pyo
-        from pyomo.common.errors import ApplicationError, PyomoException
         from pyomo.common.log import LoggingIntercept
         from pyomo.common.tempfiles import TempfileManager
 
@@ -69,7 +69,8 @@ class PyomoSession(Session):
         with PYOMO_LOCK, quiet, TempfileManager, self._model(probe) as (model, variables, rows):
             solver = pyo.SolverFactory(self.factory_name)
             keywords = self.keywords(seconds)
-            if probe is None and self.mip_start() is not None and solver.warm_start_capable():
+            takes_a_start = getattr(solver, "warm_start_capable", lambda: False)
+            if probe is None and self.mip_start() is not None and takes_a_start():
                 keywords["warmstart"] = True
             try:
                 results = self.call(
@@ -79,7 +80,7 @@ class PyomoSession(Session):
                     options=self.options(probe is not None, seconds),
                     **keywords,
                 )
-            except (ApplicationError, PyomoException, RuntimeError, ValueError) as error:
+            except Exception as error:  # Pyomo's interfaces share no class of error
                 log = log_of(solver)
                 last_words = " ".join((log or str(error)).strip().splitlines()[-2:])
                 return Run(Status.failed, message=f"the solver stopped: {last_words}", log=log)
@@ -121,11 +122,24 @@ class PyomoSession(Session):
             suffixes = list(form.model.component_objects(pyo.Suffix, active=True))
             hints = self.reads_suffixes and any(len(s) and s.export_enabled() for s in suffixes)
             if hints or not form.problem_class.convex:
-                with _prepared(form, suffixes):
+                with plainly_named(form.model), _prepared(form, suffixes):
                     yield form.model, form.variables, form.rows
                 return
         model = plain_model(self.numbers.posed(probe), self.sense, form.values())
         yield model, list(model.x.values()), list(model.rows.values())
+
+
+@contextmanager
+def plainly_named(model: Model) -> Iterator[None]:
+    """Pyomo writes a model's name into its files as it is, and in the locale's encoding."""
+    name = model.local_name
+    try:
+        if model.parent_block() is None:
+            model.name = re.sub(r"[^A-Za-z0-9_]", "_", name)[:60] or "unknown"
+        yield
+    finally:
+        if model.parent_block() is None:
+            model.name = name
 
 
 @contextmanager

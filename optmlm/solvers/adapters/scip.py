@@ -14,6 +14,7 @@ from optmlm.solvers.adapters.programs import package_version
 from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.interrupts import run_interruptibly
 from optmlm.solvers.session import Run, Session
 
 DEFAULTS = {
@@ -84,33 +85,51 @@ class ScipSession(Session):
             for column in known:
                 scip.setSolVal(point, x[column], start[column])
             scip.addSol(point)
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "scip.log")
-            scip.setLogfile(str(path))
-            try:
-                scip.optimize()
-            except Exception as error:  # PySCIPOpt has no class of its own for numerical trouble
-                return Run(Status.failed, message=str(error))
-            finally:
-                scip.setLogfile(None)
-            log = path.read_text(encoding="utf-8")
+        runs: list[Run] = []
 
+        def work() -> None:
+            with TemporaryDirectory() as folder:
+                path = Path(folder, "scip.log")
+                scip.setLogfile(str(path))
+                try:
+                    scip.optimizeNogil()
+                except Exception as error:  # PySCIPOpt has no class for numerical trouble
+                    return runs.append(Run(Status.failed, message=str(error)))
+                finally:
+                    scip.setLogfile(None)
+                log = path.read_text(encoding="utf-8")
+            return runs.append(self._read(scip, x, rows if probe is None else None, log))
+
+        def salvage() -> None:
+            self.salvaged = runs[0]
+
+        # SCIP's derivatives serve only so many threads in a process's life, so a quadratic stays
+        # in this one and takes Ctrl-C for itself.
+        scip.setParam("misc/catchctrlc", numbers.hessian is not None)
+        if numbers.hessian is None:
+            patient = self.request.stop_on_interrupt and self.form.problem_class.integral
+            run_interruptibly(work, scip.interruptSolve, salvage, patient=patient)
+        else:
+            work()
+        if runs[0].reason is StopReason.interrupted:
+            salvage()
+            raise KeyboardInterrupt
+        return runs[0]
+
+    def _read(self, scip: Any, x: list[Any], rows: list[Any] | None, log: str) -> Run:
         outcome = scip.getStatus()
         stopped = outcome.endswith(("limit", "interrupt"))
         fallback = Status.limit_reached if stopped else Status.failed
         status, bound = STATUSES.get(outcome, fallback), scip.getDualbound()
         has_point = status is not Status.failed and scip.getNSols() > 0
-        has_duals = (
-            status is Status.optimal
-            and probe is None
-            and self.form.problem_class is ProblemClass.LP
-        )
-        run = Run(
+        priced = status is Status.optimal and self.form.problem_class is ProblemClass.LP
+        duals = [scip.getDualSolVal(row) for row in rows] if priced and rows is not None else None
+        return Run(
             status,
             x=np.array([scip.getVal(variable) for variable in x]) if has_point else None,
             objective=scip.getObjVal() if has_point else None,
             bound=None if scip.isInfinity(abs(bound)) else bound,
-            duals=np.array([scip.getDualSolVal(row) for row in rows]) if has_duals else None,
+            duals=None if duals is None else np.array(duals),
             iterations=scip.getNLPIterations(),
             message=outcome.replace("limit", " limit reached"),
             log=log,
@@ -118,18 +137,12 @@ class ScipSession(Session):
             nodes=scip.getNTotalNodes() if self.form.integers.any() else None,
             reason=REASONS.get(outcome, StopReason.iteration_limit),
         )
-        if outcome == "userinterrupt":
-            self.salvaged = run
-            raise KeyboardInterrupt
-        return run
 
     def _model(self, numbers: LinearData) -> tuple[Any, list[Any], list[Any]]:
         from pyscipopt import SCIP_PARAMSETTING, ExprCons, quicksum
 
         scip = _configured(DEFAULTS)
         scip.hideOutput()
-        # SCIP forgets a Ctrl-C that comes as it finishes, so only a long search may take it.
-        scip.setParam("misc/catchctrlc", self.form.problem_class is not ProblemClass.LP)
         if self.form.problem_class is ProblemClass.LP:  # duals need the LP as it was given
             scip.setPresolve(SCIP_PARAMSETTING.OFF)
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)

@@ -1,10 +1,11 @@
-"""A model's numbers, handed to a HiGHS instance."""
+"""Handing a model's numbers to a HiGHS instance, and running it."""
 
 from typing import Any
 
 from scipy import sparse
 
 from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.interrupts import BRIEF, kept_interrupts, run_interruptibly
 
 
 def pass_model(highs: Any, numbers: LinearData) -> Any:
@@ -21,3 +22,25 @@ def pass_model(highs: Any, numbers: LinearData) -> Any:
     return highs.passHessian(
         half.shape[0], half.nnz, triangular, half.indptr, half.indices, half.data
     )
+
+
+def run_highs(highs: Any, integral: bool, **on_interrupt: Any) -> None:
+    """After a Ctrl-C, the instance must not be used again."""
+
+    def work() -> None:
+        highs.run()
+        highs.resetThreadScheduler(False)  # this thread's workers; Windows would deadlock on them
+
+    def stop() -> None:
+        # Only now, since a call at each iteration would slow every solve.
+        for callback in highs.callbacks:
+            if callback.callback_type.name.endswith("Interrupt"):
+                callback.subscribe(lambda event: event.interrupt())
+
+    if integral or highs.getNumNz() + highs.getHessianNumNz() > BRIEF:
+        run_interruptibly(work, stop, **on_interrupt)
+    elif highs.cbLogging.callbacks:
+        with kept_interrupts(at_once=False):
+            highs.run()
+    else:
+        highs.run()

@@ -13,9 +13,11 @@ from optmlm.solvers.compile.pyomo_internals import split
 LARGEST_BLOCK = 3000
 
 
-def quadratic_parts(term: Any, column_of: Mapping[int, int]) -> tuple[Any, Floats, float]:
-    """H, c and k of a quadratic term, as ½ x'Hx + c'x + k with the Params' present values."""
+def quadratic_parts(term: Any, column_of: Mapping[int, int]) -> tuple[Any, Floats, float] | None:
+    """H, c and k with the Params' present values, if the term is ½ x'Hx + c'x + k."""
     parts, size = split(term, quadratic=True), len(column_of)
+    if parts.nonlinear_expr is not None:
+        return None
     pairs = [[column_of[id(variable)] for variable in pair] for pair in parts.quadratic_vars]
     places = tuple(np.array(pairs, "i4").reshape(-1, 2).T)
     half = sparse.csr_array((np.array(parts.quadratic_coefs, float), places), shape=(size, size))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from optmlm._utils.arrays import Floats
+from optmlm.errors import InputError
 from optmlm.results import Model, ProblemClass
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm, require_finite
@@ -26,13 +27,16 @@ class StandardForm(MatrixForm):
         self.sign = 1 if self.objective is None else int(self.objective.sense)
 
         lowers, bodies, uppers = [], [], []
-        for row in self.rows:
-            lower, body, upper = row.to_bounded_expression()
-            lowers.append(-np.inf if lower is None else lower)
-            bodies.append(split(body, keep_params=True))
-            uppers.append(np.inf if upper is None else upper)
-        minimised = 0 if self.objective is None else self.sign * self.objective.expr
-        goal = split(minimised, keep_params=True)
+        owner = self.objective
+        try:
+            goal = split(0 if owner is None else self.sign * owner.expr, keep_params=True)
+            for owner in self.rows:
+                lower, body, upper = owner.to_bounded_expression()
+                lowers.append(-np.inf if lower is None else lower)
+                bodies.append(split(body, keep_params=True))
+                uppers.append(np.inf if upper is None else upper)
+        except (ArithmeticError, ValueError) as error:
+            raise InputError(f"{owner.name} cannot be given to a solver: {error}") from error
 
         self.nonlinear_objective = goal.nonlinear_expr
         self.nonlinear_rows = {
@@ -81,7 +85,8 @@ class StandardForm(MatrixForm):
         term = self.nonlinear_objective
         if self.nonlinear_rows or term is None or term.polynomial_degree() not in (0, 1, 2):
             return None
-        parts = quadratic_parts(term, self._column_of)
+        if (parts := quadratic_parts(term, self._column_of)) is None:
+            return None
         require_finite(parts[0].data, lambda _: self.objective_name())
         return parts if is_convex(parts[0]) else None
 

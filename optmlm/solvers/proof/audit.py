@@ -11,7 +11,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.results import Status
-from optmlm.solvers.compile.highs_model import pass_model
+from optmlm.solvers.compile.highs_model import pass_model, run_highs
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.proof.conditions import CANCELLED, duality_gap, excess, rounded
 from optmlm.solvers.proof.scaling import Scaled, natural_units
@@ -126,7 +126,7 @@ def searched(measure: Measure, start: Floats | None, nodes: int, deadline: Deadl
     pass_model(highs, numbers)
     if start is not None:
         highs.setSolution(len(start), np.arange(len(start), dtype="i4"), start)
-    highs.run()
+    run_highs(highs, integral=True)
     if not (solution := highs.getSolution()).value_valid:
         return np.inf
     x = rounded(numbers, np.array(solution.col_value))
@@ -138,7 +138,7 @@ def _relaxed(highs: Any, numbers: LinearData, deadline: Deadline) -> Run:
     if pass_model(highs, replace(numbers, integers=np.zeros_like(numbers.integers))).value < 0:
         return Run(Status.failed)
     highs.setOptionValue("time_limit", highs.getRunTime() + (deadline.seconds_left() or np.inf))
-    highs.run()
+    run_highs(highs, integral=False)
     outcome, solution = highs.getModelStatus().name, highs.getSolution()
     if outcome == "kInfeasible" and _separates(numbers, highs.getDualRay()[2]):
         return Run(Status.infeasible)

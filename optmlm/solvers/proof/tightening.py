@@ -50,6 +50,25 @@ class _Inequalities:
         np.maximum.at(lower, self.columns[known & ~rising], limits[known & ~rising])
         return lower, upper
 
+    def worthwhile(self, cost: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Dual bound strengthening: no optimum has more of a costly variable than some row may
+        need. That is often all that a big-M has to cover."""
+        most = self.data * np.where(self.data > 0, upper[self.columns], lower[self.columns])
+        endless = np.isinf(most)
+        most[endless] = 0
+        room = self.sides - self.total(most) - CANCELLED * self.total(np.abs(most))
+        limits, signs = (room[self.rows] + most) / self.data, np.sign(cost)
+        known = self.total(endless)[self.rows] == endless
+        helps = self.data * signs[self.columns] < 0
+        needed = np.where(signs > 0, lower, -upper)
+        amounts = np.where(known, signs[self.columns] * limits, np.inf)
+        np.maximum.at(needed, self.columns[helps], amounts[helps])
+        needed[np.isinf(needed)] = np.inf
+        return (
+            np.where(signs < 0, np.maximum(lower, -needed), lower),
+            np.where(signs > 0, np.minimum(upper, needed), upper),
+        )
+
 
 def implied_bounds(numbers: LinearData, cutoff: float = np.inf) -> tuple[Floats, Floats] | None:
     """Of the points that are no worse than `cutoff`. None if the rows show that there are none."""
@@ -58,6 +77,8 @@ def implied_bounds(numbers: LinearData, cutoff: float = np.inf) -> tuple[Floats,
     for _ in range(ROUNDS):
         if (implied := rows.implied(lower, upper)) is None:
             return None
+        if integers.any() and numbers.hessian is None:
+            implied = rows.worthwhile(numbers.cost * ~integers, *implied)
         low = np.where(integers, np.ceil(implied[0] - 1e-9), implied[0])
         high = np.where(integers, np.floor(implied[1] + 1e-9), implied[1])
         if (low > high)[integers].any():

@@ -107,21 +107,29 @@ class CasadiSession(Session):
         super().__init__(form, request)
         self.retune({})
         self.timer = _Timer() if request.config.time_limit else None
-        self.factors, self.parameters = np.ones(len(form.integers)), list[Any]()
-        if not isinstance(form, StandardForm):
-            return
+        self.factors = np.ones(len(form.integers))
+        self.parameters: list[Any] = []
+        self.zeros: list[Any] = []
+        if isinstance(form, StandardForm):
+            scaling = SuffixFinder("scaling_factor", 1.0, form.model)
+            self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
+        if not form.problem_class.convex:
+            self._translate()
 
-        scaling = SuffixFinder("scaling_factor", 1.0, form.model)
-        self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
+    @kept_interrupts(at_once=False)
+    def _translate(self) -> None:
+        form = self.form
+        assert isinstance(form, StandardForm)
         translator = Translator(form.variables)
         rows = casadi.SX(len(form.rows), 1)
         for index, term in form.nonlinear_rows.items():
             rows[index] = translator.walk_expression(term)
-        goal = None if form.problem_class.convex else form.nonlinear_objective
+        goal = form.nonlinear_objective
         objective = casadi.SX(0 if goal is None else translator.walk_expression(goal))
-        self.parameters = translator.parameters
+        self.parameters, self.zeros = translator.parameters, translator.zeros
         inputs = [translator.x, casadi.vertcat(*translator.symbols)]
         self.nonlinear = casadi.Function("nonlinear", inputs, [objective, rows])
+        self.compiled.clear()
 
     def retune(self, tuning: dict[str, Any]) -> None:
         """Change our defaults, and keep the translated model. The user's options prevail."""
@@ -134,6 +142,8 @@ class CasadiSession(Session):
         numbers = self.numbers.posed(probe)
         if self.timer is not None:
             self.timer.deadline = Deadline(seconds)
+        if any(map(pyo.value, self.zeros)):
+            self._translate()
         solver = self._solver_for(numbers.matrix, probe is not None)
         parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
         with kept_interrupts(at_once=True), _captured() as log:
