@@ -1,4 +1,4 @@
-"""Reading a table, and a column's cells as numbers, whatever their dtype. A gap becomes NaN."""
+"""Reading a table, and a column's cells as numbers, whatever their dtype. NaN is missing."""
 
 from typing import Any
 
@@ -7,12 +7,8 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats, Indices, unmasked
 from optmlm.errors import InputError
+from optmlm.preprocessing.notation import BOOLEANS, MISSING_MARKS
 
-GAP_MARKS = frozenset(["", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "nat", "none", "null"])
-"""What stands for a gap among numbers or dates. Among categories, each is one more category."""
-
-TRUTH = {"true": "1", "false": "0"}
-ISO_DATE = r"(?:[12]\d{3}-(?:0[1-9]|1[0-2])|\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?)"
 OFFSET = r"[T ]\d.*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 DAY = np.timedelta64(1, "D")
 
@@ -47,7 +43,7 @@ def only_numbers(table: Floats | pd.DataFrame) -> bool:
 
 
 def distinct_texts(column: pd.Series) -> tuple[Indices, list[str]]:
-    """Each row's position among the distinct texts, or -1 for a gap, and those texts."""
+    """Each row's position among the distinct texts, or -1 if it is missing, and those texts."""
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         column = column.map(str, na_action="ignore")  # or True and 1 would be one value
     rows, distinct = pd.factorize(column)
@@ -97,7 +93,7 @@ def _days(times: pd.Series) -> Floats:
 
 
 def _numerals(texts: pd.Series) -> pd.Series:
-    texts = texts.map(lambda text: TRUTH.get(text.lower(), text))
+    texts = texts.map(lambda text: BOOLEANS.get(text.lower(), text))
     # Python rounds to the nearest float, and pandas' own parser may not.
     return texts.where(pd.to_numeric(texts, errors="coerce").notna()).astype(float)
 
@@ -106,7 +102,7 @@ def _parsed(column: pd.Series, meaning: str, parse: Any) -> Floats:
     rows, distinct = distinct_texts(column)
     texts = pd.Series([*map(str.strip, distinct), ""], dtype=object)
     values = np.asarray(parse(texts), dtype=float)
-    unread = np.isnan(values) & ~texts.str.lower().isin(GAP_MARKS).to_numpy()
+    unread = np.isnan(values) & ~texts.str.lower().isin(MISSING_MARKS).to_numpy()
     if unread.any():
         row = int(unread[rows].argmax())
         raise InputError(

@@ -10,15 +10,17 @@ MISSING_MARKS = frozenset(
 
 BOOLEANS = {"true": "1", "false": "0"}
 
-ISO_DATE = r"(?:[12]\d{3}-(?:0[1-9]|1[0-2])|\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?)"
+ISO_DATE = re.compile(r"[12]\d{3}-(?:0[1-9]|1[0-2])|\d{4}-\d\d-\d\d(?:[T ]\d\d.*)?")
 _TIME = r"(?P<time>,?[ T]+\d\d?:\d\d.*)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE_IN_EITHER_ORDER = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|(?<!\.\d\.)\d\d){_TIME}")
 DATE_IN_ONE_ORDER = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|(19|20)\d\d-(0[1-9]|1[0-2])"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?"
     rf"|(\d\d?[- ]{_MONTH},?[- ]|{_MONTH} \d\d?,? )(\d\d){{1,2}}|{_MONTH}[- ]\d{{4}}){_TIME}",
     re.IGNORECASE,
 )
+DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?")
+QUANTITY = re.compile(r"[-−]?\d[\d.,]*(?P<unit>\s?(?:[^\W\d_]|[°²³/]){1,4})")
 
 OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = " '’\u00a0\u202f"
@@ -65,7 +67,13 @@ def is_numeral(text: str) -> bool:
 
 
 def is_date(text: str) -> bool:
-    return bool(DATE_IN_ONE_ORDER.fullmatch(text) or DATE_IN_EITHER_ORDER.fullmatch(text))
+    return any(form.fullmatch(text) for form in (ISO_DATE, DATE_IN_ONE_ORDER, DATE_IN_EITHER_ORDER))
+
+
+def has_size(text: str) -> bool:
+    """Such as $5, 12%, 3 kg, 1,200, 9:30 or 31/12/2024."""
+    is_time = re.match(r"\d+:\d", text)
+    return bool(is_numeral(text) or is_date(text) or is_time or QUANTITY.fullmatch(text))
 
 
 def is_missing(text: str) -> bool:

@@ -15,7 +15,7 @@ from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Dialect
 from optmlm.config import DataTable
 from optmlm.errors import InputError
-from optmlm.preprocessing import UnseenValueWarning
+from optmlm.preprocessing import Preprocessor, UnseenValueWarning
 from tests.support import table_in
 
 
@@ -211,6 +211,35 @@ def test_midnight_keeps_its_zone(cli):
         found = table_in(cli(f"predict m t.{asked}")).y
 
         assert found[23:26].tolist() == pytest.approx([23, 24, 25], abs=1e-4)
+
+
+def test_a_time_without_a_zone_is_on_the_training_files_clock(cli):
+    times = pd.date_range("2024-01-01", periods=48, freq="h", tz="Asia/Tokyo")
+    pd.DataFrame({"time": times, "y": np.arange(48.0)}).to_csv("t.csv", index=False)
+    Path("new.csv").write_text("time\n2024-01-02 05:00\n2024-01-01T20:00Z\n")
+
+    cli("fit t.csv -t y -k 48 -o m")
+
+    assert table_in(cli("predict m new.csv")).y.tolist() == pytest.approx([29, 29], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("index", pd.date_range("2024-01-01", periods=24).astype(str), "date"),
+        ("x", pd.period_range("1850-01", periods=24, freq="M").astype(str), "date"),
+        ("x", ["n.a.", "–", *map(str, range(22))], "number"),
+        ("x", ["18-24", "25-34", "65+"] * 8, "category"),
+        ("order_id", [f"A{n}" for n in range(24)], "id"),
+    ],
+)
+def test_python_and_the_command_line_agree_on_what_text_holds(cli, name, cells, kind):
+    X = pd.DataFrame({name: cells, "z": np.arange(24) % 5})
+    X.assign(y=range(24)).to_csv("t.csv", index=False)
+
+    cli("fit t.csv -t y -k 5 -o m")
+
+    assert load("m").preprocessor_.kinds == Preprocessor.fit(X).kinds == (kind, "number")
 
 
 def test_parquet_keeps_what_pandas_declared(read):

@@ -7,13 +7,12 @@ import pandas as pd
 from optmlm.cli.console import say
 from optmlm.cli.io import margins, totals
 from optmlm.cli.io.categories import class_labels, warn_of_near_duplicates
-from optmlm.cli.io.cell_types import type_of
 from optmlm.cli.io.reader import Lines, Reader
 from optmlm.cli.io.tables import Table
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
-from optmlm.preprocessing.kinds import kind_of, named_like_id
+from optmlm.preprocessing.kinds import kind_of, named_like_id, written_kind
 from optmlm.preprocessing.notation import is_missing, is_numeral
 
 
@@ -77,7 +76,7 @@ def _chunks_and_types(
     summaries = []
     for chunk in table.chunks(needed):
         if not chunks:
-            types = {name: type_of(chunk[name]) for name in open_names}
+            types = {name: written_kind(chunk[name]) for name in open_names}
             numeric = {n for n in open_names if types[n] == "number" and not named_like_id(n)}
             table.expect_numbers(numeric)
         chunks.append(chunk[needed])
@@ -86,7 +85,7 @@ def _chunks_and_types(
         if chunks[0][name].dtype != object:  # it has only missing values there
             chunks[0][name] = pd.Series("", chunks[0].index, object)
         if len(chunks) > 1 and types[name] != "category":
-            types[name] = type_of(pd.concat(chunk[name] for chunk in chunks))
+            types[name] = written_kind(pd.concat(chunk[name] for chunk in chunks))
     return chunks, types | given, pd.concat(summaries)
 
 
@@ -102,7 +101,7 @@ def _values(
     for name, kind in found.items():
         if kind == "empty" and (reader.lenient or types[name] != kind):
             raise InputError(f"{table.source}: column {name!r} is empty. Leave it out.")
-        if kind == "measure":
+        if kind == "quantity":
             otherwise = "--text or --ignore" if types[name] == kind else "--kind mlm-classifier"
             faults[name] = (
                 f"{_first_word(table, chunks, name)} is not a plain number. Remove the units, or "

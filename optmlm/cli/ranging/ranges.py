@@ -9,7 +9,6 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.io.cell_types import type_of
 from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.tables import CHUNK_CELLS, CHUNK_ROWS, Table
 from optmlm.cli.io.totals import summary_rows, without_totals
@@ -17,6 +16,7 @@ from optmlm.cli.ranging.anchors import ANCHOR, SIGMA, columns_called, require_po
 from optmlm.errors import InputError, unknown
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.categories import codes_among
+from optmlm.preprocessing.kinds import written_kind
 
 KEYS = ("tag", "id", "name", "device", "time", "timestamp", "t", "date", "epoch", "frame")
 RANGE = ("range", "distance", "dist")
@@ -78,7 +78,7 @@ def _wide(
     chunks = table.chunks(keys + others)
     first = next(chunks)
     for name in (name for name in others if name not in heard):
-        if name != ROW_NAMES and type_of(first[name]) in ("number", "measure"):
+        if name != ROW_NAMES and written_kind(first[name]) in ("number", "quantity"):
             error = unknown("anchor", name, anchors, f" in the header of {table.source}")
             raise InputError(f"{error} If that column holds no ranges, pass --id or --ignore.")
     if len(names := anchors[places[places >= 0]]) > len(set(names)):
