@@ -78,6 +78,18 @@ def test_one_infeasible_row_costs_no_other(cli, monkeypatch, suffix):
     assert (result.exit_code, Path(f"out.{suffix}").exists()) == (1, False)
 
 
+def test_a_late_refusal_keeps_the_rows_before_it(tmp_path):
+    def chunks(n_good):
+        yield from [pd.DataFrame({"y": [1.5]})] * n_good
+        raise InputError("No more.")
+
+    for n_good in (0, 2):
+        with pytest.raises(InputError, match="No more"):
+            output.write_table(chunks(n_good), tmp_path / f"{n_good}.csv")
+
+    assert {f.name: f.read_text() for f in tmp_path.iterdir()} == {"2.partial.csv": "y\n1.5\n1.5\n"}
+
+
 def test_the_labels_outlive_a_failed_plot(cli, monkeypatch):
     def fail(*_):
         raise InputError("No ink.")

@@ -34,9 +34,8 @@ def read_network(
 
 def features_table(path: Path, shared: Dialect, own: Dialect | None) -> Table:
     """Its own flags come first. A verb that has none for it names the edges' flags."""
-    role = Role(
-        "--features-" if own else "--", ["features", "nodes"], shared.separator, shared.decimal
-    )
+    sheets = ["features", "nodes", *filter(None, [shared.sheet])]
+    role = Role("--features-" if own else "--", sheets, shared.separator, shared.decimal)
     inherited = Dialect(encoding=shared.encoding, date_order=shared.date_order)
     return Table(path, replace(inherited, **given(**vars(own or Dialect()))), role)
 

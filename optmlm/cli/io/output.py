@@ -106,12 +106,13 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
                     _write_delimited(
                         _watched(chunks, path), file, "\t" if suffix == ".tsv" else ","
                     )
-        except SolveError as error:
+        except (SolveError, InputError) as error:
             if not (draft.is_file() and draft.stat().st_size):
                 raise
             names = (path.with_stem(f"{path.stem}.partial{n or ''}") for n in count())
             kept = shutil.move(draft, next(name for name in names if not name.exists()))
-            raise SolveError(f"{error} The finished rows are in {kept}.") from error
+            error.args = (f"{error} The finished rows are in {kept}.",)
+            raise
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], file: IO[str], separator: str) -> None:
@@ -176,7 +177,7 @@ def _write_workbook(chunks: Iterator[pd.DataFrame], path: Path) -> None:
         text.data_type = "s"  # else text that starts with = is stored as a formula
         return text
 
-    first = next(chunks)
+    require_cells(first := next(chunks), [], path)  # no rows, no workbook
     book, room, packed = Workbook(write_only=True), 0, BytesIO()
     try:
         for chunk in chain([first], chunks):
