@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import io, sparse
 
+from optmlm.cli.io.graph_files import read_graph
 from tests.support import table_in
 
 EDGES = "source target weight\na b 1\nb c 3\n"
@@ -211,3 +215,21 @@ def test_rs_missing_label_is_none(cli):
     Path("l.csv").write_text('"node","label"\n"a","x"\n"b",NA\n"c","z"\n')
 
     assert share_of(cli("--edges e.txt --labels l.csv")) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("suffix", ["gml", "graphml", "net", "mtx"])
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_of_any_size_come_back_as_written(tmp_path, suffix, seed):
+    random, path = np.random.default_rng(seed), tmp_path / f"g.{suffix}"
+    weights = random.integers(0, 3, (8, 8)) * 10.0 ** random.integers(-20, 20, (8, 8))
+    if suffix == "mtx":
+        io.mmwrite(path, sparse.coo_array(weights))
+    else:
+        write = getattr(nx, f"write_{suffix.replace('net', 'pajek')}")
+        write(
+            nx.from_numpy_array(weights, create_using=nx.DiGraph, nodelist=list("abcdefgh")), path
+        )
+
+    graph = read_graph(path, None, False, directed=True)
+
+    assert nx.to_numpy_array(graph).tolist() == weights.tolist()
