@@ -35,6 +35,7 @@ class DataTable(_Table):
         id: The columns that name the rows. They are copied to the output, and are no features.
         text: The columns to read as categories, even if they hold numbers.
         weight: The column of the rows' weights.
+        group: The column that names each row's group, such as its specimen. It is no feature.
         bounds: By target and side, the column that holds each query row's own bound.
 
     Examples:
@@ -51,6 +52,7 @@ class DataTable(_Table):
     id: Names = []
     text: Names = []
     weight: str | None = None
+    group: str | None = None
     bounds: dict[str, dict[str, str]] = {}
 
     @property

@@ -19,6 +19,7 @@ from optmlm.errors import CalibrationWarning, InputError
 from optmlm.graph import PottsClassifier
 from optmlm.mlm import MLMRegressor
 from optmlm.mlm.learner import DistanceLearner
+from optmlm.mlm.validation import read_groups
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import UnseenValueWarning, with_categories
 from optmlm.surrogate import Surrogate
@@ -51,7 +52,14 @@ def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indice
 
 
 def evaluate(
-    estimator: Any, X: Any, y: Any, *, n_splits: int = 10, seed: int = 0, n_jobs: int | None = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    n_splits: int = 10,
+    seed: int = 0,
+    n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """Measure how well a model predicts rows that it was not fitted to.
 
@@ -62,6 +70,8 @@ def evaluate(
             has no `random_state` of its own, each split gives it one from `seed`.
         X: The inputs, as a DataFrame or an array.
         y: The outcomes or the classes.
+        groups: A label for each row. The splits then keep each group whole, so that the scores
+            are those for new groups. Our MLM estimators are fitted with the groups too.
         n_splits: How many random splits to make.
         seed: The same seed gives the same splits.
         n_jobs: Worker processes, as in joblib, over which the splits are spread.
@@ -86,7 +96,9 @@ def evaluate(
         0      0  price  0.8
         1      1  price  0.8
     """
-    held_out = held_out_predictions(estimator, X, y, n_splits=n_splits, seed=seed, n_jobs=n_jobs)
+    held_out = held_out_predictions(
+        estimator, X, y, groups=groups, n_splits=n_splits, seed=seed, n_jobs=n_jobs
+    )
     return score(held_out, classes=is_classifier(estimator))
 
 
@@ -96,6 +108,7 @@ def held_out_predictions(
     y: Any,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     n_splits: int = 10,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -110,6 +123,8 @@ def held_out_predictions(
         X: The inputs, as a DataFrame or an array.
         y: The outcomes or the classes.
         sample_weight: A weight for each row, which goes to the fits.
+        groups: A label for each row. The splits then keep each group whole, so that the scores
+            are those for new groups. Our MLM estimators are fitted with the groups too.
         n_splits: How many random splits to make.
         seed: The same seed gives the same splits.
         n_jobs: Worker processes, as in joblib, over which the splits are spread.
@@ -137,17 +152,30 @@ def held_out_predictions(
     if not is_whole(seed) or seed < 0:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     unlabelled = np.setdiff1d(np.arange(len(X)), scored)
+    numbers = read_groups(groups, np.ones(len(X)))
+    divided = paper_splits(len(scored), n_splits, seed)
+    if numbers is not None:
+        divided = _group_splits(numbers[scored], n_splits, seed)
     splits = enumerate(
-        (np.concatenate([scored[training], unlabelled]), scored[test])
-        for training, test in paper_splits(len(scored), n_splits, seed)
+        (np.concatenate([scored[training], unlabelled]), scored[test]) for training, test in divided
     )
     X = with_categories(X) if isinstance(estimator, DistanceLearner) else X
     data = (X, y) if sample_weight is None else (X, y, sample_weight)
-    parts = run_tasks(partial(_predict_split, estimator, data, seed), splits, n_jobs, threads=False)
+    parts = run_tasks(
+        partial(_predict_split, estimator, data, numbers, seed), splits, n_jobs, threads=False
+    )
     # Threads share the filters, so one split could undo another's if they were not set here too.
     with warnings.catch_warnings(action="ignore", category=UnseenValueWarning):
         warnings.simplefilter("ignore", CalibrationWarning)
         return pd.concat(progress.track(parts, "Evaluating", n_splits), ignore_index=True)
+
+
+def _group_splits(groups: Indices, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
+    if len(distinct := np.unique(groups)) < 3:
+        raise InputError(f"An evaluation needs at least 3 groups, and there are {len(distinct)}.")
+    for training, _ in paper_splits(len(distinct), n_splits, seed):
+        trains = np.isin(groups, distinct[training])
+        yield np.flatnonzero(trains), np.flatnonzero(~trains)
 
 
 def _rows_to_score(estimator: Any, y: Any, n_rows: int) -> Indices:
@@ -158,14 +186,20 @@ def _rows_to_score(estimator: Any, y: Any, n_rows: int) -> Indices:
 
 
 def _predict_split(
-    estimator: Any, data: tuple[Any, ...], seed: int, split: tuple[int, tuple[Indices, Indices]]
+    estimator: Any,
+    data: tuple[Any, ...],
+    groups: Indices | None,
+    seed: int,
+    split: tuple[int, tuple[Indices, Indices]],
 ) -> pd.DataFrame:
     number, (training, test) = split
     model, (X, y, *_) = clone(estimator), data
     if model.get_params().get("random_state", "absent") is None:
         model.set_params(random_state=(seed + number) % 2**32)
     started = perf_counter()
-    model.fit(*(_safe_indexing(part, training) for part in data))
+    model.fit(
+        *(_safe_indexing(part, training) for part in data), **_with_groups(model, groups, training)
+    )
     effort = {
         "n_references": getattr(model, "n_references_", np.nan),
         "fit_seconds": perf_counter() - started,
@@ -184,6 +218,14 @@ def _predict_split(
         )
         for s, (name, column) in enumerate(actual.items())
     )
+
+
+def _with_groups(model: Any, groups: Indices | None, rows: Indices) -> dict[str, Indices]:
+    """The argument of `fit`, for the estimators that take one."""
+    name, last = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
+    if groups is None or not isinstance(last, DistanceLearner):
+        return {}
+    return {f"{name}__groups" if name else "groups": groups[rows]}
 
 
 def _intervals(model: Any, queries: Any) -> dict[str, Floats]:

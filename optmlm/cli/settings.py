@@ -138,7 +138,7 @@ class MLMFlags:
     ] = None
     references: Annotated[str | None, Option(help="Choose by random, maximin or kmeans.")] = None
     smoothing: Annotated[Any, _number_or_rule(help="A number, or auto.")] = None
-    metric: Annotated[str | None, Option(help="euclidean, cityblock or learned.")] = None
+    metric: Annotated[str | None, Option(help="euclidean, cityblock, learned or adaptive.")] = None
     solver: SolverName = None
     random_state: Annotated[
         int | None, Option("--seed", min=0, max=2**32 - 1, help="The random seed.  [default: 0]")
@@ -170,6 +170,9 @@ class Training:
 
     table: TableFile
     data: DataFlags
+    group: Annotated[
+        str | None, Option(help="A column whose equal values mark rows to leave out together.")
+    ] = None
     drop_incomplete: DropIncomplete = False
     config: ConfigFile = None
     kind: Annotated[str | None, Option(help="mlm-regressor or mlm-classifier.")] = None

@@ -10,7 +10,7 @@ from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import DataFlags, Dialect, Training, given
-from optmlm.config import ESTIMATORS, Config, config_or_defaults
+from optmlm.config import ESTIMATORS, Config, DataTable, config_or_defaults
 from optmlm.errors import InputError, unknown
 
 
@@ -51,20 +51,16 @@ def _class_weight(flags: list[str] | None) -> str | dict[str, float] | None:
     return weights
 
 
-def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any]:
-    X, y, weights = read_training(
-        training.table,
-        training.dialect,
-        config,
-        training.data,
-        training.drop_incomplete,
-        labels=is_classifier(model),
-    )
+def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any, Any]:
+    """X, y, the sample weights and the groups."""
+    reader = Reader(Table(training.table, training.dialect), training.drop_incomplete)
+    data = config.data.overridden(**vars(training.data), group=training.group)
+    X, y, weights, groups = _read(reader, data, labels=is_classifier(model))
     if isinstance(by_class := getattr(model, "class_weight", None), dict):
         classes = y.unique().tolist()
         if strange := by_class.keys() - classes:
             raise unknown("class", min(strange), map(str, classes), " in class_weight")
-    return X, y, weights
+    return X, y, weights, groups
 
 
 def read_training(
@@ -73,13 +69,24 @@ def read_training(
     config: Config,
     flags: DataFlags,
     drop_incomplete: bool,
-    labels: bool = False,
 ) -> tuple[Any, Any, Any]:
-    """X, indexed by row from 0, y and the sample weights."""
+    """X, y and the sample weights."""
     reader = Reader(Table(table, dialect), drop_incomplete)
-    data = config.data.overridden(**vars(flags))
+    return _read(reader, config.data.overridden(**vars(flags)))[:3]
+
+
+def _read(reader: Reader, data: DataTable, labels: bool = False) -> tuple[Any, Any, Any, Any]:
+    """X is indexed by row, from 0."""
     if not data.target:
         raise InputError("Name the column to predict: pass --target, or set target in [data].")
-    X, y, weights, every_row = training_data(reader, data, labels=labels)
+    carried, groups = [data.group] if data.group else [], None
+    X, y, weights, every_row = training_data(reader, data, labels=labels, carried=carried)
+    if carried:
+        [name] = every_row.columns
+        if name in y or (weights is not None and name == weights.name):
+            raise InputError(f"{reader.table.source}: column {name!r} is asked for twice.")
+        groups = every_row[name].loc[X.index].astype("string").str.strip().fillna("")
+        if (empty := groups.index[groups == ""]).size:
+            raise InputError(f"{reader.table.place(empty[0], name)}: the group is missing.")
     X = X.set_axis(every_row.index.get_indexer(X.index))
-    return X, y.iloc[:, 0] if y.shape[1] == 1 else y, weights
+    return X, y.iloc[:, 0] if y.shape[1] == 1 else y, weights, groups

@@ -37,7 +37,8 @@ class Uncertainty:
             levels.append(interval_levels(level, len(queries)))
             suffixes += [f"lower{percent}", f"upper{percent}"]
         if levels:  # in one call, since nearly all of its work is shared among the levels
-            yield named(model.quantiles(queries, np.hstack(levels), bounds), suffixes)
+            found = model.quantiles(queries, np.hstack(levels), bounds, len(self.intervals))
+            yield named(found, suffixes)
         if self.n_scenarios:
             drawn = model.sample(queries, self.n_scenarios, self._random, bounds)
             yield named(drawn.swapaxes(0, 1), [f"scenario{n + 1}" for n in range(len(drawn))])

@@ -23,7 +23,13 @@ def _from_attributes(old: Values) -> Values:
     return new | {name: old.pop(f"{name}_") for name in kept.split() if f"{name}_" in old} | old
 
 
-MIGRATIONS = [_from_attributes]
+def _with_defaults(old: Values) -> Values:
+    """Version 3 adds fields, here and in the records within, whose defaults answer as version 2
+    did: no logarithms, no outer anchors, no groups, and intervals that ignore constraints."""
+    return old
+
+
+MIGRATIONS = [_from_attributes, _with_defaults]
 FORMAT_VERSION = len(MIGRATIONS) + 1
 
 

@@ -86,6 +86,17 @@ class Restrictions:
         moves = milp(np.ones(2 * len(near)), constraints=shifted).x
         return None if moves is None else near + moves[: len(near)] - moves[len(near) :]
 
+    def ranges(self) -> Floats:
+        """(targets, 2): the least and the greatest value that each target can take."""
+        from scipy.optimize import milp
+
+        rows, found = self.as_rows()[1:], self.bounds.copy()
+        for s, side in np.ndindex(found.shape):
+            direction = (1 - 2 * side) * np.eye(len(found))[s]
+            if (result := milp(direction, bounds=(-np.inf, np.inf), constraints=rows)).success:
+                found[s, side] = result.x[s]
+        return found
+
     def add_rows(self, m: Model) -> None:
         import pyomo.environ as pyo
 

@@ -102,7 +102,13 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         self.random_state = random_state
         self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Choose the references, learn the distances, and calibrate the probabilities.
 
         Args:
@@ -111,6 +117,9 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
             y: Each row's class, as text, a whole number or a boolean. No class may be missing.
             sample_weight: A weight for each row. A row of weight 2 counts twice, and one of weight
                 0 is never picked as a reference.
+            groups: A label for each row, such as its specimen or its site, if you will predict for
+                new ones. A group's rows are left out together when the fit measures its errors.
+                Rows with the same or nearly the same inputs are found without it.
 
         Returns:
             This classifier.
@@ -139,13 +148,16 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         in_fit, in_link = (
             (weights, class_weights) if self.smoothing else (weighted, np.ones(n_classes))
         )
-        fitted, left_out = self._fit_settings().learn(
-            preprocessor, features, indicators, names, in_fit, Classification()
+        fitted, data, found = self._fit_settings().learn(
+            preprocessor, features, indicators, names, in_fit, groups, Classification()
         )
-        rows, link = left_out.rows, ProbabilityLink.usual(class_weights)
+        rows, distances = data.calibration, found.left_out
+        if data.folds and data.folds.open_ended and found.held_out is not None:
+            rows, distances = data.folds.held_out.rows, found.held_out
+        link = ProbabilityLink.usual(class_weights)
         if len(rows) > 5 * FEWEST_ROWS or len(np.unique(rows.inputs, axis=0)) >= FEWEST_ROWS:
             means = np.bincount(codes, weighted) / np.maximum(np.bincount(codes, weights > 0), 1)
-            scores, shares = 1 - left_out.distances[:, 0], rows.weights * (rows.targets @ in_link)
+            scores, shares = 1 - distances[:, 0], rows.weights * (rows.targets @ in_link)
             link = ProbabilityLink.fit(scores, rows.targets, shares, means)
         self.fitted_ = FittedClassifier(**vars(fitted), classes=classes, link=link)
         return self

@@ -1,16 +1,18 @@
 """What a fit leaves: plain, frozen data. Its fields are also the schema of a model file."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations import Formulation, ProblemClass, formulation_named
 from optmlm.mlm.distance_map import DistanceMap
-from optmlm.mlm.mean_map import MeanMap, OutermostDistances
+from optmlm.mlm.mean_map import NO_LOGS, MeanMap, TargetLogs
+from optmlm.mlm.metric import SAME_POINT, nearest
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.error_model import ErrorModel
 from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
@@ -62,6 +64,10 @@ class FittedRegressor(FittedMLM):
     coverage: Floats | None = None
     """What format 1 kept for its quantiles. A fit now leaves `calibration` instead."""
     calibration: Calibration | None = None
+    repeats: Calibration | None = None
+    """If training rows repeat, `calibration` is for new settings, and this for the known ones."""
+    outcomes_follow_prediction: bool = False
+    """Whether intervals hold the prediction, and outcomes meet the constraints. Not in format 2."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,51 +79,81 @@ class FittedRegressor(FittedMLM):
             raise ValueError("the reference outputs are not usable")
         if self.coverage is not None and len(self.coverage) != n_targets:
             raise ValueError("the calibration does not match the targets")
-        if (rows := self.calibration) and (
-            (rows.inputs.shape[1:], rows.targets.shape[1:])
-            != (self.distance_map.centre.shape, (n_targets,))
-            or rows.places.max() >= self.n_references
-        ):
-            raise ValueError("the calibration does not match the model")
+        for rows in filter(None, (self.calibration, self.repeats)):
+            widths = rows.inputs.shape[1:], rows.targets.shape[1:]
+            expected = self.distance_map.centre.shape, (n_targets,)
+            if widths != expected or rows.places.max() >= self.n_references:
+                raise ValueError("the calibration does not match the model")
 
-    def deciding(self, formulation: Formulation) -> tuple[DistanceMap | OutermostDistances, Floats]:
-        """The distances that a closed form needs to find its point, and their anchors."""
-        if isinstance(self.distance_map, MeanMap) and formulation.problem_class is ProblemClass.LP:
-            outermost = OutermostDistances(self.distance_map)
-            return outermost, outermost.anchors
-        return self.distance_map, self.reference_targets
+    @property
+    def mean_map(self) -> MeanMap | None:
+        """The map, if every formulation's free optimum is its mean."""
+        learned = self.distance_map
+        return learned if isinstance(learned, MeanMap) and learned.limits is not None else None
+
+    @property
+    def logs(self) -> TargetLogs:
+        return self.mean_map.logs if self.mean_map else NO_LOGS
+
+    @property
+    def natural_limits(self) -> Floats:
+        """(targets, 2): what the training rows show that a target never passes."""
+        limits = self.mean_map.limits if self.mean_map else None
+        return np.tile([-np.inf, np.inf], (len(self.target_names), 1)) if limits is None else limits
+
+    def problems(
+        self, formulation: Formulation, features: Floats
+    ) -> Iterator[tuple[Indices, Floats, Floats]]:
+        """Some of the rows, their anchors and their distances, until each row has had its turn."""
+        anchors, learned = self.reference_targets, self.mean_map
+        if learned is None or formulation.problem_class is not ProblemClass.LP:
+            yield np.arange(len(features)), anchors, self.distance_map(features)
+            return
+        means = learned.means(features)
+        outer = learned.outer_anchors(means)
+        if (rows := np.flatnonzero(np.isnan(outer[:, 0]))).size:
+            yield rows, anchors, learned.distances_from(means[rows])
+        for anchor in np.unique(np.delete(outer, rows, axis=0), axis=0):
+            rows, extended = np.flatnonzero((outer == anchor).all(axis=1)), np.r_[anchors, [anchor]]
+            yield rows, extended, np.abs(means[rows, :, None] - extended.T)
+
+    def points(self, formulation: Formulation, features: Floats) -> Floats:
+        """The predictions, without bounds or constraints."""
+        if self.mean_map:
+            return self.mean_map.means(features)
+        return exact_points(formulation, self.reference_targets, self.distance_map(features))
 
     def centres(self, features: Floats) -> Floats:
-        """The predictions that the calibration's errors are measured from: those of the fit's
-        formulation, whatever the present setting."""
-        return self._centres(features)
-
-    @cached_property
-    def _centres(self) -> Callable[[Floats], Floats]:
+        """What the calibration's errors are measured from: the predictions of the fit's
+        formulation, whatever the present setting, on the scale of `logs`."""
         assert self.calibration is not None
         formulation = formulation_named(self.calibration.formulation)
-        return partial(_points, formulation, *self.deciding(formulation))
+        return self.logs.forward(self.points(formulation, features))
+
+    def are_repeats(self, inputs: Floats) -> NDArray[np.bool_]:
+        if self.repeats is None:
+            return np.zeros(len(inputs), bool)
+        known = np.vstack([self.repeats.inputs, self.distance_map.references])
+        return nearest(inputs, known)[1] <= SAME_POINT
 
     @cached_property
-    def missing_value_costs(self) -> MissingValueCosts:
-        rows = self.calibration
-        assert rows is not None
-        features = rows.inputs * self.distance_map.scale + self.distance_map.centre
-        return MissingValueCosts(rows, features, self.preprocessor, self._centres)
+    def error_models(self) -> list[ErrorModel]:
+        """For a new setting, then any for a repeated one. They are built on first use, so that a
+        model costs no more if nobody asks for intervals."""
+        return [self._error_model(rows) for rows in (self.calibration, self.repeats) if rows]
 
-    @cached_property
-    def error_model(self) -> ErrorModel:
-        """Built on first use, so that a model costs no more if nobody asks for intervals."""
-        variograms = self.distance_map.variograms(self.smoothing, len(self.target_names))
+    def _error_model(self, rows: Calibration) -> ErrorModel:
+        learned, logged = self.distance_map, self.logs.forward
+        rows = replace(rows, targets=logged(rows.targets), predictions=logged(rows.predictions))
+        features = rows.inputs * learned.scale + learned.centre
+        costs = MissingValueCosts(rows, features, self.preprocessor, self.centres)
         # A copy of a reference must leave with it.
-        references, rows = self.distance_map.references, self.missing_value_costs.complete_rows()
-        table = np.hstack([references, self.reference_targets])
+        table = np.hstack([learned.references, self.reference_targets])
         _, kept, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
-        rows = replace(rows, places=np.where(rows.places < 0, -1, places.ravel()[rows.places]))
-        return ErrorModel(rows, variograms, references[kept])
-
-
-def _points(
-    formulation: Formulation, learned: Callable[[Floats], Floats], anchors: Floats, features: Floats
-) -> Floats:
-    return exact_points(formulation, anchors, learned(features))
+        rows = replace(
+            costs.complete_rows(),
+            places=np.where(rows.places < 0, -1, places.ravel()[rows.places]),
+            reference_groups=None if rows.reference_groups is None else rows.reference_groups[kept],
+        )
+        variograms = learned.variograms(self.smoothing, len(self.target_names))
+        return ErrorModel(rows, variograms, learned.references[kept], costs)

@@ -15,6 +15,22 @@ CACHED_ENTRIES = 65_000
 """So many distances stay in a core's cache while they pass through a metric's several steps."""
 
 
+@saved_as("input_logs")
+@dataclass(frozen=True, eq=False)
+class InputLogs:
+    """asinh((x − zero) / unit), for the columns that span many decades. It is a logarithm well
+    above the unit, and is defined at zero and below too."""
+
+    columns: Indices
+    zeros: Floats
+    units: Floats
+
+    def __call__(self, inputs: Floats) -> Floats:
+        logged = inputs.copy()
+        logged[:, self.columns] = np.arcsinh((inputs[:, self.columns] - self.zeros) / self.units)
+        return logged
+
+
 @saved_as("hats")
 @dataclass(frozen=True, eq=False)
 class Hats:
@@ -76,7 +92,7 @@ class Waves:
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """φ(a, b) = Σ amplitude · metric(e(a), e(b)), where e(x) = (u, u · directions, waves(x)) and
-    u = warp(x, hats(x))."""
+    u = warp(x, hats(x)). Any logarithms are taken first."""
 
     hats: Hats
     warp: Warp
@@ -84,10 +100,12 @@ class Kernel:
     waves: Waves
     metrics: list[Metric]
     amplitudes: Floats
+    logs: InputLogs | None = None
     power: ClassVar[int] = 1
     """Like a metric of absolute values, a warp has kinks."""
 
     def embedded(self, inputs: Floats) -> Floats:
+        inputs = self.logs(inputs) if self.logs else inputs
         warped = self.warp(self.hats.appended(inputs))
         return np.hstack([warped, warped @ self.directions, self.waves(inputs)])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -13,6 +14,8 @@ from optmlm.mlm.kernel import Kernel
 from optmlm.mlm.metric import Measure, Variogram, WeightedSum, summed_differences
 
 PROBED_ROWS = 250
+LARGEST_LOG = 230
+"""So that a far query's prediction and its square stay finite."""
 
 
 @saved_as("mean_term")
@@ -32,6 +35,28 @@ class MeanTerm:
     """A cubic's coefficients, the constant first. It undoes the target's transform."""
 
 
+@saved_as("target_logs")
+@dataclass(frozen=True, eq=False)
+class TargetLogs:
+    """log(y + shift), for the targets that span many decades. The last axis has the targets."""
+
+    targets: Indices
+    shifts: Floats
+
+    def forward(self, y: Floats) -> Floats:
+        z = np.array(y, float)
+        z[..., self.targets] = np.log(np.maximum(z[..., self.targets] + self.shifts, 1e-300))
+        return z
+
+    def inverse(self, z: Floats) -> Floats:
+        y = np.array(z, float)
+        y[..., self.targets] = np.exp(np.minimum(y[..., self.targets], LARGEST_LOG)) - self.shifts
+        return y
+
+
+NO_LOGS = TargetLogs(np.zeros(0, np.intp), np.zeros(0))
+
+
 @saved_as("mean_map")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MeanMap(DistanceMap):
@@ -41,6 +66,11 @@ class MeanMap(DistanceMap):
     terms: list[MeanTerm]  # type: ignore[assignment]
     anchors: Floats
     joint: bool
+    logs: TargetLogs = NO_LOGS
+    """For these targets, the terms estimate the logarithm of the mean."""
+    limits: Floats | None = None
+    """(targets, 2): what a target never passes, such as a floor of 0. Format 2 has None, and there
+    the LP stays within its anchors."""
 
     def __post_init__(self) -> None:
         if not self.centre.shape == self.scale.shape == self.references.shape[1:]:
@@ -65,7 +95,21 @@ class MeanMap(DistanceMap):
         for term, estimate in zip(self.terms, self._estimates, strict=True):
             transformed = term.intercept + estimate(inputs)
             means[:, term.target] += term.share * polyval(transformed, term.link)
-        return means
+        return self.from_blend(means)
+
+    def from_blend(self, blended: Floats) -> Floats:
+        means = self.logs.inverse(blended)
+        return means if self.limits is None else np.clip(means, *self.limits.T)
+
+    def outer_anchors(self, means: Floats) -> Floats:
+        """The LP has one optimum only between two anchors, so a mean beyond them all needs one
+        more. It lies 2, 4, 8, ... ranges out, so that many queries share it. NaN means none."""
+        low, high = self.anchors.min(axis=0), self.anchors.max(axis=0)
+        spans, beyond = high - low, np.maximum(means - high, low - means)
+        outside = (beyond > 0) & (spans > 0)
+        reach = spans * 2 ** np.ceil(np.log2(1 + outside * beyond / np.where(spans, spans, 1)))
+        anchors = np.where(means < low, low - outside * reach, high + outside * reach)
+        return np.where(outside.any(axis=1, keepdims=True), anchors, np.nan)
 
     def distances_from(self, means: Floats) -> Floats:
         if self.joint:
@@ -88,25 +132,10 @@ class MeanMap(DistanceMap):
         rows = (
             self.references[:: -(-len(self.references) // PROBED_ROWS)] * self.scale + self.centre
         )
-        others, means = np.random.default_rng(0).permutation(rows), self.means(rows)
+        others = np.random.default_rng(0).permutation(rows)
         shuffled = (np.where(origins == j, others, rows) for j in np.unique(origins))
-        return list(np.transpose([np.mean((self.means(x) - means) ** 2, axis=0) for x in shuffled]))
+        means, *changed = (self.logs.forward(self.means(x)) for x in chain([rows], shuffled))
+        return list(np.mean((changed - means) ** 2, axis=1).T)
 
     def _block(self, features: Floats) -> Floats:
         return self.distances_from(self.means(features))
-
-
-@dataclass(frozen=True)
-class OutermostDistances:
-    """The distances to each target's least and greatest anchor. Where all distances are those of
-    one point, these two decide the LP's optima, and the others need not be computed."""
-
-    learned: MeanMap
-    block_rows = 1000
-
-    @cached_property
-    def anchors(self) -> Floats:
-        return np.array([self.learned.anchors.min(axis=0), self.learned.anchors.max(axis=0)])
-
-    def __call__(self, features: Floats) -> Floats:
-        return np.abs(self.learned.means(features)[:, :, None] - self.anchors.T)

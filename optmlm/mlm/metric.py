@@ -7,13 +7,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm._utils.records import saved_as
 
 Measure = Callable[[Floats], Floats]
 
 CLOSE = 1e-4
 """Below this share of a point's squared norm, a squared distance by dot products loses digits."""
+SAME_POINT = 1e-6
+"""Standardized rows that are no farther apart differ by rounding alone."""
 FEW_DIFFERENCES = 500_000
 """NumPy sums so many differences in milliseconds, which spares a small job the import of SciPy."""
 
@@ -80,6 +82,16 @@ class Variogram(NamedTuple):
 
     metric: AnyMetric
     smoothing: float
+
+
+def nearest(points: Floats, others: Floats) -> tuple[Indices, Floats]:
+    """For each point, the place of the nearest of the others, and its Euclidean distance."""
+    measure, places, distances = Metric.euclidean(others.shape[1]).measure_from(others), [], []
+    for block in np.array_split(points, 1 + len(points) // 500):
+        between = measure(block)
+        places.append(between.argmin(axis=1))
+        distances.append(between.min(axis=1))
+    return np.concatenate(places), np.concatenate(distances)
 
 
 def summed_differences(points: Floats, references: Floats, power: int) -> Floats:

@@ -1,7 +1,7 @@
 """The scikit-learn estimator for regression."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +10,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from optmlm._utils.arrays import Floats, require_flag
+from optmlm._utils.arrays import Floats, Indices, require_flag
 from optmlm._utils.display import listed
 from optmlm.estimator.face import FromFitted, fitted_of
-from optmlm.formulations import formulation_named
+from optmlm.formulations import Formulation, formulation_named
 from optmlm.mlm.fitted import FittedRegressor
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.map_fit import FitData, MapFit
 from optmlm.mlm.fitting.tasks import Regression
 from optmlm.mlm.learner import DistanceLearner
+from optmlm.mlm.mean_map import MeanMap
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.prediction.quantiles import interval_levels
 from optmlm.mlm.prediction.reasons import Reasons, reasons_for_targets
@@ -55,8 +58,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         references: How the references are picked. "random" draws them. "maximin" takes each next
             one as far as possible from the rest. "kmeans" takes the rows nearest to K cluster
             centres. You may also give a list of row positions.
-        formulation: "lp", "milp" or "nlp". Choose "nlp" if an accurate model should follow a trend
-            beyond the range of the training targets.
+        formulation: "lp", "milp" or "nlp".
         solver: A solver's name, such as "highs", or a `SolverConfig`. "auto" takes the exact
             built-in solver wherever it applies, and otherwise an installed one.
         break_ties: Whether to give the same answer with every solver when many points are optimal.
@@ -147,7 +149,13 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Choose the references, learn the distances, and measure the errors for later intervals.
 
         Args:
@@ -156,6 +164,9 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
             y: The outcomes, as numbers in one column or several.
             sample_weight: A weight for each row. A row of weight 2 counts twice, and one of weight
                 0 is never picked as a reference.
+            groups: A label for each row, such as its specimen or its site, if you will predict for
+                new ones. A group's rows are left out together when the fit measures its errors.
+                Rows with the same or nearly the same inputs are found without it.
 
         Returns:
             This regressor.
@@ -178,22 +189,16 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         targets, names = read_targets(self, y, features)
         solver_for(formulation, self._prediction_settings().options(names))
         flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1)
-        fitted, left_out = self._fit_settings().learn(
-            preprocessor, features, targets, names, sample_weight, Regression(formulation, targets)
-        )
-        anchors = targets[fitted.reference_indices]
-        rows, predictions = left_out.rows, exact_points(formulation, anchors, left_out.distances)
-        calibration = Calibration(
-            formulation.name,
-            rows.inputs,
-            rows.targets,
-            predictions,
-            rows.weights,
-            left_out.places,
-            left_out.optimism,
+        task = Regression(formulation, targets)
+        fitted, data, found = self._fit_settings().learn(
+            preprocessor, features, targets, names, sample_weight, groups, task
         )
         self.fitted_ = FittedRegressor(
-            **vars(fitted), reference_targets=anchors, flat_target=flat, calibration=calibration
+            **vars(fitted),
+            **_calibrations(formulation, data, found),
+            reference_targets=targets[fitted.reference_indices],
+            flat_target=flat,
+            outcomes_follow_prediction=True,
         )
         return self
 
@@ -237,8 +242,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike, bounds: Any = None) -> Floats:
         """Predict the values that the outcome falls below with given probabilities.
 
-        Quantiles never cross. They respect the bounds but not the constraints, and they are NaN
-        for a row whose bounds cross.
+        Quantiles never cross. They are those of outcomes that meet the bounds and the constraints,
+        and they are NaN for a row where those cannot all hold.
 
         Args:
             X: Rows with the training table's columns.
@@ -270,7 +275,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         """Predict a central interval for each outcome.
 
         A 95% interval holds about 95% of the outcomes of new rows that are like the training
-        rows. That is an average over rows, and no guarantee for each one.
+        rows. That is an average over rows, and no guarantee for each one. An interval always holds
+        the prediction.
 
         Args:
             X: Rows with the training table's columns.
@@ -295,7 +301,8 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
             [[250.0, 310.0], [230.0, 310.0]]
         """
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)  # type: ignore[arg-type]
-        return self._predictor_for(X).quantiles(X, interval_levels(level, n_rows), bounds)
+        levels = interval_levels(level, n_rows)
+        return self._predictor_for(X).quantiles(X, levels, bounds, n_intervals=1)
 
     def sample(
         self, X: ArrayLike, n_scenarios: int = 100, random_state: Any = None, bounds: Any = None
@@ -303,7 +310,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         """Draw *scenarios*, which are equally likely outcomes, for a stochastic program.
 
         A row's targets keep their correlation, and different rows are drawn independently.
-        Scenarios respect the bounds but not the constraints.
+        Every scenario meets the bounds and the constraints.
 
         Args:
             X: Rows with the training table's columns.
@@ -419,3 +426,27 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def _prediction_settings(self) -> PredictionSettings:
         names = (field.name for field in fields(PredictionSettings))
         return PredictionSettings(*(getattr(self, name) for name in names))
+
+
+def _calibrations(formulation: Formulation, data: FitData, found: MapFit) -> dict[str, Any]:
+    """The fields of `FittedRegressor` that hold its errors."""
+
+    def of(rows: Sample, estimates: Floats, places: Indices) -> Calibration:
+        if not isinstance(found.distance_map, MeanMap):
+            estimates = exact_points(formulation, data.references.targets, estimates)
+        columns = rows.inputs, rows.targets, estimates, rows.weights, places
+        return Calibration(formulation.name, *columns, found.optimism)
+
+    singly = of(data.calibration, found.left_out, data.places)
+    if data.folds is None or found.held_out is None:
+        return {"calibration": singly}
+    held_out = data.folds.held_out
+    by_group = replace(
+        of(held_out.rows, found.held_out, np.full(len(held_out.rows), -1)),
+        # The errors' scale is fitted to these same groups, which flatters them if they are few.
+        widening=found.optimism * (1 + 3 / data.folds.groups.count),
+        groups=held_out.numbers,
+        reference_groups=data.folds.of_references,
+        n_folds=data.folds.groups.n_folds,
+    )
+    return {"calibration": by_group, "repeats": singly if held_out.are_exact else None}

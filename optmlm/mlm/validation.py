@@ -68,6 +68,23 @@ def read_weights(sample_weight: Any, features: Floats) -> Floats:
     return weights
 
 
+def read_groups(groups: Any, weights: Floats) -> Indices | None:
+    """A number for each row's group, in a fixed random order, and -1 for a row of weight 0."""
+    if groups is None:
+        return None
+    labels = np.asarray(unmasked(groups), dtype=object)
+    if labels.shape not in (weights.shape, (len(weights), 1)):
+        raise InputError(
+            f"groups has shape {labels.shape}, for {len(weights)} rows. Give each row one label."
+        )
+    if (missing := np.flatnonzero(pd.isna(labels.ravel()) & (weights > 0))).size:
+        raise InputError(f"groups, row {missing[0]}: the label is missing (NaN or None).")
+    codes, distinct = pd.factorize(np.where(weights > 0, labels.ravel(), None))
+    if len(distinct) < 2:
+        raise InputError("groups puts all rows in one group. To leave one out takes two or more.")
+    return np.append(np.random.default_rng(0).permutation(len(distinct)), -1)[codes]
+
+
 def read_class_weights(class_weight: Any, classes: Any, totals: Any) -> Floats:
     """A weight for each class. `totals` has the sum of each one's sample weights."""
     if isinstance(class_weight, str) and class_weight == "balanced":

@@ -127,7 +127,8 @@ class Followed:
         scale, _ = np.split(self.training.scale, 2)
         if self.error_size is not None:
             return np.asarray(self.error_size / scale)
-        left_out = self.estimator.fitted_.calibration
+        fitted = self.estimator.fitted_
+        left_out = fitted.repeats or fitted.calibration
         mean_error = np.abs(left_out.targets - left_out.predictions).mean(axis=0)
         return np.asarray(np.sqrt(np.pi / 2) * mean_error / scale)
 
@@ -136,7 +137,7 @@ class Followed:
         every use of a decision, and a solver seeks it out, so here the two add up."""
         fitted = self.estimator.fitted_
         inputs = fitted.distance_map.standardized(fitted.preprocessor.transform(table))
-        krigings = [each.kriging for each in fitted.error_model.error_scales]
+        krigings = [each.kriging for each in fitted.error_models[0].error_scales]
         noise_shares = np.column_stack([each.noise / each.variances(inputs) for each in krigings])
         summed = np.sqrt(noise_shares) + SELECTION * np.sqrt(1 - noise_shares)
         return np.asarray(summed * np.sqrt(np.clip(remoteness / REMOTE, 1, 3)))

@@ -24,8 +24,7 @@ FOLDS = 5
 def fit_followed(estimator: Any, X: Any, y: Any, seed: Any, n_jobs: int | None) -> Any:
     """The fitted estimator to follow. One that is fitted already is taken as it is."""
     if estimator is None:
-        # The best inputs give more than any training row did, and the LP never predicts that.
-        return MLMRegressor.accurate(formulation="nlp", random_state=seed, n_jobs=n_jobs).fit(X, y)
+        return MLMRegressor.accurate(random_state=seed, n_jobs=n_jobs).fit(X, y)
     if isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator
     usable = hasattr(estimator, "predict") and hasattr(estimator, "__sklearn_tags__")

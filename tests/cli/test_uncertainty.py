@@ -24,6 +24,36 @@ def cli(cli):
     return cli
 
 
+def test_a_group_column_is_no_feature_and_is_left_out_whole(cli):
+    random, sites = np.random.default_rng(0), np.repeat(range(20), 4)
+    X = pd.DataFrame({"a": random.random(20)[sites] + random.normal(0, 0.03, 80)}).round(4)
+    y = (X.a + random.normal(size=20)[sites]).round(4)
+    X.assign(y=y, site=[f"{n:03}" for n in sites]).to_csv("s.csv", index=False)
+    Path("g.toml").write_text('[data]\ngroup = "site"')
+
+    cli("fit s.csv -t y --group site -o flag")
+    cli("fit s.csv -t y -c g.toml -o key")
+    scores = [
+        json.loads(cli(f"evaluate s.csv -t y -k 0.9 --splits 3 --json {flag} site").stdout)
+        for flag in ("--group", "--ignore")
+    ]
+
+    expected = MLMRegressor(random_state=0).fit(X, y, groups=sites).predict_interval(X, 0.8)
+    assert load("flag").predict_interval(X, 0.8) == pytest.approx(expected)
+    assert load("key").predict_interval(X, 0.8) == pytest.approx(expected)
+    assert scores[0]["summary"][0]["mse"] > scores[1]["summary"][0]["mse"]
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [("site", "line 3, column 'site': the group is missing"), ("y", "twice"), ("sight", "sight")],
+)
+def test_a_bad_group_column_is_refused(cli, column, message):
+    Path("s.csv").write_text("a,y,site\n1,2,p\n2,3,\n3,5,q\n")
+
+    assert message in cli(f"fit s.csv -t y --group {column} -o m").stderr
+
+
 def test_accurate_is_the_estimators_own_setting_under_flags_and_keys(cli):
     Path("c.toml").write_text("[model]\naccurate = true")
     Path("s.toml").write_text("[model]\nsmoothing = 0.5")

@@ -51,6 +51,7 @@ def test_each_term_is_kriging_of_the_transformed_target():
     weights = np.linspace(0.5, 2, len(y))
     learned = MLMRegressor.accurate().fit(X, y, weights).distance_map_
 
+    assert learned.terms
     for term in learned.terms:
         phi = term.metric.measure_from(learned.references)(learned.references)
         z = (phi - term.smoothing * np.diag(1 / weights)) @ term.coefficients + term.intercept

@@ -58,18 +58,6 @@ def test_a_rows_interval_owes_nothing_to_other_rows_or_earlier_calls():
     assert copy.predict_interval(X[280:], 0.8) == pytest.approx(together[280:])
 
 
-def test_a_trend_that_the_lp_does_not_follow_is_told():
-    X = np.linspace(0, 10, 40)[:, None]
-    y = 2 * X[:, 0] + np.random.default_rng(0).normal(0, 0.05, 40)
-    held, free = (MLMRegressor.accurate(formulation=name).fit(X, y) for name in ("lp", "nlp"))
-
-    with pytest.warns(CalibrationWarning, match="1 of 2 rows.*formulation='nlp'"):
-        assert held.predict_interval([[5], [12]], 0.9)[1, 1] < 24
-
-    held.predict_interval([[12]], 0.9, bounds=(None, 20))  # no warning: the target stops there
-    assert free.predict_interval([[12]], 0.9)[0] == pytest.approx([24, 24], abs=1)
-
-
 def test_deviations_and_scenarios_from_a_few_rows_are_doubted():
     model = MLMRegressor().fit([[0], [1]], [0, 1])
 

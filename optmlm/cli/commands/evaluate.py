@@ -21,8 +21,9 @@ def evaluate(
 ) -> None:
     """Measure test errors and the intervals' coverage, by the LPMLM paper's protocol.
 
-    Each random split trains on two thirds of the rows. Without smoothing, K comes from ten-fold
-    cross-validation; on a table of many thousand rows, pass `--n-references auto`.
+    Each random split trains on two thirds of the rows, or with `--group` of the groups. Without
+    smoothing, K comes from ten-fold cross-validation; on a table of many thousand rows, pass
+    `--n-references auto`.
 
     For a graph, the given labels are held out in folds, and the accuracy on the rest is estimated.
     """
@@ -38,6 +39,8 @@ def evaluate(
     if network.edges or training.table is None or is_graph_file(training.table):
         from optmlm.cli.graph.evaluation import evaluate_graph
 
+        if training.group is not None:
+            raise InputError("--group applies to a table, and not to a graph.")
         if splits is not None:
             raise InputError(
                 "--splits applies to a table. A graph's labels are each held out once, so leave "
@@ -56,13 +59,20 @@ def evaluate(
     seed, splits = model.random_state or 0, splits or SPLITS
     model.set_params(random_state=None)
 
-    X, y, weights = data_for(model, training, config)
+    X, y, weights, groups = data_for(model, training, config)
     preprocessor = Preprocessor.learn(X, Target(y, weights, is_classifier(model)))[0]
     if not preprocessor.plain:
         say(preprocessor.summary())
     with cluster(training.scheduler):
         held_out = evaluation.held_out_predictions(
-            model, X, y, sample_weight=weights, n_splits=splits, seed=seed, n_jobs=model.n_jobs
+            model,
+            X,
+            y,
+            sample_weight=weights,
+            groups=groups,
+            n_splits=splits,
+            seed=seed,
+            n_jobs=model.n_jobs,
         )
     scores = evaluation.score(held_out, classes=is_classifier(model))
     summary = evaluation.summarize(scores).reset_index()

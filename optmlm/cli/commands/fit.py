@@ -20,9 +20,9 @@ def fit(
 
     require_writable(output, training.table, training.config)
     model, config = new_estimator(training, random_state=0)
-    X, y, weights = data_for(model, training, config)
+    X, y, weights, groups = data_for(model, training, config)
     with cluster(training.scheduler):
-        model.fit(X, y, weights)
+        model.fit(X, y, weights, groups)
     # `explain` names rows of the user's table, where the dropped ones count too.
     rows = X.index[model.fitted_.reference_indices].to_numpy()
     model.fitted_ = replace(model.fitted_, reference_indices=rows)

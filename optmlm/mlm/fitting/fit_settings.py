@@ -13,13 +13,14 @@ from optmlm.mlm.fitted import FittedMLM
 from optmlm.mlm.fitting import references, tuning
 from optmlm.mlm.fitting.adaptive.mean_fit import TUNING_ROWS, MeanMapFit
 from optmlm.mlm.fitting.distance_regression import require_room
+from optmlm.mlm.fitting.groups import GroupFolds, Groups
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.leave_one_out import calibration_rows
-from optmlm.mlm.fitting.map_fit import DistanceMapFit, FitData
+from optmlm.mlm.fitting.map_fit import DistanceMapFit, FitData, MapFit
 from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick_plan
 from optmlm.mlm.fitting.tasks import Regression, Task
 from optmlm.mlm.metric import Metric
-from optmlm.mlm.validation import random_source, read_weights
+from optmlm.mlm.validation import random_source, read_groups, read_weights
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
 
@@ -32,16 +33,10 @@ class SearchCurve(NamedTuple):
     errors: Floats | None = None
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """Some training rows, and the distances that each gets from a fit without it."""
-
-    rows: Sample
-    distances: Floats
-    places: Indices
-    """Each row's place among the references, or -1."""
-    optimism: float
-    """New rows' errors are larger by about this factor, since the metric has seen these."""
+class Fit(NamedTuple):
+    fitted: FittedMLM
+    data: FitData
+    found: MapFit
 
 
 @dataclass(frozen=True)
@@ -63,8 +58,9 @@ class FitSettings:
         targets: Floats,
         names: list[str],
         sample_weight: Any,
+        groups: Any,
         task: Task,
-    ) -> tuple[FittedMLM, HeldOut]:
+    ) -> Fit:
         require_flag("standardize", self.standardize)
         random, weights = random_source(self.random_state), read_weights(sample_weight, features)
         counted = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -72,25 +68,40 @@ class FitSettings:
         scale = scale if self.standardize else np.ones_like(scale)
         table = Sample((features - centre) / scale, targets, weights)
         sample = table[counted]
-        learner = self._learner(sample, preprocessor, task, random)
+        given, repeats = read_groups(groups, weights), Groups.found(sample)
+        open_ended = repeats is not None and repeats.are_open_ended(preprocessor.origins)
+        merged = repeats.means() if repeats and open_ended else None
+        zeros = -centre / scale
+        learner = self._learner(sample, merged or sample, zeros, preprocessor, task, random)
 
         if isinstance(self.references, str):
-            chosen, search = self._choose(sample, task, learner.settings, random)
+            chosen, search = self._choose(
+                sample, task, learner.settings, random, None if given is None else given[counted]
+            )
             indices = np.flatnonzero(weights)[learner.revised(chosen, sample)]
         else:
             indices = references.given(self.references, self.n_references, len(table))
             search = SearchCurve()
         # A class that repeats with its inputs is no sign of a copy.
         calibration, places = calibration_rows(table, indices, isinstance(task, Regression), random)
-        learned, smoothing, distances, optimism = learner.fit(
-            FitData(centre, scale, sample, table[indices], calibration, places),
-            task.outputs(targets, indices),
-        )
-        fitted = FittedMLM(preprocessor, names, learned, indices, smoothing, *search)
-        return fitted, HeldOut(calibration, distances, places, optimism)
+        folds = None
+        if given is not None:
+            folds = GroupFolds(Groups.given(sample, given[counted]), given[indices], True)
+        elif repeats:
+            folds = GroupFolds(repeats, repeats.of(table.inputs[indices]), open_ended)
+        data = FitData(centre, scale, sample, table[indices], calibration, places, folds)
+        found = learner.fit(data, task.outputs(targets, indices))
+        learned = found.distance_map, indices, found.smoothing
+        return Fit(FittedMLM(preprocessor, names, *learned, *search), data, found)
 
     def _learner(
-        self, sample: Sample, preprocessor: Preprocessor, task: Task, random: np.random.RandomState
+        self,
+        sample: Sample,
+        tuned_on: Sample,
+        zeros: Floats,
+        preprocessor: Preprocessor,
+        task: Task,
+        random: np.random.RandomState,
     ) -> DistanceMapFit | MeanMapFit:
         if not isinstance(self.metric, str) or self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
@@ -101,11 +112,13 @@ class FitSettings:
             )
         smoothing = None if automatic else float(self.smoothing)
         if self.metric != "adaptive" or not isinstance(task, Regression):
-            settings = self._tune(sample, smoothing, random)
+            settings = self._tune(tuned_on, smoothing, random)
             return DistanceMapFit(settings, self.metric == "learned", task.n_groups, self.n_jobs)
-        rows = tuning.tuning_rows(sample, random, TUNING_ROWS)
+        rows = tuning.tuning_rows(tuned_on, random, TUNING_ROWS)
         sparing = automatic and _is_auto(self.n_references) and isinstance(self.references, str)
-        return MeanMapFit(sample, rows, preprocessor, smoothing, sparing, self.n_jobs)
+        return MeanMapFit(
+            sample, rows, len(tuned_on), zeros, preprocessor, smoothing, sparing, self.n_jobs
+        )
 
     def _tune(
         self, sample: Sample, smoothing: float | None, random: np.random.RandomState
@@ -126,7 +139,12 @@ class FitSettings:
         return [Setting(metric, smoothing)]
 
     def _choose(
-        self, sample: Sample, task: Task, settings: list[Setting], random: np.random.RandomState
+        self,
+        sample: Sample,
+        task: Task,
+        settings: list[Setting],
+        random: np.random.RandomState,
+        groups: Indices | None,
     ) -> tuple[Indices, SearchCurve]:
         if self.references not in references.METHODS:
             raise unknown("references", self.references, references.METHODS)
@@ -141,7 +159,7 @@ class FitSettings:
         else:
             if rule == "cv":  # it tries every row as a reference
                 require_room(len(sample), task.n_groups)
-            plan = (quick_plan if rule == "auto" else paper_plan)(len(sample), random)
+            plan = (quick_plan if rule == "auto" else paper_plan)(len(sample), random, groups)
             if self.references == "maximin":
                 plan = plan.reordered(lambda rows, k: references.maximin(points[rows], k))
             errors = plan.errors(partial(fold_losses, sample, task, settings), self.n_jobs)

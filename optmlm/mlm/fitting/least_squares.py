@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from optmlm._utils import progress
@@ -28,7 +29,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, rows: slice | Indices) -> "Sample":
+    def __getitem__(self, rows: slice | Indices | NDArray[np.bool_]) -> "Sample":
         return Sample(self.inputs[rows], self.targets[rows], self.weights[rows])
 
 

@@ -1,5 +1,6 @@
 """The fit of a map with a column of coefficients for every anchor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.distance_map import DistanceMap, Term, floored
 from optmlm.mlm.fitting.distance_regression import DistanceRegression, require_room
+from optmlm.mlm.fitting.groups import GroupFolds
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.fitting.selection import Setting
@@ -26,13 +28,17 @@ class FitData(NamedTuple):
     """The rows to leave out, one at a time."""
     places: Indices
     """Each calibration row's place among the references, or -1."""
+    folds: GroupFolds | None
+    """If rows come in groups, the way to leave those out."""
 
 
 class MapFit(NamedTuple):
     distance_map: DistanceMap
     smoothing: float
     left_out: Floats
-    """The calibration rows' distances."""
+    """The calibration rows' distances or, from a `MeanMap`, their means."""
+    held_out: Floats | None
+    """The same for the rows of the groups that were left out."""
     optimism: float
     """New rows' errors are larger by about this factor, since the metric has seen these."""
 
@@ -55,13 +61,39 @@ class DistanceMapFit:
         fits = {each: self._fit_one(data, outputs, *each) for each in dict.fromkeys(self.settings)}
         terms, left_out = zip(*(fits[each] for each in self.settings), strict=True)
         floor = outputs.anchors.T if self.learned and not outputs.joint else None
-        distances = outputs.expand(np.mean(left_out, axis=0))
+
+        def distances(mixtures: Sequence[Floats]) -> Floats:
+            found = outputs.expand(np.mean(mixtures, axis=0))
+            return found if floor is None else floored(found, floor)
+
+        held_out = None
+        if data.folds:
+            refits = {each: self._by_folds(data.folds, inputs, outputs, *each) for each in fits}
+            held_out = distances([refits[each] for each in self.settings])
         return MapFit(
             DistanceMap(data.centre, data.scale, inputs, list(terms), floor),
             float(np.mean([setting.smoothing for setting in self.settings])),
-            distances if floor is None else floored(distances, floor),
+            distances(left_out),
+            held_out,
             LEARNED_OPTIMISM if self.learned else 1.0,
         )
+
+    def _by_folds(
+        self,
+        folds: GroupFolds,
+        references: Floats,
+        outputs: OutputDistances,
+        metric: Metric,
+        smoothing: float,
+    ) -> Floats:
+        def mixtures(training: Sample, kept: Indices, queries: Floats) -> Floats:
+            if smoothing:
+                fit = SmoothedRegression(training, references[kept], metric, smoothing, outputs)
+                return fit.mixtures(queries)
+            plain = DistanceRegression(training, references[kept], metric, outputs)
+            return next(plain.nested_mixtures(queries, [len(kept)]))
+
+        return folds.predicted(mixtures)
 
     def _fit_one(
         self, data: FitData, outputs: OutputDistances, metric: Metric, smoothing: float

@@ -85,18 +85,28 @@ def share_of(total: int, shares: Floats | float) -> Indices:
     return np.maximum(np.rint(total * np.asarray(shares)), 1).astype(np.intp)
 
 
-def paper_plan(n_rows: int, random: np.random.RandomState) -> CrossValidation:
+def paper_plan(
+    n_rows: int, random: np.random.RandomState, groups: Indices | None = None
+) -> CrossValidation:
     """Ten-fold cross-validation of 5%, 10%, ... 100% of the rows."""
     rows = random.permutation(n_rows)
-    return _plan(rows, np.array_split(rows, min(10, n_rows)), PAPER_SHARES, n_rows, random)
+    return _plan(rows, _parts(rows, 10, groups), PAPER_SHARES, n_rows, random)
 
 
-def quick_plan(n_rows: int, random: np.random.RandomState) -> CrossValidation:
+def quick_plan(
+    n_rows: int, random: np.random.RandomState, groups: Indices | None = None
+) -> CrossValidation:
     """Five-fold cross-validation up to a cap, on a sample, and on only as many folds as it
     takes to hold out enough rows. Its cost does not grow with the table."""
     rows = random.permutation(n_rows)[:AUTO_MAX_ROWS]
-    parts = np.array_split(rows, 5)[: int(np.ceil(5 * AUTO_VALIDATION_ROWS / len(rows)))]
+    parts = _parts(rows, 5, groups)[: int(np.ceil(5 * AUTO_VALIDATION_ROWS / len(rows)))]
     return _plan(rows, parts, AUTO_SHARES, min(len(rows), AUTO_MAX_REFERENCES), random)
+
+
+def _parts(rows: Indices, count: int, groups: Indices | None) -> list[Indices]:
+    if groups is None or len(folds := np.unique(groups[rows] % count)) < 2:
+        return np.array_split(rows, min(count, len(rows)))
+    return [rows[groups[rows] % count == fold] for fold in folds]
 
 
 def _plan(

@@ -1,34 +1,39 @@
 """The distribution of each query's outcome: its quantiles, its deviation and its scenarios."""
 
-import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from optmlm._utils.arrays import Floats, is_whole, require_memory
-from optmlm.errors import CalibrationWarning, InputError
+from optmlm._utils.arrays import Floats, Indices, is_whole, require_memory
+from optmlm.errors import InputError
+from optmlm.formulations.restrictions import Restrictions
 from optmlm.mlm.fitted import FittedRegressor
-from optmlm.mlm.mean_map import MeanMap
+from optmlm.mlm.mean_map import TargetLogs
+from optmlm.mlm.prediction.projection import projected
 from optmlm.mlm.uncertainty.error_model import ErrorModel
 from optmlm.preprocessing.preprocessor import FeatureRows
 
 BLOCK_ROWS = 256
-OVERSHOOT = 0.05
-"""A mean within this share of the targets' range from its prediction is no sign of a trend."""
-USUAL_SHARE = 0.1
-"""A few of any new rows pass the training targets, and the calibration allows for those."""
 
 
 @dataclass(frozen=True)
 class PredictiveDistribution:
-    """Outcomes are centres + scales × errors, held to the limits. The arrays have a row a query
-    and a column a target, and the limits have a lower and an upper side."""
+    """Outcomes are centres + scales × errors, on the scale of `logs`, and are then held to the
+    limits and the constraints. The arrays have a row a query and a column a target, and the limits
+    have a lower and an upper side."""
 
-    model: ErrorModel
+    models: list[ErrorModel]
+    chosen: Indices
+    """Each query's place in `models`."""
+    logs: TargetLogs
     centres: Floats
     scales: Floats
     limits: Floats
+    constraints: Restrictions | None = None
+    predictions: Floats | None = None
+    """With constraints, the optima under them."""
 
     @classmethod
     def of(cls, fitted: FittedRegressor, queries: FeatureRows, limits: Floats) -> Self:
@@ -37,30 +42,61 @@ class PredictiveDistribution:
                 "This model was fitted by an earlier optmlm, which kept no record of its errors. "
                 "Fit it again to get deviations and scenarios."
             )
-        learned, model, centres, scales, means = fitted.distance_map, fitted.error_model, [], [], []
+        models, chosen = fitted.error_models, np.empty(len(queries), np.intp)
+        centres, scales = np.empty((2, *limits.shape[:2]))
         for start in range(0, len(queries), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            block, added = queries[rows], fitted.missing_value_costs.added(queries.unknown(rows))
-            centres.append(found := fitted.centres(block))
-            scales.append(model.scales(learned.standardized(block), found, added))
-            means.append(_unheld(fitted, block, found))
-        distribution = cls(model, np.concatenate(centres), np.concatenate(scales), limits)
-        distribution._warn_of_trends(
-            np.concatenate(means), np.ptp(fitted.reference_targets, axis=0)
+            features, unknown = queries[rows], queries.unknown(rows)
+            inputs = fitted.distance_map.standardized(features)
+            centres[rows], chosen[rows] = fitted.centres(features), fitted.are_repeats(inputs)
+            for place in np.unique(chosen[rows]):
+                own = chosen[rows] == place
+                scales[rows][own] = models[place].scales(
+                    inputs[own], centres[rows][own], unknown[own]
+                )
+        limits = within(fitted.natural_limits.T[None], limits).swapaxes(1, 2)
+        return cls(models, chosen, fitted.logs, centres, scales, limits)
+
+    def around(self, predictions: Floats, constraints: Restrictions) -> Self:
+        """The same errors, round predictions that meet these constraints."""
+        held = (
+            np.minimum(self.limits[..., 0], predictions),
+            np.maximum(self.limits[..., 1], predictions),
         )
-        return distribution
+        return replace(
+            self,
+            centres=self.logs.forward(predictions),
+            limits=np.stack(held, axis=-1),
+            constraints=constraints,
+            predictions=predictions,
+        )
 
     def quantiles(self, levels: Floats) -> Floats:
         """(rows, levels, targets), from levels with one row or with a row a query."""
-        return self._outcomes(self.model.quantiles(levels))
+        found = np.empty((len(self.centres), levels.shape[1], self.centres.shape[1]))
+        for model in self._used():
+            model.warn_if_extreme(levels)
+        levels = np.broadcast_to(levels, found.shape[:2])
+        for model, rows in self._blocks():
+            found[rows] = self._free(model.quantiles(levels[rows]), rows)
+            if self.constraints:
+                free = self._free(model.errors, rows)
+                held = self._constrained(free, model, rows)
+                for i in np.flatnonzero((held != free).any(axis=(1, 2))):
+                    own = model.quantiles(levels[rows[i]], self.logs.forward(held[i]))
+                    found[rows[i]] = self.logs.inverse(own)
+        if self.constraints:  # a tail that is extrapolated could pass what they allow
+            found = np.clip(found, *self.constraints.ranges().T)
+        return within(found, self.limits)
 
     def deviations(self) -> Floats:
-        self.model.warn_if_few()
-        shares, found = self.model.shares, []
-        for start in range(0, len(self.centres), BLOCK_ROWS):
-            outcomes = self._outcomes(self.model.errors, slice(start, start + BLOCK_ROWS))
-            found.append(shares @ (outcomes - (shares @ outcomes)[:, None]) ** 2)
-        return np.sqrt(np.concatenate(found))
+        found = np.empty_like(self.centres)
+        for model in self._used():
+            model.warn_if_few()
+        for model, rows in self._blocks():
+            shares, outcomes = model.shares, self._outcomes(model.errors, model, rows)
+            found[rows] = np.sqrt(shares @ (outcomes - (shares @ outcomes)[:, None]) ** 2)
+        return found
 
     def scenarios(self, count: int, random_state: Any) -> Floats:
         """(count, rows, targets). Whole rows of errors keep the targets' correlation."""
@@ -77,43 +113,35 @@ class PredictiveDistribution:
             raise InputError(
                 f"random_state must be a seed, 0 or more, or a generator, not {random_state!r}."
             ) from None
-        self.model.warn_if_few()
-        shares = self.model.shares
-        drawn = random.choice(len(shares), (len(self.centres), count), p=shares)
-        return self._outcomes(self.model.errors[drawn]).swapaxes(0, 1)
+        for model in self._used():
+            model.warn_if_few()
+        draws = random.random((len(self.centres), count))
+        found = np.empty((*draws.shape, self.centres.shape[1]))
+        for model, rows in self._blocks():
+            found[rows] = self._outcomes(model.drawn(draws[rows]), model, rows)
+        return found.swapaxes(0, 1)
 
-    def _warn_of_trends(self, means: Floats, spans: Floats) -> None:
-        """Outcomes lie round a prediction that may have stopped short of the model's own mean."""
-        held = within(np.stack([means, self.centres], axis=1), self.limits)
-        usual = self.scales * self.model.sizes
-        beyond = np.abs(held[:, 0] - held[:, 1]) > np.maximum(2 * usual, OVERSHOOT * spans)
-        beyond &= spans > 0
-        if beyond.any(axis=1).mean() > USUAL_SHARE:
-            first = tuple(np.argwhere(beyond)[0])
-            warnings.warn(
-                f"For {beyond.any(axis=1).sum():,} of {len(means):,} rows the model's trend leaves "
-                f"the range of the training targets: one prediction stops at "
-                f"{self.centres[first]:.4g}, where the trend gives {means[first]:.4g}. Their "
-                "outcomes may not be covered as stated. Fit with formulation='nlp' to follow the "
-                "trend, or give bounds if the target cannot go there.",
-                CalibrationWarning,
-                stacklevel=5,
-            )
+    def _used(self) -> list[ErrorModel]:
+        return [self.models[place] for place in np.unique(self.chosen)]
 
-    def _outcomes(self, errors: Floats, rows: slice = slice(None)) -> Floats:
-        return within(
-            self.centres[rows, None] + self.scales[rows, None] * errors, self.limits[rows]
-        )
+    def _blocks(self) -> Iterator[tuple[ErrorModel, Indices]]:
+        for place, model in enumerate(self.models):
+            rows = np.flatnonzero(self.chosen == place)
+            for start in range(0, len(rows), BLOCK_ROWS):
+                yield model, rows[start : start + BLOCK_ROWS]
 
+    def _free(self, errors: Floats, rows: Indices) -> Floats:
+        return self.logs.inverse(self.centres[rows, None] + self.scales[rows, None] * errors)
 
-def _unheld(fitted: FittedRegressor, features: Floats, centres: Floats) -> Floats:
-    """The centres, but the model's own means where a formulation holds them to the anchors."""
-    anchors, found = fitted.reference_targets, centres.copy()
-    slack = OVERSHOOT * np.ptp(anchors, axis=0)
-    edge = ((centres < anchors.min(0) + slack) | (centres > anchors.max(0) - slack)).any(axis=1)
-    if isinstance(fitted.distance_map, MeanMap) and edge.any():
-        found[edge] = fitted.distance_map.means(features[edge])
-    return found
+    def _constrained(self, outcomes: Floats, model: ErrorModel, rows: Indices) -> Floats:
+        if self.constraints is None or self.predictions is None:
+            return outcomes
+        centres = self.predictions[rows]
+        sizes = np.abs(self._free(model.sizes[None], rows)[:, 0] - centres)
+        return projected(outcomes, centres, sizes, self.constraints, self.limits[rows])
+
+    def _outcomes(self, errors: Floats, model: ErrorModel, rows: Indices) -> Floats:
+        return within(self._constrained(self._free(errors, rows), model, rows), self.limits[rows])
 
 
 def within(outcomes: Floats, limits: Floats) -> Floats:

@@ -20,9 +20,13 @@ from optmlm.mlm.prediction.quantiles import read_levels, uncalibrated_quantiles
 from optmlm.mlm.prediction.solutions import points, solution_table
 from optmlm.preprocessing.preprocessor import FeatureRows
 from optmlm.problem.locating import LocateOptions, solver_for
+from optmlm.solvers import SolverConfig
 
 if TYPE_CHECKING:
     from optmlm.problem.locating import Multilateration
+
+NO_ROW = -1
+"""The training row of an anchor beyond the training targets."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,13 @@ class Predictor:
     n_jobs: int | None = None
 
     def predict(self, X: Any, bounds: Any = None) -> Floats:
-        with closing(self._blocks(X, bounds, details=False)) as blocks:
+        with closing(self._blocks(*self._read(X, bounds), details=False)) as blocks:
             predictions = points((found for found, _ in blocks), X)
         return predictions[:, 0] if self.fitted.flat_target else predictions
 
     def solve(self, X: Any, bounds: Any = None) -> pd.DataFrame:
-        table = solution_table(self._blocks(X, bounds, details=True), self.fitted.target_names)
+        blocks = self._blocks(*self._read(X, bounds), details=True)
+        table = solution_table(blocks, self.fitted.target_names)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def problem(self, row: Any, bounds: Any = None) -> "Multilateration":
@@ -49,27 +54,36 @@ class Predictor:
         if bounds is not None:
             own = read_bounds(bounds, names)[0]
             request = replace(request, restrictions=self._limits().within(own))
-        data = fitted.reference_targets.copy(), fitted.distances(row)[0]
-        return Multilateration(self.formulation, *data, request, names, fitted.reference_indices)
+        [(_, anchors, distances)] = fitted.problems(
+            self.formulation, fitted.preprocessor.transform(row)
+        )
+        rows = np.append(fitted.reference_indices, NO_ROW)[: len(anchors)]
+        return Multilateration(self.formulation, anchors.copy(), distances[0], request, names, rows)
 
-    def quantiles(self, X: Any, quantiles: Any, bounds: Any = None) -> Floats:
-        queries, limits = self._queries_and_limits(X, bounds)
+    def quantiles(self, X: Any, quantiles: Any, bounds: Any = None, n_intervals: int = 0) -> Floats:
+        """The last levels may be the two ends of so many intervals, which hold the prediction."""
+        queries, by_row = self._read(X, bounds)
         levels = read_levels(quantiles, len(queries))
         if self.fitted.calibration is None:
-            found = within(uncalibrated_quantiles(self.fitted, queries[:], levels), limits)
+            found = uncalibrated_quantiles(self.fitted, queries[:], levels)
+            found = within(found, self._all_bounds(by_row, len(queries)))
         else:
-            found = PredictiveDistribution.of(self.fitted, queries, limits).quantiles(levels)
+            distribution = self._distribution(queries, by_row)
+            found = distribution.quantiles(levels)
+            if n_intervals and self.fitted.outcomes_follow_prediction:
+                solved = distribution.predictions
+                points = (self._optima(queries, by_row) if solved is None else solved)[:, None]
+                lower, upper = found[:, -2 * n_intervals :: 2], found[:, 1 - 2 * n_intervals :: 2]
+                np.minimum(lower, points, out=lower)
+                np.maximum(upper, points, out=upper)
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def deviations(self, X: Any, bounds: Any = None) -> Floats:
-        found = PredictiveDistribution.of(
-            self.fitted, *self._queries_and_limits(X, bounds)
-        ).deviations()
+        found = self._distribution(*self._read(X, bounds)).deviations()
         return found[:, 0] if self.fitted.flat_target else found
 
     def sample(self, X: Any, count: int, random_state: Any = None, bounds: Any = None) -> Floats:
-        distribution = PredictiveDistribution.of(self.fitted, *self._queries_and_limits(X, bounds))
-        found = distribution.scenarios(count, random_state)
+        found = self._distribution(*self._read(X, bounds)).scenarios(count, random_state)
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def require_suitable_distances(self) -> None:
@@ -81,28 +95,40 @@ class Predictor:
                 "distances than this model has learned. Fit it again with that formulation."
             )
 
-    def _blocks(self, X: Any, bounds: Any, details: bool) -> Generator[SolvedBlock]:
+    def _blocks(
+        self, queries: FeatureRows, by_row: Floats | None, **changes: Any
+    ) -> Generator[SolvedBlock]:
         self.require_suitable_distances()
-        fitted, request, by_row = self.fitted, replace(self.request, details=details), None
-        queries = fitted.preprocessor.rows(X)
-        if bounds is not None:
+        request = replace(self.request, **changes)
+        if by_row is not None:
             request = replace(request, restrictions=self._limits())
-            by_row = self._row_bounds(bounds, X, len(queries))
-        solver = solver_for(self.formulation, request)
-        whole = fitted.distance_map, fitted.reference_targets
-        only_points = solver.has_closed_forms and not details
-        learned, anchors = fitted.deciding(self.formulation) if only_points else whole
-        batch = Batch(learned, self.formulation, anchors, solver, request)
+        batch = Batch(self.fitted, self.formulation, solver_for(self.formulation, request), request)
         return batch.solve(queries, by_row, self.n_jobs)
 
-    def _queries_and_limits(self, X: Any, bounds: Any) -> tuple[FeatureRows, Floats]:
+    def _optima(self, queries: FeatureRows, by_row: Floats | None) -> Floats:
+        """The predictions, by the quickest solver, and NaN where a row has none."""
+        blocks = self._blocks(queries, by_row, details=False, config=SolverConfig())
+        return np.concatenate([found.y for found, _ in blocks])
+
+    def _distribution(self, queries: FeatureRows, by_row: Floats | None) -> PredictiveDistribution:
+        limits, fitted = self._limits(), self.fitted
+        free = PredictiveDistribution.of(fitted, queries, self._all_bounds(by_row, len(queries)))
+        if not (limits.couple and fitted.outcomes_follow_prediction):
+            return free
+        return free.around(self._optima(queries, by_row), limits)
+
+    def _read(self, X: Any, bounds: Any) -> tuple[FeatureRows, Floats | None]:
+        """The queries, and their own bounds if they have any."""
         queries = self.fitted.preprocessor.rows(X)
-        limits = intersection(self._limits().bounds, self._row_bounds(bounds, X, len(queries)))
-        return queries, np.broadcast_to(limits, (len(queries), *limits.shape[1:]))
+        rows = X.index if isinstance(X, pd.DataFrame) else range(len(queries))
+        return queries, None if bounds is None else read_bounds(
+            bounds, self.fitted.target_names, rows
+        )
+
+    def _all_bounds(self, by_row: Floats | None, n_rows: int) -> Floats:
+        shared = self._limits().bounds
+        both = shared if by_row is None else intersection(shared, by_row)
+        return np.broadcast_to(both, (n_rows, *shared.shape))
 
     def _limits(self) -> Restrictions:
         return self.request.restrictions or read_restrictions(None, None, self.fitted.target_names)
-
-    def _row_bounds(self, bounds: Any, X: Any, n_rows: int) -> Floats:
-        rows = X.index if isinstance(X, pd.DataFrame) else range(n_rows)
-        return read_bounds(bounds, self.fitted.target_names, rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from optmlm.mlm.fitted import FittedMLM, FittedRegressor
 from optmlm.mlm.fitted_classifier import FittedClassifier
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.uncertainty.error_scale import Kriging
-from optmlm.problem.locating.builtin import exact_points
 
 EVALUATIONS = 8000
 """About so many predictions are spent on one explanation."""
@@ -97,9 +97,7 @@ def reasons_for_targets(predictor: Predictor, row: Any) -> Reasons:
     fitted: FittedRegressor = predictor.fitted
     predictor.require_suitable_distances()
 
-    def outputs(distances: Floats) -> Floats:
-        return exact_points(predictor.formulation, fitted.reference_targets, distances)
-
+    outputs = partial(fitted.points, predictor.formulation)
     inputs, weights = fitted.distance_map.references, np.ones(fitted.n_references)
     if fitted.calibration is not None:
         inputs, weights = fitted.calibration.inputs, fitted.calibration.weights
@@ -107,7 +105,7 @@ def reasons_for_targets(predictor: Predictor, row: Any) -> Reasons:
     baseline, added = _shapley(fitted, outputs, features, inputs, weights)
     table = pd.DataFrame(added, _column_names(fitted), fitted.target_names)
     if predictor.request.restrictions is not None:
-        moved = predictor.predict(row).ravel() - outputs(fitted.distance_map(features))[0]
+        moved = predictor.predict(row).ravel() - outputs(features)[0]
         table.loc[RESTRICTIONS] = moved
     found = _reasons(fitted, row, features, baseline, table)
     places = (found.rows.index.to_numpy()[:, None] == fitted.reference_indices).argmax(axis=1)
@@ -120,8 +118,8 @@ def reasons_for_class(fitted: FittedClassifier, row: Any) -> Reasons:
     features, references = fitted.preprocessor.transform(row), fitted.distance_map.references
     best = int(fitted.probabilities_at(fitted.distance_map(features)).argmax())
 
-    def outputs(distances: Floats) -> Floats:
-        return fitted.probabilities_at(distances)[:, [best]]
+    def outputs(rows: Floats) -> Floats:
+        return fitted.probabilities_at(fitted.distance_map(rows))[:, [best]]
 
     baseline, added = _shapley(fitted, outputs, features, references, np.ones(len(references)))
     table = pd.DataFrame(added, _column_names(fitted), [f"P({fitted.classes[best]})"])
@@ -149,7 +147,7 @@ def _shapley(
         order = random.permutation(n_columns)
         for turns in (order, n_columns - 1 - order):
             changed = turns[origins] < np.arange(n_columns + 1)[:, None]
-            path = outputs(learned(np.where(changed, query, start)))
+            path = outputs(np.where(changed, query, start))
             starts.append(path[0])
             steps.append(np.diff(path, axis=0)[turns])
     shares = np.repeat(weights[chosen], 2)

@@ -3,12 +3,14 @@
 import warnings
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import CalibrationWarning
 from optmlm.mlm.metric import Variogram
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.error_scale import ErrorScale
+from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
 
 FEWEST_ROWS = 9
 """So many support an 80% interval."""
@@ -17,17 +19,24 @@ FEWEST_ROWS = 9
 class ErrorModel:
     """Each target's s(x), and the (rows, targets) scaled errors with each row's share."""
 
-    def __init__(self, rows: Calibration, variograms: list[Variogram], references: Floats) -> None:
-        self.error_scales = [
-            ErrorScale(rows, s, each, references) for s, each in enumerate(variograms)
-        ]
+    def __init__(
+        self,
+        rows: Calibration,
+        variograms: list[Variogram],
+        references: Floats,
+        missing_values: MissingValueCosts,
+    ) -> None:
+        self.missing_values = missing_values
+        self.error_scales = [ErrorScale(rows, s, v, references) for s, v in enumerate(variograms)]
         self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.error_scales])
         self.shares = rows.weights / rows.weights.sum()
         self.n_rows = float(1 / (self.shares @ self.shares))
+        self.n_independent = self.n_rows / rows.design_effect
         self.sizes = np.sqrt(self.shares @ self.errors**2)
 
-    def scales(self, inputs: Floats, predictions: Floats, added: Floats) -> Floats:
-        """s(x), raised so that each outcome's variance grows by `added`."""
+    def scales(self, inputs: Floats, predictions: Floats, unknown: NDArray[np.bool_]) -> Floats:
+        """s(x), raised by the cost of the cells that are `unknown`."""
+        added = self.missing_values.added(unknown)
         by_target = zip(self.error_scales, predictions.T, strict=True)
         own = np.column_stack([scale(inputs, column) for scale, column in by_target])
         return np.asarray(np.hypot(own, np.sqrt(added) / np.where(self.sizes, self.sizes, 1)))
@@ -41,8 +50,7 @@ class ErrorModel:
                 stacklevel=5,
             )
 
-    def quantiles(self, levels: Floats) -> Floats:
-        """The scaled errors at these levels, with one more axis for the targets."""
+    def warn_if_extreme(self, levels: Floats) -> None:
         tail = float(np.minimum(levels, 1 - levels).min())
         if tail * (self.n_rows + 1) < 1 - 1e-9:
             least = 1 / (self.n_rows + 1)
@@ -54,14 +62,23 @@ class ErrorModel:
                 CalibrationWarning,
                 stacklevel=5,
             )
-        return np.stack([self._quantiles(errors, levels) for errors in self.errors.T], axis=-1)
+
+    def drawn(self, uniforms: Floats) -> Floats:
+        """A row of scaled errors for each of these numbers between 0 and 1."""
+        below = self.shares.cumsum()
+        return np.asarray(self.errors[(below / below[-1]).searchsorted(uniforms, side="right")])
+
+    def quantiles(self, levels: Floats, values: Floats | None = None) -> Floats:
+        """Of the scaled errors, or of values that they lead to. The last axis has the targets."""
+        by_target = (self.errors if values is None else values).T
+        return np.stack([self._quantiles(errors, levels) for errors in by_target], axis=-1)
 
     def _quantiles(self, errors: Floats, levels: Floats) -> Floats:
         """A new error falls below the i-th of n with probability i / (n + 1). Past the last one,
         the tail is exponential."""
-        order = np.argsort(errors)
+        order, count = np.argsort(errors), self.n_independent
         rising, shares = errors[order], self.shares[order]
-        below = ((shares.cumsum() - shares / 2) * self.n_rows + 0.5) / (self.n_rows + 1)
+        below = ((shares.cumsum() - shares / 2) * count + 0.5) / (count + 1)
         decay = np.abs(rising - np.median(rising)) @ shares
         above_all = np.maximum(np.log((1 - below[-1]) / (1 - levels)), 0)
         below_all = np.maximum(np.log(below[0]) - np.log(levels), 0)

@@ -1,7 +1,9 @@
 """s(x), the size of one target's error at a query.
 
 log s is linear in three signs of trouble: the kriging variance, the errors of the nearest
-left-out rows, and the prediction itself. The slopes maximise a Laplace likelihood.
+left-out rows, and the prediction itself. Where whole groups were left out, a fourth sign is how
+far a row lies outside the others, since the outermost groups are many of a few, and err most.
+The slopes maximise a Laplace likelihood.
 """
 
 import numpy as np
@@ -12,6 +14,7 @@ from optmlm.mlm.uncertainty.calibration import Calibration
 
 # For each sign: the mean and the standard deviation of its slope's prior, and the slope's limits.
 PRIORS = np.array([(0.7, 0.3, 0.0, 1.5), (0.4, 0.25, 0.0, 1.0), (0.0, 0.15, -1.0, 1.0)])
+OUTSIDE_PRIOR = 0.5, 1.0, 0.0, 2.0
 LEAST_ERROR = 0.05
 """As a share of the mean error. A few exact neighbours are no proof that there is no noise."""
 
@@ -60,31 +63,46 @@ class ErrorScale:
         errors = rows.targets[:, target] - predictions
         self.unit = float(np.average(np.abs(errors), weights=rows.weights))
         self.sizes, self.weights = np.abs(errors) / (self.unit or 1), rows.weights
+        self.design_effect = rows.design_effect
         self.ranked = np.sort(predictions)
         self.to_rows = variogram.metric.measure_from(rows.inputs)
         self.kriging = Kriging(variogram, references)
 
-        variances = self.kriging.left_out(rows.inputs, rows.places)
-        between = self.to_rows(rows.inputs)
-        np.fill_diagonal(between, np.inf)
+        between, self.box, outside = self.to_rows(rows.inputs), None, None
+        if rows.groups is None:
+            variances = self.kriging.left_out(rows.inputs, rows.places)
+            np.fill_diagonal(between, np.inf)
+        else:
+            variances, outside = _without_folds(rows, variogram, references)
+            variances /= self.kriging.unit
+            between[rows.groups[:, None] == rows.groups] = np.inf
+            self.box, self.reach = _box(rows.inputs, references), float(outside.max()) or np.inf
         # A fit without smoothing has no estimate of the noise, so a typical variance stands in.
         self.noise = 0.0 if variogram.smoothing else float(np.median(variances))
-        signs = self._signs(variances, between, predictions)
+        signs = self._signs(variances, between, predictions, outside)
         self.centre, self.highest = signs.mean(axis=0), signs[:, 0].max()
-        self.slopes = _most_probable_slopes(signs - self.centre, self.sizes, self.weights)
+        self.slopes = _most_probable_slopes(
+            signs - self.centre, self.sizes, self.weights, self.design_effect
+        )
         self.scaled_errors = errors / self._scales(signs)
 
     def __call__(self, inputs: Floats, predictions: Floats) -> Floats:
         variances, distances = self.kriging.variances(inputs), self.to_rows(inputs)
-        return self._scales(self._signs(variances, distances, predictions))
+        outside = None if self.box is None else _outside(inputs, self.box)
+        return self._scales(self._signs(variances, distances, predictions, outside))
 
-    def _signs(self, variances: Floats, distances: Floats, predictions: Floats) -> Floats:
-        count = int(np.sqrt(len(self.sizes)))
+    def _signs(
+        self, variances: Floats, distances: Floats, predictions: Floats, outside: Floats | None
+    ) -> Floats:
+        count = int(np.sqrt(len(self.sizes) * self.design_effect))
         nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
         nearby = np.average(self.sizes[nearest], axis=1, weights=self.weights[nearest])
         ranks = np.interp(predictions, self.ranked, np.linspace(-1.7, 1.7, len(self.ranked)))
         deviations = np.sqrt(variances + self.noise)
-        return np.column_stack([np.log(deviations), np.log(nearby + LEAST_ERROR), ranks])
+        signs = [np.log(deviations), np.log(nearby + LEAST_ERROR), ranks]
+        return np.column_stack(
+            signs + ([] if outside is None else [np.minimum(outside / self.reach, 1)])
+        )
 
     def _scales(self, signs: Floats) -> Floats:
         # Beyond every left-out row, no error can show the slope, so the kriging variance rules.
@@ -92,10 +110,39 @@ class ErrorScale:
         return np.asarray(np.exp((signs - self.centre) @ self.slopes + beyond))
 
 
-def _most_probable_slopes(signs: Floats, sizes: Floats, weights: Floats) -> Floats:
+def _without_folds(
+    rows: Calibration, variogram: Variogram, references: Floats
+) -> tuple[Floats, Floats]:
+    """From the other folds alone: each row's kriging variance, in the metric's units, and how far
+    outside of them it lies."""
+    assert rows.groups is not None
+    assert rows.reference_groups is not None
+    folds, (variances, outside) = rows.groups % rows.n_folds, np.empty((2, len(rows.groups)))
+    for fold in np.unique(folds):
+        gone = (rows.reference_groups >= 0) & (rows.reference_groups % rows.n_folds == fold)
+        own, kept = folds == fold, references[~gone | gone.all()]
+        kriging = Kriging(variogram, kept)
+        variances[own] = kriging.unit * kriging.variances(rows.inputs[own])
+        outside[own] = _outside(rows.inputs[own], _box(rows.inputs[~own], kept))
+    return variances, outside
+
+
+def _box(*tables: Floats) -> Floats:
+    points = np.vstack(tables)
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def _outside(points: Floats, box: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(points - np.clip(points, *box), axis=1))
+
+
+def _most_probable_slopes(
+    signs: Floats, sizes: Floats, weights: Floats, design_effect: float
+) -> Floats:
     from scipy import optimize
 
-    means, deviations, lowest, highest = PRIORS.T
+    means, deviations, lowest, highest = np.vstack([PRIORS, OUTSIDE_PRIOR])[: signs.shape[1]].T
+    deviations = deviations / np.sqrt(design_effect)  # rows that err alike tell less
     weights = weights / weights.mean()
     totals, masses = weights @ signs, weights * (sizes + 1e-9)
 

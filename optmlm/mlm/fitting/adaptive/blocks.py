@@ -12,6 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.adaptive.transforms import Warps, hats_for
 from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.kernel import InputLogs
 
 Parameters = dict[str, Floats]
 
@@ -25,7 +26,14 @@ WHOLE_ROWS = 1000
 class Rows:
     """The tuning rows, and what all designs and targets compute from their inputs alone."""
 
-    def __init__(self, sample: Sample, quantities: NDArray[np.bool_], origins: Indices) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        quantities: NDArray[np.bool_],
+        origins: Indices,
+        logs: InputLogs | None = None,
+    ) -> None:
+        self.logs, sample = logs, replace(sample, inputs=logs(sample.inputs)) if logs else sample
         self.hats = hats_for(sample.inputs, quantities)
         # On these rows a hat is an indicator, but for rounding.
         hats = self.hats.appended(sample.inputs)[:, len(origins) :].round()

@@ -4,11 +4,13 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
+from numpy.polynomial.polynomial import polyadd
 
-from optmlm._utils.arrays import Indices
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
 from optmlm.mlm.fitting.adaptive.blocks import Rows
+from optmlm.mlm.fitting.adaptive.decades import choose_logs
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
@@ -17,7 +19,7 @@ from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.map_fit import FitData, MapFit
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.fitting.selection import Setting
-from optmlm.mlm.mean_map import MeanMap
+from optmlm.mlm.mean_map import MeanMap, TargetLogs
 from optmlm.mlm.metric import Metric
 from optmlm.preprocessing import Preprocessor
 
@@ -26,6 +28,8 @@ DRAFT_REFERENCES = 400
 LEAST_GAIN = 0.015
 """If the second half of a draft's references lowers its error by less, the draft is the model."""
 LEAST_OPTIMISM = 1.02
+PILE = 5
+"""So many different rows with one outcome are no chance."""
 MOST_FREEDOM = 0.6
 """As a share of the rows."""
 
@@ -38,17 +42,21 @@ class MeanMapFit:
         self,
         sample: Sample,
         rows: Sample,
+        n_independent: int,
+        zeros: Floats,
         preprocessor: Preprocessor,
         smoothing: float | None,
         sparing: bool,
         n_jobs: int | None,
     ) -> None:
-        self.smoothing, self.sparing = smoothing, sparing
+        self.smoothing, self.sparing, self.n_independent = smoothing, sparing, n_independent
         rows = rows if len(rows) > 1 else rows[np.zeros(2, np.intp)]  # a likelihood needs a pair
-        scales = [TargetScale.of(y, sample.weights) for y in sample.targets.T]
-        self.tuner = Tuner(
-            Rows(rows, preprocessor.quantities, preprocessor.origins), scales, n_jobs
-        )
+        columns = preprocessor.quantities, preprocessor.origins
+        inputs, self.logs = choose_logs(sample.targets, rows, zeros, *columns)
+        rows = self._logged(rows)
+        scales = [TargetScale.of(y, sample.weights) for y in self.logs.forward(sample.targets).T]
+        by_logs = {logs: Rows(rows, *columns, logs) for logs in set(inputs)}
+        self.tuner = Tuner([by_logs[logs] for logs in inputs], scales, n_jobs)
         # The references are chosen first, so the Euclidean metric stands in for the tuned ones.
         metric = Metric.euclidean(rows.inputs.shape[1])
         self.settings = [
@@ -56,7 +64,7 @@ class MeanMapFit:
         ]
 
     def revised(self, chosen: Indices, sample: Sample) -> Indices:
-        """With each target's least and greatest value, since `lp` stays within its anchors."""
+        """With each target's least and greatest value, so that few queries need an outer anchor."""
         y, anchors = sample.targets, sample.targets[chosen]
         ends = np.r_[y.argmin(axis=0), y.argmax(axis=0)]
         held = np.r_[anchors.min(axis=0) == y.min(axis=0), anchors.max(axis=0) == y.max(axis=0)]
@@ -66,26 +74,53 @@ class MeanMapFit:
 
     def fit(self, data: FitData, outputs: OutputDistances) -> MapFit:
         require_room(len(data.references), 1)
-        blends = self._best_blends(data)
+        blends = self._best_blends(self._logged_data(data))
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
+        lifts = np.zeros(len(blends))
+        lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
+        terms = [
+            replace(
+                fit.term, share=float(share), link=polyadd(fit.term.link, lifts[fit.term.target])
+            )
+            for share, fit in shared
+        ]
         learned = MeanMap(
             data.centre,
             data.scale,
             data.references.inputs,
-            terms=[replace(fit.term, share=float(share)) for share, fit in shared],
+            terms=terms,
             anchors=outputs.anchors,
             joint=outputs.joint,
+            logs=self.logs,
+            limits=natural_limits(data.sample, self.logs),
         )
-        smoothing = sum(term.share * term.smoothing for term in learned.terms) / len(blends)
+        smoothing = sum(term.share * term.smoothing for term in terms) / len(blends)
         freedom = float(sum(share * fit.candidate.freedom for share, fit in shared)) / len(blends)
-        optimism = LEAST_OPTIMISM / (1 - min(freedom / len(data.sample), MOST_FREEDOM))
-        means = np.column_stack([blend.left_out for blend in blends])
-        return MapFit(learned, smoothing, learned.distances_from(means), optimism)
+        optimism = LEAST_OPTIMISM / (1 - min(freedom / self.n_independent, MOST_FREEDOM))
+        left_out = learned.from_blend(np.transpose([blend.left_out for blend in blends]) + lifts)
+        held_out = None
+        if data.folds:
+            held_out = learned.from_blend(np.array([each.held_out for each in blends]).T + lifts)
+        return MapFit(learned, smoothing, left_out, held_out, optimism)
+
+    def _logged(self, rows: Sample) -> Sample:
+        return replace(rows, targets=self.logs.forward(rows.targets))
+
+    def _logged_data(self, data: FitData) -> FitData:
+        if folds := data.folds:
+            folds = replace(
+                folds, groups=replace(folds.groups, rows=self._logged(folds.groups.rows))
+            )
+        return data._replace(
+            sample=self._logged(data.sample),
+            calibration=self._logged(data.calibration),
+            folds=folds,
+        )
 
     def _best_blends(self, data: FitData) -> list[Blend]:
         """One for each target, in their order."""
         every, candidates, blends = np.arange(len(data.references)), self.tuner.drafts(), {}
-        if self.tuner.rows.whole:
+        if self.tuner.exact:
             # So few rows would choose among the terms by chance, and none is trimmed.
             return list(self._blends(candidates, data, every).values())
         if self.sparing and len(every) < len(data.sample):
@@ -101,8 +136,27 @@ class MeanMapFit:
         return {
             target: Blend.of(
                 [fit_term(candidate, data, used, self.smoothing) for candidate in rivals],
-                data.calibration.targets[:, target],
-                data.calibration.weights,
+                data,
             )
             for target, rivals in groupby(found, lambda candidate: candidate.target)
         }
+
+
+def _lift(blend: Blend) -> float:
+    """From the mean of the logarithm to the logarithm of the mean, as for lognormal errors."""
+    errors, weights = blend.errors(blend.left_out, blend.held_out)
+    return float(np.pi / 4 * np.average(np.abs(errors), weights=weights) ** 2)
+
+
+def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
+    """(targets, 2). Where rows pile up at a target's least or greatest value, as at a full house or
+    at no sales, the target stops there. A trend is followed past any other end."""
+    limits = np.tile([-np.inf, np.inf], (sample.targets.shape[1], 1))
+    limits[logs.targets, 0] = 0
+    for target, y in enumerate(sample.targets.T):
+        values, counts = np.unique(y, return_counts=True)
+        for end, inner in ((0, counts[1:4]), (-1, counts[-4:-1])):
+            piled = counts[end] > 3 * inner.max(initial=0) or len(values) == 2 or values[end] == 0
+            if piled and len(np.unique(sample.inputs[y == values[end]][:1000], axis=0)) >= PILE:
+                limits[target, end] = values[end]
+    return limits

@@ -141,7 +141,9 @@ class Evaluation:
             metrics.append(Metric(2, 1.0, np.r_[0 * parts[0].weights, self.wave_weights]))
             amplitudes.append(1.0)
         warp, scaled = rows.warps.warp(self.slopes), self.variance * np.array(amplitudes)
-        kernel = Kernel(rows.hats, warp, self.directions, self.objective.waves, metrics, scaled)
+        kernel = Kernel(
+            rows.hats, warp, self.directions, self.objective.waves, metrics, scaled, rows.logs
+        )
         smoothing = float(self.variance * self.blocks[0].noise * rows.sample.weights.mean())
         return Tuned(kernel, smoothing, self.skew)
 

@@ -1,5 +1,6 @@
 """A tuned candidate, fitted to all training rows."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,50 @@ def _times_upper(rows: Floats, triangle: Floats, out: Floats) -> Floats:
     return out
 
 
+class _Solved:
+    """Kriging of the transformed target, with these references."""
+
+    def __init__(
+        self, candidate: Candidate, sample: Sample, references: Floats, smoothing: float | None
+    ) -> None:
+        self.candidate, self.columns = candidate, _Columns(references, candidate.tuned.kernel)
+        least = LEAST_NOISE * self.columns.typical * float(sample.weights.mean())
+        self.smoothing = max(candidate.tuned.smoothing if smoothing is None else smoothing, least)
+
+        def products(start: int) -> tuple[Floats, Floats]:
+            block = sample[start : start + BLOCK_ROWS]
+            design, weights = self.columns(block, self.smoothing)
+            roots = np.sqrt(weights)[:, None]
+            design *= roots
+            return design.T @ design, design.T @ (roots * self._response(block))
+
+        starts = range(0, len(sample), BLOCK_ROWS)
+        gram, cross = summed(progress.track(run_tasks(products, starts), "Fitting", len(starts)))
+        np.fill_diagonal(gram[1:, 1:], gram.diagonal()[1:] + self.smoothing)
+        self.factor = linalg.cholesky(gram, check_finite=False)
+        self.projected = linalg.solve_triangular(self.factor, cross, trans=1, check_finite=False)
+        solution = linalg.solve_triangular(self.factor, self.projected, check_finite=False)
+        self.slopes, self.intercept = self.columns.of_phi(solution[:, 0])
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.asarray(self.columns.measure(inputs) @ self.slopes + self.intercept)
+
+    def left_out(self, rows: Sample, counts: list[int]) -> Iterator[Floats]:
+        """Each row's estimate from a fit without it, with the first so many references. A leading
+        part of the factor is the factor of the leading columns."""
+        design, weights = self.columns(rows, self.smoothing)
+        whitened = linalg.solve_triangular(self.factor, design.T, trans=1, check_finite=False)
+        for count in counts:
+            leading = whitened[: count + 1]
+            leverages = weights * np.einsum("ij,ij->j", leading, leading)
+            fitted = leading.T @ self.projected[: count + 1]
+            yield without_own(fitted, self._response(rows), leverages)[:, 0]
+
+    def _response(self, rows: Sample) -> Floats:
+        y = rows.targets[:, [self.candidate.target]]
+        return self.candidate.scale.transformed(y, self.candidate.tuned.skew)
+
+
 class TermFit(NamedTuple):
     candidate: Candidate
     term: MeanTerm
@@ -69,6 +114,8 @@ class TermFit(NamedTuple):
     """Its estimate for each calibration row, from a fit without that row."""
     coarser: Floats
     """The same, with only the first half of its references."""
+    held_out: Floats | None
+    """Its estimate for the rows of the groups that are left out, if there are groups."""
     charge: float
     """Akaike's correction of the log error, for directions that were fitted to the same rows."""
 
@@ -78,45 +125,21 @@ def fit_term(
     candidate: Candidate, data: FitData, used: Indices, given_smoothing: float | None
 ) -> TermFit:
     """The references other than those `used` get a coefficient of 0."""
-    target, scale, tuned = candidate.target, candidate.scale, candidate.tuned
-    sample, calibration = data.sample, data.calibration
-    columns = _Columns(data.references.inputs[used], tuned.kernel)
-    smoothing = tuned.smoothing if given_smoothing is None else given_smoothing
-    smoothing = max(smoothing, LEAST_NOISE * columns.typical * float(sample.weights.mean()))
+    target, tuned, rows = candidate.target, candidate.tuned, data.calibration
+    references = data.references.inputs
+    solved = _Solved(candidate, data.sample, references[used], given_smoothing)
+    left_out, coarser = solved.left_out(rows, [len(used), len(used) // 2])
+    link = candidate.scale.link(tuned.skew, left_out, rows.targets[:, target], rows.weights)
 
-    def response(rows: Sample) -> Floats:
-        return scale.transformed(rows.targets[:, [target]], tuned.skew)
+    def refit(training: Sample, kept: Indices, queries: Floats) -> Floats:
+        own = np.intersect1d(used, kept)
+        rest = references[own if own.size else used]
+        return np.asarray(link(_Solved(candidate, training, rest, given_smoothing)(queries)))
 
-    def products(start: int) -> tuple[Floats, Floats]:
-        block = sample[start : start + BLOCK_ROWS]
-        design, weights = columns(block, smoothing)
-        roots = np.sqrt(weights)[:, None]
-        design *= roots
-        return design.T @ design, design.T @ (roots * response(block))
-
-    starts = range(0, len(sample), BLOCK_ROWS)
-    gram, cross = summed(progress.track(run_tasks(products, starts), "Fitting", len(starts)))
-    np.fill_diagonal(gram[1:, 1:], gram.diagonal()[1:] + smoothing)
-    factor = linalg.cholesky(gram, check_finite=False)
-    projected = linalg.solve_triangular(factor, cross, trans=1, check_finite=False)
-    solution = linalg.solve_triangular(factor, projected, check_finite=False)
-
-    design, weights = columns(calibration, smoothing)
-    whitened = linalg.solve_triangular(factor, design.T, trans=1, check_finite=False)
-
-    def left_out_with(n_references: int) -> Floats:
-        """A leading part of the factor is the factor of the leading columns."""
-        leading = whitened[: n_references + 1]
-        leverages = weights * np.einsum("ij,ij->j", leading, leading)
-        fitted = leading.T @ projected[: n_references + 1]
-        return without_own(fitted, response(calibration), leverages)[:, 0]
-
-    left_out, coarser = left_out_with(len(used)), left_out_with(len(used) // 2)
-    link = scale.link(tuned.skew, left_out, calibration.targets[:, target], calibration.weights)
-    slopes = np.zeros(len(data.references))
-    slopes[used], intercept = columns.of_phi(solution[:, 0])
-    term = MeanTerm(
-        target, 1.0, tuned.kernel, smoothing, slopes, intercept, link.coef.astype(float)
-    )
-    charge = 2 * tuned.kernel.directions.size / len(sample)
-    return TermFit(candidate, term, link(left_out), link(coarser), charge)
+    slopes = np.zeros(len(references))
+    slopes[used] = solved.slopes
+    fitted = solved.smoothing, slopes, solved.intercept, link.coef.astype(float)
+    held_out = data.folds.predicted(refit) if data.folds else None
+    charge = 2 * tuned.kernel.directions.size / len(data.sample)
+    term = MeanTerm(target, 1.0, tuned.kernel, *fitted)
+    return TermFit(candidate, term, link(left_out), link(coarser), held_out, charge)

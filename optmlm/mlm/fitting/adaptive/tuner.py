@@ -25,7 +25,7 @@ class Round(NamedTuple):
 
 
 # A fixed number of steps is part of the method: the last digits would buy no accuracy.
-WHOLE_STEPS, PILOT_STEPS = 30, 10
+WHOLE_STEPS, PILOT_STEPS, TRIAL_STEPS = 30, 10, 20
 DRAFT = Round(125, 10, stride=2), Round(125, 12)
 REFINEMENT = Round(340, 8), Round(340, 14)
 MOST_RETREATS = 10
@@ -47,17 +47,23 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuner:
-    rows: Rows
+    rows: list[Rows]
+    """For each target: the same rows, perhaps with other logarithms."""
     scales: list[TargetScale]
     n_jobs: int | None
 
+    @property
+    def exact(self) -> bool:
+        """Whether the rows fit in one block."""
+        return self.rows[0].whole is not None
+
     def drafts(self) -> list[Candidate]:
         """Each target's designs, tuned on small blocks. Rows that fit in one block need no more."""
-        room = len(self.rows.sample) / (ROWS_A_DIRECTION_ENTRY * len(self.rows.origins))
+        room = len(self.rows[0].sample) / (ROWS_A_DIRECTION_ENTRY * len(self.rows[0].origins))
         designs = [design for design in DESIGNS if design.n_directions <= room]
         tasks = [(target, design) for target in range(len(self.scales)) for design in designs]
         # On small blocks, threads would only queue for the interpreter.
-        found = run_tasks(self._draft, tasks, self.n_jobs, threads=self.rows.whole is not None)
+        found = run_tasks(self._draft, tasks, self.n_jobs, threads=self.exact)
         return list(progress.track(found, "Learning the metric", len(tasks)))
 
     def refined(self, drafts: list[Candidate]) -> list[Candidate]:
@@ -66,32 +72,41 @@ class Tuner:
         return list(progress.track(found, "Refining the metric", len(drafts)))
 
     def _draft(self, task: tuple[int, Design]) -> Candidate:
-        descent = _Descent(self.rows, self.scales, *task)
-        if self.rows.whole:
-            descent.descend([self.rows.whole], WHOLE_STEPS)
-            return descent.candidate(self.rows.whole)
-        descent.descend([scattered(self.rows)], PILOT_STEPS)
+        target, design = task
+        descent = _Descent(rows := self.rows[target], self.scales[target], target, design)
+        if rows.whole:
+            descent.descend([rows.whole], WHOLE_STEPS)
+            return descent.candidate(rows.whole)
+        descent.descend([scattered(rows)], PILOT_STEPS)
         return self._after(DRAFT, descent)
 
     def _refined(self, draft: Candidate) -> Candidate:
-        descent = _Descent(self.rows, self.scales, draft.target, draft.design)
+        descent = _Descent(self.rows[draft.target], draft.scale, draft.target, draft.design)
         descent.point = draft.point
         return self._after(REFINEMENT, descent)
 
     def _after(self, rounds: tuple[Round, ...], descent: "_Descent") -> Candidate:
-        wide = scattered(self.rows)
+        wide = scattered(rows := descent.objective.rows)
         for block_rows, n_steps, stride in rounds:
             places = descent.evaluation([wide]).places
-            blocks = [wide, *neighbourhoods(self.rows, places, block_rows)[::stride]]
+            blocks = [wide, *neighbourhoods(rows, places, block_rows)[::stride]]
             descent.descend(blocks, n_steps)
         return descent.candidate(*blocks)
+
+
+def trial_cost(rows: Rows, target: int) -> float:
+    """Minus the log posterior of a quick fit to a few rows, in the units of their target."""
+    y = rows.sample.targets[:, target]
+    scale, blocks = TargetScale.of(y, rows.sample.weights), [scattered(rows)]
+    descent = _Descent(rows, scale, target, DESIGNS[0])
+    return descent.descend(blocks, TRIAL_STEPS) + (len(y) - 1) * float(np.log(scale.unit))
 
 
 class _Descent:
     """The way to the most probable parameters. Each descent starts where the last one ended."""
 
-    def __init__(self, rows: Rows, scales: list[TargetScale], target: int, design: Design) -> None:
-        self.objective = Objective(rows, design, rows.sample.targets[:, target], scales[target])
+    def __init__(self, rows: Rows, scale: TargetScale, target: int, design: Design) -> None:
+        self.objective = Objective(rows, design, rows.sample.targets[:, target], scale)
         self.target, self.priors = target, self.objective.priors()
         self.failure = 1e3 * len(self.objective.y)  # above any value, so a line search backs off
         each, self.sizes = zip(*self.priors.values(), strict=True)
@@ -102,7 +117,7 @@ class _Descent:
         oblique = np.repeat(list(self.priors), self.sizes) == "directions"
         self.point = np.where(oblique, 0.4 * np.sin(np.arange(len(oblique)) ** 2), 0)
 
-    def descend(self, blocks: list[Block], n_steps: int) -> None:
+    def descend(self, blocks: list[Block], n_steps: int) -> float:
         options = {"maxiter": n_steps, "maxfun": n_steps + n_steps // 3, "maxcor": n_steps}
         for _ in range(MOST_RETREATS):
             found = optimize.minimize(
@@ -115,9 +130,10 @@ class _Descent:
             )
             if found.fun < self.failure:
                 self.point = found.x
-                return
+                return float(found.fun)
             # Extreme weights that suited the last blocks lose these ones' distances to rounding.
             self.point = self.point / 2
+        return self.failure
 
     def evaluation(self, blocks: list[Block]) -> Evaluation:
         return Evaluation(self.objective, blocks, self._parameters(self.point))

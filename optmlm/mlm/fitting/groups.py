@@ -1,0 +1,164 @@
+"""Rows that belong together, such as the measurements of one specimen. Each would give the
+others' outcomes away, so a fit measures its errors on new groups by leaving them out together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from optmlm._utils.arrays import Floats, Indices
+from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.metric import SAME_POINT, Metric, nearest
+
+MOST_ROWS = 20_000
+"""In a larger table, a group that a sample of so many does not show has little pull on the fit."""
+PROBED_ROWS, MOST_SEEDS, MOST_HELD_OUT = 200, 2000, 2000
+RADII = SAME_POINT * 2 ** (np.arange(48) / 2)
+"""The distances within which rows may count as equal. The first allows for rounding alone."""
+MOAT = 4
+"""No other row lies within so many more steps of `RADII`, which is four times the radius."""
+LEAST_SHARE, CHANCE = 0.15, 0.1
+"""Of the rows: so many must have a twin, and in one dimension so many seem to by chance."""
+LOOSE = 0.1
+"""Beyond this radius, most rows must have a twin: any table has some rows that are alike."""
+SHORT_STEP, JUMP = 0.03, 0.15
+"""From one row to the next, as shares of the usual distance between rows."""
+ENOUGH_GROUPS, FEWEST_MERGED = 400, 10
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Some training rows, each with its group's number, or -1 if it is never left out."""
+
+    rows: Sample
+    numbers: Indices
+    radius: float | None = None
+    """Within this distance of one of its rows, a point is in the group. The user's have none."""
+
+    @classmethod
+    def given(cls, sample: Sample, numbers: Indices) -> Self:
+        order = np.random.default_rng(0).permutation(len(sample))[:MOST_ROWS]
+        return cls(sample[order], numbers[order])
+
+    @classmethod
+    def found(cls, sample: Sample) -> Self | None:
+        """The rows that repeat, exactly or nearly, if there are enough of them to matter."""
+        rows = sample[np.random.default_rng(0).permutation(len(sample))[:MOST_ROWS]]
+        if (radius := _radius(rows.inputs)) is None:
+            return cls._runs(sample)
+        seeds = rows.inputs[:MOST_SEEDS]
+        between = Metric.euclidean(seeds.shape[1]).measure_from(seeds)(seeds)
+        n_groups, numbers = connected_components(between <= radius, directed=False)
+        places, distances = nearest(rows.inputs, seeds)
+        numbers = np.where(distances <= radius, numbers[places], -1)
+        return cls(rows, numbers, radius) if n_groups > 1 else None
+
+    @classmethod
+    def _runs(cls, sample: Sample) -> Self | None:
+        """Where groups overlap, the table's order may show them: short steps, then a jump."""
+        inputs = sample.inputs[:MOST_ROWS]
+        usual = np.sqrt(2 * inputs.var(axis=0).sum())
+        steps, shuffled = (
+            np.linalg.norm(np.diff(each, axis=0), axis=1)
+            for each in (inputs, np.random.default_rng(0).permutation(inputs))
+        )
+        short, jumps = steps <= SHORT_STEP * usual, steps > JUMP * usual
+        surplus = short.sum() - np.sum(shuffled <= SHORT_STEP * usual)
+        enough = max(FEWEST_MERGED, len(steps) / 25, 2 * np.sum(~short & ~jumps))
+        if surplus < len(steps) / 3 or jumps.sum() < enough:
+            return None
+        runs = cls.given(sample[:MOST_ROWS], np.r_[0, np.cumsum(~short)])
+        return replace(runs, radius=float(SHORT_STEP * usual))
+
+    @property
+    def are_exact(self) -> bool:
+        return self.radius == SAME_POINT
+
+    @property
+    def count(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    @property
+    def n_folds(self) -> int:
+        """Group g is in the fold g mod this."""
+        return min(self.count, 10 if len(self.rows) <= 500 else 5)
+
+    def of(self, inputs: Floats) -> Indices:
+        assert self.radius is not None
+        places, distances = nearest(inputs, self.rows.inputs)
+        return np.where(distances <= self.radius, self.numbers[places], -1)
+
+    def are_open_ended(self, origins: Indices) -> bool:
+        """Whether new rows will mostly come from new groups. They will not where the groups fill
+        much of the grid of their columns' values, as the settings of an experiment do."""
+        if self.count < FEWEST_MERGED or not self.are_exact:
+            return self.count >= FEWEST_MERGED
+        columns = (self.rows.inputs[:MOST_SEEDS, origins == j] for j in np.unique(origins))
+        cells = sum(np.log(len(np.unique(column, axis=0))) for column in columns)
+        twins = np.bincount(self.numbers[self.numbers >= 0]) > 1
+        return bool(cells > np.log(10 * self.count) and twins.mean() > 0.5)
+
+    def means(self) -> Sample | None:
+        """A row for each group, if little but noise is lost that way. To tune on the rows
+        themselves would take what a group's rows share for fine detail."""
+        rows, numbers = self.rows[self.numbers >= 0], self.numbers[self.numbers >= 0]
+        weights = np.bincount(numbers, rows.weights).astype(float)
+
+        def averaged(table: Floats) -> Floats:
+            sums = [np.bincount(numbers, rows.weights * column) for column in table.T]
+            return np.column_stack(sums) / weights[:, None]
+
+        merged = Sample(averaged(rows.inputs), averaged(rows.targets), weights)
+        lost = (rows.targets - merged.targets[numbers]).var(axis=0)
+        return merged if (lost <= rows.targets.var(axis=0) / 2).all() else None
+
+
+@dataclass(frozen=True)
+class GroupFolds:
+    groups: Groups
+    of_references: Indices
+    """Each reference's group, or -1."""
+    open_ended: bool
+    """Whether new rows will mostly come from new groups."""
+
+    @cached_property
+    def held_out(self) -> Groups:
+        """The rows to predict: those of as many folds as it takes to have enough groups."""
+        groups, numbers = self.groups, self.groups.numbers
+        used = np.ceil(groups.n_folds * ENOUGH_GROUPS / groups.count)
+        rows = np.flatnonzero((numbers >= 0) & (numbers % groups.n_folds < used))[:MOST_HELD_OUT]
+        return replace(groups, rows=groups.rows[rows], numbers=numbers[rows])
+
+    def predicted(self, refit: Callable[[Sample, Indices, Floats], Floats]) -> Floats:
+        """For the held-out rows. `refit` takes the rows and the places of the references that
+        stay, and the inputs to predict at."""
+        n_folds, parts = self.groups.n_folds, []
+        rows, references, held_out = (
+            np.where(numbers < 0, -1, numbers % n_folds)
+            for numbers in (self.groups.numbers, self.of_references, self.held_out.numbers)
+        )
+        for fold in np.unique(held_out):
+            kept = np.flatnonzero((references != fold) | (references == fold).all())
+            queries = self.held_out.rows.inputs[held_out == fold]
+            parts.append(refit(self.groups.rows[rows != fold], kept, queries))
+        return np.concatenate(parts)[held_out.argsort(kind="stable").argsort()]
+
+
+def _radius(inputs: Floats) -> float | None:
+    """The one at which the most rows have a twin within it, and then a moat."""
+    probes = inputs[:PROBED_ROWS]
+    distances = Metric.euclidean(inputs.shape[1]).measure_from(inputs)(probes)
+    np.fill_diagonal(distances, np.inf)
+    steps = np.ceil(2 * np.log2(np.maximum(distances / RADII[0], 1)))
+    occupied = np.zeros((len(probes), len(RADII) + MOAT + 1), bool)
+    np.put_along_axis(occupied, np.minimum(steps, len(RADII) + MOAT).astype(int), True, axis=1)
+    within = occupied[:, :-1].cumsum(axis=1)
+    inside, with_moat = within[:, :-MOAT], within[:, MOAT:]
+    counts = np.sum((inside > 0) & (inside == with_moat) & (with_moat < within[:, -1:]), axis=0)
+    by_chance = CHANCE * len(probes)
+    counts[1:] *= counts[1:] > max(by_chance + 3 * np.sqrt(2 * by_chance), counts[0] + by_chance)
+    counts[RADII > LOOSE] *= counts[RADII > LOOSE] > len(probes) / 2
+    return float(RADII[counts.argmax()]) if counts.max() >= LEAST_SHARE * len(probes) else None

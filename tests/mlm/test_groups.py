@@ -1,0 +1,111 @@
+"""Rows that repeat, or belong together, must not flatter the intervals."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from optmlm import InputError, MLMClassifier, MLMRegressor, load, save
+from optmlm.evaluation import held_out_predictions
+from optmlm.mlm.fitting.groups import Groups
+from optmlm.mlm.fitting.least_squares import Sample
+
+MODELS = pytest.mark.parametrize(
+    "make", [MLMRegressor, MLMRegressor.accurate], ids=["plain", "accurate"]
+)
+
+
+def specimens(count, n_rows, seed, n_inputs=3, apart=0.002):
+    random, labels = np.random.default_rng(seed), np.repeat(range(count), n_rows)
+    X = random.random((count, n_inputs))[labels] + random.normal(0, apart, (len(labels), n_inputs))
+    effects = random.normal(0, 0.5, count)[labels]
+    return X, 3 * X[:, 0] + effects + random.normal(0, 0.05, len(X)), labels
+
+
+def coverage(model, X, y):
+    low, high = model.predict_interval(X, 0.9).T
+    return np.mean((low <= y) & (y <= high))
+
+
+@MODELS
+def test_between_repeated_settings_the_interval_is_that_of_the_noise(make, tmp_path):
+    x = np.repeat(np.arange(10.0), 3)
+    save(make().fit(x[:, None], x + np.tile([-0.3, 0, 0.3], 10)), tmp_path / "model")
+
+    found = load(tmp_path / "model").predict_interval([[4.5], [4]], 0.9)
+
+    assert found == pytest.approx(np.array([[4, 5], [3.5, 4.5]]), abs=0.25)
+
+
+@MODELS
+def test_a_known_setting_is_surer_than_a_new_one(make):
+    x = np.repeat(np.arange(6.0), 8)
+    y = 5 * (x % 2) + np.random.default_rng(0).normal(0, 0.1, 48)
+
+    known, new = np.diff(
+        make(random_state=0).fit(x[:, None], y).predict_interval([[2], [2.5]], 0.9)
+    )
+
+    assert known < 0.7
+    assert new > 2
+
+
+@pytest.mark.parametrize(
+    ("n_inputs", "apart", "told"),
+    [(3, 0.002, False), (3, 0.002, True), (3, 0, False), (1, 0.002, False), (2, 0.02, True)],
+)
+def test_intervals_hold_for_new_specimens(n_inputs, apart, told):
+    shares = []
+    for seed in range(5):
+        X, y, labels = specimens(60, 5, seed, n_inputs, apart)
+        model = MLMRegressor(1.0, random_state=0).fit(X, y, groups=labels if told else None)
+        shares.append(coverage(model, *specimens(300, 1, 99, n_inputs, apart)[:2]))
+
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.06)
+
+
+def test_the_accurate_model_does_not_take_a_specimen_s_effect_for_detail():
+    (X, y, _), (queries, truth, _) = specimens(60, 5, 0), specimens(500, 1, 99)
+
+    model = MLMRegressor.accurate(random_state=0).fit(X, y)
+
+    assert coverage(model, queries, truth) == pytest.approx(0.9, abs=0.08)
+    assert np.mean((model.predict(queries) - 3 * queries[:, 0]) ** 2) < 0.5**2 / 4
+
+
+@pytest.mark.parametrize("make", [MLMClassifier, MLMClassifier.accurate], ids=["plain", "accurate"])
+@pytest.mark.parametrize("apart", [0, 0.002])
+def test_a_classifier_is_no_surer_of_new_specimens_than_it_is_right(make, apart):
+    (X, y, _), (queries, truth, _) = specimens(50, 4, 0, apart=apart), specimens(800, 1, 99)
+
+    model = make(random_state=0).fit(X, y > 1.5)
+
+    confidence = model.predict_proba(queries).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(queries, truth > 1.5), abs=0.08)
+
+
+@pytest.mark.parametrize("n_inputs", [1, 2, 5])
+@pytest.mark.parametrize("kind", ["uniform", "sorted", "decades"])
+def test_independent_rows_have_no_groups(kind, n_inputs):
+    for seed in range(10):
+        X = np.random.default_rng(seed).random((30 * (1 + seed), n_inputs))
+        X = {"uniform": X, "sorted": X[X[:, 0].argsort()], "decades": 10 ** (3 * X)}[kind]
+
+        assert Groups.found(Sample(X / X.std(axis=0), X, np.ones(len(X)))) is None
+
+
+@pytest.mark.parametrize("model", [MLMRegressor(10), Ridge()], ids=["ours", "another"])
+def test_an_evaluation_tests_on_whole_groups(model):
+    X, y, labels = specimens(12, 4, 0)
+
+    held_out = held_out_predictions(model, X, y, groups=labels, n_splits=3)
+
+    assert held_out.groupby(["split", labels[held_out.row]]).size().tolist() == [4] * 12
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [([1, 2], "for 4 rows"), (["a", None, "b", "b"], "row 1"), ([7] * 4, "one group")],
+)
+def test_bad_groups_are_refused(groups, message):
+    with pytest.raises(InputError, match=message):
+        MLMRegressor().fit([[0], [1], [2], [3]], range(4), groups=groups)
