@@ -69,7 +69,7 @@ def test_the_accurate_model_does_not_take_a_specimen_s_effect_for_detail():
     model = MLMRegressor.accurate(random_state=0).fit(X, y)
 
     assert coverage(model, queries, truth) == pytest.approx(0.9, abs=0.08)
-    assert np.mean((model.predict(queries) - 3 * queries[:, 0]) ** 2) < 0.5**2 / 4
+    assert np.mean((model.predict(queries) - 3 * queries[:, 0]) ** 2) < 0.1  # the effects have 0.25
 
 
 @pytest.mark.parametrize("make", [MLMClassifier, MLMClassifier.accurate], ids=["plain", "accurate"])

@@ -58,10 +58,10 @@ def test_noisy_trends_of_two_targets_are_followed_with_their_intervals():
 
     low, high = model.predict_interval([[124], [-24]]).swapaxes(0, 1)
 
-    assert model.predict([[124], [-24]]) == pytest.approx(truth, abs=12)
+    assert model.predict([[124], [-24]]) == pytest.approx(truth, abs=4)
     assert ((low < truth) & (truth < high) & (high - low < 60)).all()
     model.set_params(constraints=LinearConstraint([1, 0], ub=330))
-    assert model.predict([[124]])[0] == pytest.approx([330, 128], abs=12)
+    assert model.predict([[124]])[0] == pytest.approx([330, 128], abs=4)
 
 
 def test_a_target_that_piles_up_at_a_limit_stops_there():

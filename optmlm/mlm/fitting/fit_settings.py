@@ -89,6 +89,11 @@ class FitSettings:
             folds = GroupFolds(Groups.given(sample, given[counted]), given[indices], True)
         elif repeats:
             folds = GroupFolds(repeats, repeats.of(table.inputs[indices]), open_ended)
+            if repeats.are_exact:  # a reference's place would go to its twin
+                _, kinds, counts = np.unique(
+                    calibration.inputs, axis=0, return_inverse=True, return_counts=True
+                )
+                places = np.where(counts[kinds.ravel()] > 1, -1, places)
         data = FitData(centre, scale, sample, table[indices], calibration, places, folds)
         found = learner.fit(data, task.outputs(targets, indices))
         learned = found.distance_map, indices, found.smoothing

@@ -19,6 +19,7 @@ class Blend:
     fits: list[TermFit]
     """The best comes first."""
     data: FitData
+    given_shares: Floats | None = None
 
     @classmethod
     def of(cls, fits: list[TermFit], data: FitData) -> "Blend":
@@ -28,6 +29,8 @@ class Blend:
 
     @property
     def shares(self) -> Floats:
+        if self.given_shares is not None:
+            return self.given_shares
         losses = np.array(
             [self._loss(fit.left_out, fit.held_out) + fit.charge for fit in self.fits]
         )

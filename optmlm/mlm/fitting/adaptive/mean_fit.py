@@ -13,6 +13,7 @@ from optmlm.mlm.fitting.adaptive.blocks import Rows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
+from optmlm.mlm.fitting.adaptive.trend import with_trend
 from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.least_squares import Sample
@@ -74,7 +75,8 @@ class MeanMapFit:
 
     def fit(self, data: FitData, outputs: OutputDistances) -> MapFit:
         require_room(len(data.references), 1)
-        blends = self._best_blends(self._logged_data(data))
+        tuned = self._best_blends(self._logged_data(data))
+        blends = [with_trend(blend, self.n_independent, self.smoothing) for blend in tuned]
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
         lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
