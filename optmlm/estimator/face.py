@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from optmlm._utils.arrays import Floats
 from optmlm._utils.display import summary_html
 from optmlm._utils.records import record_of
-from optmlm.estimator.migrations import FORMAT_VERSION, fitted_attributes
+from optmlm.estimator.migrations import FORMAT_VERSION, default_settings, fitted_attributes
 from optmlm.preprocessing import Preprocessor, Target
 
 _BRIEF = Repr()
@@ -115,7 +115,7 @@ class Estimator(BaseEstimator):
         if version == 1 and ("distance_map_" in state or "transduction_" in state):
             # Version 1 kept each fitted value as an attribute of its own.
             values = {name: state.pop(name) for name in list(state) if name.endswith("_")}
-        super().__setstate__(state)
+        super().__setstate__(default_settings(type(self)) | state)
         if values or version > 1:
             self._restore(version, values)
 

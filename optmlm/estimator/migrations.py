@@ -1,5 +1,6 @@
 """From the fitted values of each earlier format version to the next, for files and pickles."""
 
+from inspect import signature
 from typing import Any
 
 from optmlm.errors import InputError
@@ -31,6 +32,12 @@ def _with_defaults(old: Values) -> Values:
 
 MIGRATIONS = [_from_attributes, _with_defaults]
 FORMAT_VERSION = len(MIGRATIONS) + 1
+
+
+def default_settings(estimator_type: type) -> Values:
+    """For a pickle from before one of them existed."""
+    arguments = signature(estimator_type).parameters.values()
+    return {each.name: each.default for each in arguments if each.default is not each.empty}
 
 
 def require_readable(version: int, source: object) -> None:

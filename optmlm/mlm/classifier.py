@@ -79,7 +79,6 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
 
     fitted_type = FittedClassifier
     classes_ = FromFitted()
-    class_weight: Mapping[Any, float] | str | None = None  # for pickles from before it existed
 
     def __init__(
         self,

@@ -1,6 +1,8 @@
 """What programs did with the released estimators, beyond their documented methods."""
 
 import pickle
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 from sklearn.dummy import DummyRegressor
 
 from optmlm import MLMClassifier, MLMRegressor, PottsClassifier
+from tests.support import needs
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,9 +25,10 @@ class Penalised(MLMRegressor):
         self.lambda_ = lambda_
 
 
+@needs(find_spec("pyarrow"), "the tables extra")
 @each_estimator
 def test_an_arrow_table_gives_its_column_names(kind):
-    table = pytest.importorskip("pyarrow").table(X)
+    table = import_module("pyarrow").table(X)
     reference = DummyRegressor().fit(table, Y)
 
     model = kind().fit(table, Y)
