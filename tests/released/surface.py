@@ -116,6 +116,7 @@ def incompatibilities(old, new):
             yield f"{name} is new and required"
 
 
+@cache
 def commands():
     main = typer.main.get_command(resolve("optmlm.cli.app"))
     return {"$ optmlm": main} | {f"$ optmlm {verb}": each for verb, each in main.commands.items()}
