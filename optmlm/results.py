@@ -29,11 +29,6 @@ class ProblemClass(StrEnum):
         MIQP: A QP with integer variables.
         NLP: Any other model whose variables are all continuous.
         MINLP: Any other model with integer variables.
-
-    Examples:
-        >>> from optmlm.results import ProblemClass
-        >>> ProblemClass.MILP.linear, ProblemClass.MILP.integral, ProblemClass.NLP.convex
-        (True, True, False)
     """
 
     LP = "LP"
@@ -119,15 +114,7 @@ class StopReason(StrEnum):
 
 
 def reason_for(status: Status, given: StopReason | None) -> StopReason | None:
-    """Pair a status with a reason: `limit_reached` always has one, and no other status does.
-
-    Args:
-        status: How a solve ended.
-        given: The limit that it met, if one is known.
-
-    Returns:
-        The reason that goes with the status.
-    """
+    """Pair a status with a reason: `limit_reached` always has one, and no other status does."""
     return (given or StopReason.unproven) if status is Status.limit_reached else None
 
 
@@ -252,18 +239,6 @@ class Result:
 
 
 def conflict_message(conflict: Sequence[str]) -> str:
-    """The `message` of an infeasible result.
-
-    Args:
-        conflict: The names of the constraints that clash. The first ten are listed.
-
-    Returns:
-        The names in a phrase, or just "infeasible" if there are none.
-
-    Examples:
-        >>> from optmlm.results import conflict_message
-        >>> conflict_message(["cap", "floor"])
-        'these cannot all hold: cap; floor'
-    """
+    """The `message` of an infeasible result, with the first ten names."""
     listed = "; ".join(conflict[:10]) + (f"; and {len(conflict) - 10} more" * (len(conflict) > 10))
     return f"these cannot all hold: {listed}" if conflict else "infeasible"

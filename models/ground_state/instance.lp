@@ -4,7 +4,7 @@
 \* Source Pyomo model name=potts_ground_state *\
 
 min 
-cut_weight:
+ cut_weight:
 +3 cut(0_1_0)
 +3 cut(0_1_1)
 +1 cut(1_2_0)

@@ -6,7 +6,7 @@
 \* Source Pyomo model name=exact_lpmlm *\
 
 min 
-total_misfit:
+ total_misfit:
 +1 w(0_0)
 +1 w(0_1)
 +1 w(0_2)

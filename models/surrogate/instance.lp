@@ -2,7 +2,7 @@
 \* Source Pyomo model name=tent *\
 
 max 
-outcome:
+ outcome:
 +1 predictor_outputs(prediction)
 
 s.t.

@@ -15,6 +15,7 @@ from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, plainly_named
 from optmlm.solvers.compile.cross_check import mismatch_anywhere
 from optmlm.solvers.compile.plain_model import plain_model
 from optmlm.solvers.compile.standard_form import StandardForm
+from optmlm.solvers.highs_instance import configured
 
 COMMENT_MARKS = {".lp": "\\", ".mps": "*", ".nl": "#"}
 LONGEST_NAME = 60
@@ -58,10 +59,7 @@ def column_names(form: StandardForm) -> list[str]:
 
 def column_orders(form: StandardForm) -> list[list[str]]:
     """The columns as a reader of the .lp file numbers them, and as one of the .mps file does."""
-    import highspy
-
-    highs, orders = highspy.Highs(), []
-    highs.setOptionValue("output_flag", False)
+    highs, orders = configured({"output_flag": False}), []
     with TemporaryDirectory() as folder:
         for path in (Path(folder, "model.lp"), Path(folder, "model.mps")):
             write_model(form, path, [])

@@ -74,7 +74,7 @@ class Problem:
         return {}
 
     def _header(self) -> list[str]:
-        """Comment lines for an exported file."""
+        """Make the model ready for export, and give the file's comment lines."""
         return ["Written by optmlm."]
 
     def solve(self, solver: str | SolverConfig | None = None) -> Result:
@@ -231,7 +231,7 @@ class Problem:
         return numbers.cost, matrix, sides[row, side] + 0.0
 
     def write(self, path: FilePath) -> None:
-        """Write the problem, with your edits, for another solver to read. It needs no solver.
+        """Write the problem, with your edits, for another solver to read.
 
         Args:
             path: The file. Its extension picks the format: .lp or .mps for a linear model or a
@@ -239,6 +239,7 @@ class Problem:
         """
         from optmlm.problem.export import write_model
 
-        write_model(self._form(), path, self._header())
+        header = self._header()
+        write_model(self._form(), path, header)
         if not self.taken:
             self._warn_of_scaling()

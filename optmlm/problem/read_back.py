@@ -11,12 +11,12 @@ from optmlm.errors import InputError
 from optmlm.problem.export import SOLVERS_COLUMNS, column_names, column_orders
 from optmlm.problem.solution_files import SolutionFile, read_solution_file
 from optmlm.results import Result, Status
-from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
-from optmlm.solvers.proof.conditions import excess, rounded, violations
-from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
-from optmlm.solvers.proof.verdict import AUDIT_NODES, SUSPECT
+from optmlm.solvers.config import SolverConfig
+from optmlm.solvers.form_solving import solve_numbers
+from optmlm.solvers.proof.audit import ObjectiveBounds, audit
+from optmlm.solvers.proof.conditions import Tolerances, excess, rounded, violations
+from optmlm.solvers.proof.verifier import AUDIT_NODES
 from optmlm.solvers.reporting import fixed_duals, to_result
 from optmlm.solvers.run import Deadline, Run
 
@@ -28,13 +28,13 @@ def read_solution(form: StandardForm, path: FilePath) -> Result:
         raise InputError(
             f"Solutions are read for .lp and .mps files, which cannot hold an {form.problem_class}."
         )
-    file, measure = read_solution_file(path), Measure(form.numbers())
+    file, tolerances = read_solution_file(path), Tolerances(form.numbers())
     if re.search("infeasible|unbounded|empty|undefined|no integer solution", file.status):
-        run = _without_point(file, measure)
+        run = _without_point(file, tolerances)
     else:
-        runs = [_checked(form, measure, file, x) for x in _points(form, file, path)]
+        runs = [_checked(form, tolerances, file, x) for x in _points(form, file, path)]
         run = min(runs, key=lambda run: list(Status).index(run.status))
-    return to_result(form, measure.numbers, run, file.solver)
+    return to_result(form, tolerances.numbers, run, file.solver)
 
 
 def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floats]:
@@ -60,71 +60,66 @@ def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floa
     return [np.array(list(map(values.get, names, defaults)), float) for values in readings]
 
 
-def _checked(form: StandardForm, measure: Measure, file: SolutionFile, given: Floats) -> Run:
-    numbers, precision = measure.numbers, max(file.precision, 1e-6)  # solvers' usual tolerance
+def _checked(form: StandardForm, tolerances: Tolerances, file: SolutionFile, given: Floats) -> Run:
+    numbers, precision = tolerances.numbers, max(file.precision, 1e-6)  # solvers' usual tolerance
     x = rounded(numbers, given)
     moved = np.abs(x - given) > np.where(numbers.integers, 1e-4, precision * (1 + np.abs(x)))
     if moved.any():
         name, value = form.variables[moved.argmax()].name, given[moved.argmax()]
         return Run(Status.failed, message=f"the file has {name} = {value:g}, outside its domain")
-    if not measure.holds(x, precision):
-        return _violation(form, measure, x)
+    if not tolerances.holds(x, precision):
+        return _violation(form, tolerances, x)
 
     objective = numbers.objective(x)
     slack = file.precision * np.abs(numbers.gradient(x) * x) @ ~numbers.integers
-    slack += measure.tolerance(objective, x)
+    slack += tolerances.gap(objective, x)
     # Some solvers hold the squares in a row, which has their usual tolerance.
-    slack += (1e-7 if numbers.hessian is None else 1e-6) * measure.least_worth
+    slack += (1e-7 if numbers.hessian is None else 1e-6) * tolerances.least_cost
     # An .mps file negates a maximisation, and solvers print its objective either way.
     stated = objective if file.objective is None else file.objective
     believed = abs(abs(stated) - abs(objective)) <= slack + precision * (1 + abs(objective))
-    found = _audited(measure, objective if measure.holds(x) else np.inf)
+    found = _solved_here(tolerances, x)
     run = Run(Status.limit_reached, x, objective, found.bound if found.bound > -np.inf else None)
     too_good = objective < found.bound - slack - precision * abs(objective)
-    if too_good and not measure.holds(x):
-        return _violation(form, measure, x)
+    if too_good and not tolerances.holds(x):
+        return _violation(form, tolerances, x)
     if objective - found.bound <= slack:
         duals = None if numbers.integers.any() else fixed_duals(form, numbers, x)
         return replace(run, status=Status.optimal, bound=objective, duals=duals)
     if not believed and found.best >= objective - slack:
         message = f"the file's point is feasible, but its objective is not the stated {stated:g}"
         return replace(run, message=message)
-    if found.best < objective - slack or _searched(measure, x) < objective - slack:
+    if found.best < objective - slack:
         return replace(run, message="the file's point is feasible, and a better one exists")
-    claimed = re.fullmatch("(integer )?optimal( solution found)?", file.status)
-    if claimed and _takes_its_word(numbers, x):
-        return replace(run, status=Status.optimal, bound=objective)
     return replace(run, message="the file's point is feasible, and not shown to be optimal")
 
 
-def _violation(form: StandardForm, measure: Measure, x: Floats) -> Run:
-    row = int(excess(measure.numbers, x, measure.units).argmax())
-    name, by = form.rows[row].name, violations(measure.numbers, x)[row]
+def _violation(form: StandardForm, tolerances: Tolerances, x: Floats) -> Run:
+    row = int(excess(tolerances.numbers, x, tolerances.units).argmax())
+    name, by = form.rows[row].name, violations(tolerances.numbers, x)[row]
     return Run(Status.failed, message=f"the file's point violates {name} by {by:.3g}")
 
 
-def _without_point(file: SolutionFile, measure: Measure) -> Run:
-    found = _audited(measure, np.inf)
+def _without_point(file: SolutionFile, tolerances: Tolerances) -> Run:
+    found = _solved_here(tolerances, None)
     if found.bound == found.best and np.isinf(found.best):
         status = Status.infeasible if found.best > 0 else Status.unbounded
         return Run(status, message=str(status))
-    claimed = re.fullmatch("(integer )?(infeasible|empty)", file.status)
-    unrefuted = claimed and found.best == np.inf and _searched(measure, None) == np.inf
-    if unrefuted and _takes_its_word(measure.numbers, None):
-        return Run(Status.infeasible, message="infeasible")
     return Run(Status.failed, message=f"the file says {file.status!r}, which was not confirmed")
 
 
-def _audited(measure: Measure, best: float) -> Finding:
-    nodes = AUDIT_NODES if measure.numbers.integers.sum() <= FEW_INTEGERS else 1
-    return audit(measure, best, nodes, Deadline(SECONDS_TO_CHECK))
-
-
-def _searched(measure: Measure, start: Floats | None) -> float:
-    """A file may answer the model as it was before an edit, or have stopped within a gap."""
-    return searched(measure, start, AUDIT_NODES, Deadline(SECONDS_TO_CHECK))
-
-
-def _takes_its_word(numbers: LinearData, x: Floats | None) -> bool:
-    """A search over many integers cannot be repeated here, and is trusted if well scaled."""
-    return bool(numbers.integers.any()) and Spread(numbers).of(numbers, x) < SUSPECT
+def _solved_here(tolerances: Tolerances, x: Floats | None) -> ObjectiveBounds:
+    """A file's word proves nothing: it may answer the model as it was before an edit, or have
+    stopped within a gap."""
+    numbers, deadline = tolerances.numbers, Deadline(SECONDS_TO_CHECK)
+    best = numbers.objective(x) if x is not None and tolerances.holds(x) else np.inf
+    if numbers.hessian is not None:  # HiGHS takes no MIQP
+        return audit(tolerances, best, AUDIT_NODES, deadline)
+    run = solve_numbers(numbers, SolverConfig("highs"), deadline, start=x)
+    if run.status is Status.unbounded:
+        return ObjectiveBounds(-np.inf, -np.inf)
+    if run.status is Status.infeasible and x is None:
+        return ObjectiveBounds(np.inf, np.inf)
+    bound = run.objective if run.status is Status.optimal else run.bound
+    best = best if run.objective is None else min(best, run.objective)
+    return ObjectiveBounds(-np.inf if bound is None else bound, best)

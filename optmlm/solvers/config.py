@@ -118,11 +118,7 @@ class SolveOptions:
         find_conflict: Whether to search an infeasible model for the constraints that clash.
         heuristics: Whether a search over integers looks for good points by heuristics. With a good
             start, HiGHS would spend most of its time in looking for a point like it.
-
-    Examples:
-        >>> from optmlm.solvers import SolveOptions, SolverConfig
-        >>> SolveOptions(SolverConfig("highs", time_limit=5), warm_start=True).config.time_limit
-        5
+        plain_branching: Whether it goes without strong branching, and without cuts at its nodes.
     """
 
     config: SolverConfig
@@ -133,3 +129,4 @@ class SolveOptions:
     stop_on_interrupt: bool = False
     find_conflict: bool = True
     heuristics: bool = True
+    plain_branching: bool = False

@@ -16,7 +16,8 @@ from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.conflict import conflict_in_model
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.reporting import to_result
-from optmlm.solvers.session import Deadline, Run, Session
+from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.session import Session
 from optmlm.solvers.ties import solve_and_break_ties
 
 

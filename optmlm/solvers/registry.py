@@ -22,20 +22,7 @@ ADAPTERS: dict[str, Adapter] = {
 
 
 def check_names(config: SolverConfig) -> None:
-    """Refuse a config that names a solver which neither optmlm nor Pyomo knows.
-
-    Args:
-        config: Its name is checked, and so are the names of its tables of options.
-
-    Raises:
-        InputError: A name is unknown.
-
-    Examples:
-        >>> from optmlm.solvers import SolverConfig, check_names
-        >>> check_names(SolverConfig("higs"))
-        Traceback (most recent call last):
-        optmlm.errors.InputError: Unknown solver 'higs'. Did you mean 'highs'?...
-    """
+    """Refuse a config that names a solver which neither optmlm nor Pyomo knows."""
     known = [OWN_METHOD, *ADAPTERS]
     if config.name not in ["auto", *known] and not known_to_pyomo(config.name):
         raise unknown("solver", config.name, ["auto", *known])

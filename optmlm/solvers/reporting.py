@@ -10,8 +10,14 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Result, Status
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.audit import Measure, audit
-from optmlm.solvers.proof.conditions import duality_gap, reduced_costs, signed
+from optmlm.solvers.proof.audit import audit
+from optmlm.solvers.proof.conditions import (
+    Tolerances,
+    duality_gap,
+    reduced_costs,
+    signed,
+    with_integers_at,
+)
 from optmlm.solvers.run import Deadline, Run, report
 
 FIXED_DUALS = "duals and reduced costs are those of the model with its integers fixed"
@@ -90,11 +96,10 @@ def fixed_duals(form: StandardForm, numbers: LinearData, x: Floats) -> Floats | 
     """Duals that prove `x` the best point with its integers as they are, if it is."""
     if not form.problem_class.convex or not len(x):
         return None
-    lower, upper = (np.where(numbers.integers, x, side) for side in (numbers.lower, numbers.upper))
-    fixed = replace(numbers, lower=lower, upper=upper, integers=np.zeros_like(numbers.integers))
-    measure = Measure(fixed)
-    duals = audit(measure, np.inf, 1, Deadline(None)).duals
-    tolerance = 1e3 * measure.tolerance(fixed.objective(x), x)
+    fixed = replace(with_integers_at(numbers, x), integers=np.zeros_like(numbers.integers))
+    tolerances = Tolerances(fixed)
+    duals = audit(tolerances, np.inf, 1, Deadline(None)).duals
+    tolerance = 1e3 * tolerances.gap(fixed.objective(x), x)
     if duals is None or duality_gap(fixed, x, duals, 1e-6) > tolerance:
         return None
     return signed(fixed, duals)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,12 @@ from optmlm.solvers import native_options
 from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm, OutOfRangeError
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.proof.conditions import rounded
+from optmlm.solvers.proof.quick_checks import QuickChecks, cost_scale, tidied
 from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.spread import Spread
-from optmlm.solvers.proof.verdict import CLOSED_GAP, DOUBTFUL, SUSPECT, Inquiry, confirmed
-from optmlm.solvers.run import Deadline, Run, report, total_effort
+from optmlm.solvers.proof.verifier import DOUBTFUL, Verifier
+from optmlm.solvers.run import Deadline, Run, total_effort
 
-__all__ = ["Deadline", "Run", "Session", "report", "total_effort"]
+__all__ = ["Deadline", "Session"]
 
 
 class Session(ABC):
@@ -32,12 +31,11 @@ class Session(ABC):
     """Whether the numbers are already in units near 1."""
     unit, shift = 1.0, 0.0
     """The user's objective, as a minimisation, is unit · ours + shift."""
-    _spread: Spread | None = None
-    _doubt = 1.0
 
     def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         self.form, self.request = form, request
         self.users_options = request.config.options_for(request.config.name)
+        self._checks = QuickChecks(form, native_options.loose_tolerance_in(self.users_options))
 
     @abstractmethod
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
@@ -67,7 +65,7 @@ class Session(ABC):
     def on(self, numbers: LinearData, unit: float = 1.0, shift: float = 0.0) -> "Session":
         """The same solver at work on other numbers. Our objective is unit · theirs + shift."""
         form = MatrixForm(numbers, sign=self.form.sign)
-        session = type(self)(form, replace(self.request, heuristics=True))
+        session = type(self)(form, self.request)
         session.numbers = form.numbers()
         session.unit, session.shift = self.unit * unit, self.shift + self.unit * shift
         return session
@@ -82,36 +80,32 @@ class Session(ABC):
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         """One answer, with no more status than it has earned."""
         if not self.form.problem_class.convex:
-            return self._local(self.claim(probe, deadline))
+            return self._checks.nonlinear(self.claim(probe, deadline), self.numbers)
         if probe is None and self._stops_by_a_faint_objective():
-            return self._inquiry(Run(Status.failed, message="its costs are tiny"), probe, deadline)
+            return self._verified(Run(Status.failed, message="its costs are tiny"), probe, deadline)
         try:
             run = self.claim(probe, deadline)
         except OutOfRangeError as error:
-            return self._inquiry(Run(Status.failed, message=str(error)), probe, deadline)
-        if self._spread is None or self._spread.matrix is not self.numbers.matrix:
-            self._spread = Spread(self.numbers)
-        if probe is None:
-            self._doubt = self._spread.of(self.numbers, run.x)
-        return self._plain(run, probe) or self._inquiry(run, probe, deadline)
+            return self._verified(Run(Status.failed, message=str(error)), probe, deadline)
+        checked = self._checks.convex(run, self.numbers, probe is not None)
+        return checked or self._verified(run, probe, deadline)
 
     def _stops_by_a_faint_objective(self) -> bool:
         """A gap or a cutoff leaves only the solver's word for the bound, so it gets other units."""
-        stops = any(self.gaps(probing=False)) or any(
-            map(native_options.is_level, self.users_options)
-        )
-        return stops and self.form.problem_class.integral and self._least_size() < 1 / DOUBTFUL
+        stops = *self.gaps(probing=False), *map(native_options.is_level, self.users_options)
+        integral = self.form.problem_class.integral
+        return integral and any(stops) and cost_scale(self.numbers) < 1 / DOUBTFUL
 
-    def _inquiry(self, run: Run, probe: Probe | None, deadline: Deadline) -> Run:
+    def _verified(self, run: Run, probe: Probe | None, deadline: Deadline) -> Run:
         again = partial(self._claim_on, probing=probe is not None, deadline=deadline)
         numbers = self.numbers.posed(probe)
-        inquiry = Inquiry(self.form, numbers, again, deadline, self._loosened)
+        verifier = Verifier(self.form, numbers, again, deadline, self._checks.loosened)
         try:
-            verdict = inquiry.verdict(run)
+            verdict = verifier.verdict(run)
         except KeyboardInterrupt:
             if not self.request.stop_on_interrupt:
                 raise
-            return inquiry.with_best_point(run.stopped(StopReason.interrupted))
+            return verifier.with_best_point(run.stopped(StopReason.interrupted))
         unproven = verdict.status is Status.limit_reached and run.status is not verdict.status
         if probe is not None and unproven and deadline.seconds_left() != 0:
             return replace(verdict, status=Status.failed)  # a wider face may do
@@ -136,7 +130,7 @@ class Session(ABC):
             if not self.request.stop_on_interrupt:
                 raise
             run = (self.salvaged or Run(Status.limit_reached)).stopped(StopReason.interrupted)
-        return self._tidied(run if probe else self._under_cutoff(run))
+        return tidied(run if probe else self._under_cutoff(run), self.numbers)
 
     def _under_cutoff(self, run: Run) -> Run:
         """A solver that finds nothing as good as a cutoff has proven no more than that."""
@@ -153,66 +147,9 @@ class Session(ABC):
 
     def _claim_on(self, scaled: Scaled, probing: bool, deadline: Deadline) -> Run:
         with suppress(InputError):  # even these numbers are out of the solver's range
-            session = self.on(scaled.numbers, scaled.worth, scaled.offset)
+            session = self.on(scaled.numbers, scaled.objective_unit, scaled.offset)
             if probing:
                 session.users_options = self.native_options(probing)
             session.rescaled = True
             return session.claim(None, deadline)
         return Run(Status.failed)
-
-    def _tidied(self, run: Run) -> Run:
-        """No point without a claim, no claim without a point, and no optimum with an open gap."""
-        solved = run.status in (Status.optimal, Status.locally_optimal)
-        if run.x is None or not (solved or run.status is Status.limit_reached):
-            status = Status.failed if solved else run.status
-            bound = run.bound if status is Status.limit_reached else None
-            return replace(run, status=status, x=None, objective=None, bound=bound, duals=None)
-        if solved and run.bound is not None and run.objective is not None:
-            gap = run.objective - run.bound
-            if gap > 1e-15 and gap > CLOSED_GAP * max(self._least_size(), abs(run.objective)):
-                return run.stopped(StopReason.gap_limit)
-        return run
-
-    def _least_size(self) -> float:
-        return min(float(np.abs(self.numbers.cost).max()) or 1.0, 1.0)
-
-    def _plain(self, run: Run, probe: Probe | None) -> Run | None:
-        """The run, if the model is well scaled and nothing else gives a reason for doubt."""
-        if run.status is Status.limit_reached and run.x is None:
-            return run
-        if self._doubt >= (DOUBTFUL if probe is None or run.status is Status.failed else SUSPECT):
-            return None
-        if run.x is None:
-            return run
-        integral = self.form.problem_class.integral
-        if probe is not None:  # it only moves among points whose objective is proven
-            x = rounded(self.numbers, run.x) if integral else run.x
-            if self.form.violation(self.numbers, x):
-                return None
-            return replace(run, x=x) if integral else run
-        if run.status is not Status.optimal or (integral and self._loosened):
-            return None
-        return confirmed(run, self.numbers, integral)
-
-    def _local(self, run: Run) -> Run:
-        """A nonlinear model's point can be checked for feasibility alone."""
-        if run.x is None:
-            return run
-        x, solved = (
-            np.where(self.form.integers, run.x.round(), run.x),
-            run.status is not Status.limit_reached,
-        )
-        if broken := self.form.violation(self.numbers, x):
-            run = replace(run, x=None, objective=None, duals=None)
-            message = f"the solver claimed success at a point that violates {broken}"
-            return replace(run, status=Status.failed, message=message) if solved else run
-        if (x != run.x).any():
-            run = replace(run, x=x, objective=self.form.objective_at(self.numbers, x))
-        if solved and self._loosened:
-            status = Status.limit_reached if run.approximate else run.status
-            return replace(run, status=status, message=f"{run.message}, with {self._loosened}")
-        return run
-
-    @cached_property
-    def _loosened(self) -> str | None:
-        return native_options.loose_tolerance_in(self.users_options)

@@ -7,7 +7,8 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.results import TIE_TOLERANCE, ProblemClass, Status
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.session import Deadline, Run, Session, total_effort
+from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.session import Session
 
 SLACKS = [TIE_TOLERANCE * 10**power for power in range(4)]
 

@@ -10,6 +10,7 @@ import pytest
 
 from optmlm import InputError, Problem, SolveError, Status, multilateration
 from tests.problem.test_export import by_highs, by_scip, every_reader, every_suffix
+from tests.solvers.test_controls import market_split
 from tests.solvers.test_hard_inputs import (
     fixed_charge,
     fractional_bound,
@@ -245,6 +246,28 @@ def test_the_answer_to_a_large_model_before_its_edit_is_not_optimal(capacity, st
     result = read(m, f"Optimal - objective value 955\n{lines}", tmp_path)
 
     assert (result.status, result.objective) == (status, 955)
+
+
+def test_a_files_word_for_a_hard_model_is_no_proof(monkeypatch, tmp_path):
+    monkeypatch.setattr("optmlm.problem.read_back.SECONDS_TO_CHECK", 0.2)
+    m = market_split(8, 70)
+    count, lines = m.count(), "".join(f"{i} x({i}) {x.value} 0\n" for i, x in m.x.items())
+
+    result = read(m, f"Optimal - objective value {count}\n{lines}", tmp_path)
+
+    assert (result.reason, result.objective) == ("unproven", count)
+
+
+@every_suffix
+def test_an_edit_beyond_the_big_m_box_is_exported(suffix, tmp_path):
+    problem = multilateration([0, 1], [3, 4], "milp")
+    problem.model.far = pyo.Constraint(expr=problem.model.y[0] >= 100)
+    before = problem.model.y[0].value
+
+    problem.write(tmp_path / f"far{suffix}")
+
+    assert by_highs(tmp_path / f"far{suffix}") == pytest.approx(97 + 95)
+    assert problem.model.y[0].value == before
 
 
 def test_a_leak_in_a_file_is_caught(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from optmlm import Problem, Result, SolverConfig, Status, multilateration, solve
 from optmlm.formulations import FORMULATIONS
 from optmlm.formulations.restriction_input import read_restrictions
-from optmlm.solvers import SOLVERS, Request
+from optmlm.problem.locating import SOLVERS, LocateOptions
 
 
 def lines(shown):
@@ -90,7 +90,7 @@ def test_a_gap_is_shown_even_where_it_was_allowed_and_a_long_point_is_cut(status
 
 
 def test_many_solutions_are_counted_by_status():
-    request = Request(SolverConfig(), restrictions=read_restrictions((0, 9), None, ["y"]))
+    request = LocateOptions(SolverConfig(), restrictions=read_restrictions((0, 9), None, ["y"]))
     locate = SOLVERS["builtin"].locator(FORMULATIONS["lp"], np.array([[0.0], [10.0]]), request)
     bounds = np.tile([0.0, 9.0], (1200, 1, 1))
     bounds[1] = 10, 11

@@ -10,7 +10,7 @@ from scipy.optimize import LinearConstraint
 
 from optmlm import SolverConfig, Status, multilateration, solve
 from optmlm.errors import IncompatibleSolverError, InputError, OptmlmWarning, ScalingWarning
-from optmlm.solvers.proof import verdict
+from optmlm.solvers.proof import verifier
 from optmlm.solvers.run import Run
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 from tests.support import needs_solver, solvers_for
@@ -312,14 +312,14 @@ def test_a_knapsack_in_large_units_gets_no_long_audit(monkeypatch):
     m.budget = pyo.Constraint(expr=sum(1e5 * w * m.x[i] for i, w in enumerate(weights)) <= 4.005e7)
     m.worth = pyo.Objective(expr=sum(1e5 * w * m.x[i] for i, w in enumerate(worths)), sense=-1)
     subsets = np.arange(2**16)[:, None] >> np.arange(16) & 1
-    audit = Mock(wraps=verdict.audit)
-    monkeypatch.setattr(verdict, "audit", audit)
+    audit = Mock(wraps=verifier.audit)
+    monkeypatch.setattr(verifier, "audit", audit)
 
     result = solve(m, "highs")
 
     assert result.status is Status.optimal
     assert result.objective == 1e5 * (subsets @ worths)[subsets @ weights <= 400].max()
-    assert audit.call_args.args[2] < verdict.AUDIT_NODES
+    assert audit.call_args.args[2] < verifier.AUDIT_NODES
 
 
 def large_knapsack(unit):

@@ -1,40 +1,24 @@
-"""The solvers of multilateration problems by name, and the choice among them."""
+"""Which solver takes a prediction's problem."""
 
 from optmlm.formulations import Formulation
 from optmlm.problem.locating.builtin import Builtin, has_closed_form
-from optmlm.problem.locating.outside import Adapted
 from optmlm.problem.locating.protocol import LocateOptions, Solver
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.registry import ADAPTERS, choose
-
-SOLVERS: dict[str, Solver] = {Builtin.name: Builtin()}
-SOLVERS |= {name: Adapted(adapter) for name, adapter in ADAPTERS.items()}
 
 
-def choose_for_formulation(formulation: Formulation, request: LocateOptions) -> Solver:
-    """Choose the solver for a prediction's problem.
+def solver_for(formulation: Formulation, request: LocateOptions) -> Solver:
+    """The named solver or, for "auto", the first that is able and installed."""
+    config, limits = request.config, request.restrictions
+    closed = not limits or has_closed_form(formulation, limits)
+    if closed and config.name in ("auto", Builtin.name) and not config.options:
+        return Builtin()
+    # The usual choice, above, does not wait for the outside solvers to load.
+    from optmlm.problem.locating.outside import SOLVERS, Adapted
+    from optmlm.solvers.adapters.base import Adapter
+    from optmlm.solvers.registry import choose
 
-    Args:
-        formulation: The mathematical program.
-        request: The solver that is asked for, and any limits on the point.
-
-    Returns:
-        The named solver or, for "auto", the first that is able and installed.
-
-    Raises:
-        IncompatibleSolverError: The named solver cannot take this problem.
-        SolverUnavailableError: It is not installed.
-
-    Examples:
-        >>> from optmlm.formulations import FORMULATIONS
-        >>> from optmlm.solvers import Request, SolverConfig, choose_for_formulation
-        >>> choose_for_formulation(FORMULATIONS["milp"], Request(SolverConfig("auto"))).name
-        'builtin'
-    """
     subject = f"formulation {formulation.name!r} ({formulation.description})"
-    candidates = list(SOLVERS.values())
-    if (limits := request.restrictions) and not has_closed_form(formulation, limits):
+    if limits and not closed:
         subject += " with constraints" if limits.couple else " with bounds on several targets"
-        candidates = [each for each in candidates if not each.has_closed_forms]
-    solver = choose(request.config, candidates, formulation.problem_class, subject)
-    return Adapted(solver) if isinstance(solver, Adapter) and solver not in candidates else solver
+    candidates = [each for each in SOLVERS.values() if closed or not each.has_closed_forms]
+    solver = choose(config, candidates, formulation.problem_class, subject)
+    return Adapted(solver) if isinstance(solver, Adapter) else solver

@@ -10,7 +10,7 @@ from optmlm.solvers import SolveOptions, SolverConfig
 from optmlm.solvers.adapters.highs import HighsSession
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.session import Deadline, Run
+from optmlm.solvers.run import Deadline, Run
 
 
 def distance_rows(form: StandardForm, formulation: Formulation) -> sparse.csr_array:

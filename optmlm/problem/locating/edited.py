@@ -14,7 +14,7 @@ from optmlm.solvers import SolveOptions, SolverConfig, solve
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.form_solving import form_of, solve_form
 from optmlm.solvers.registry import ADAPTERS
-from optmlm.solvers.session import Deadline
+from optmlm.solvers.run import Deadline
 
 ROUNDS = 3
 
@@ -24,24 +24,8 @@ def solve_model(
 ) -> Result:
     """Solve a prediction's Pyomo model, which may have been edited, by an outside solver.
 
-    Unlike `optmlm.solve`, it can break ties and find the range of the optima.
-
-    Args:
-        model: A ConcreteModel, with the outputs in `y`.
-        request: The solver and its settings.
-        formulation: The one that built the model. With `lp`, the duals are then those of the
-            estimated distances.
-
-    Returns:
-        The status, and the point if there is one.
-
-    Examples:
-        >>> from optmlm import multilateration
-        >>> from optmlm.solvers import Request, SolverConfig, solve_model
-        >>> model = multilateration([0, 10], [2, 3]).model
-        >>> solve_model(model, Request(SolverConfig("highs"))).interval.round(3).tolist()
-        [[2.0, 7.0]]
-    """
+    Unlike `optmlm.solve`, it can break ties and find the range of the optima. With the
+    formulation `lp`, the duals are those of the estimated distances."""
     form = form_of(model)
     result, run = solve_form(form, request)
     if formulation and formulation.distance_rows:

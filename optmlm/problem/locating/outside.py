@@ -10,28 +10,30 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError
 from optmlm.formulations import Formulation
-from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator
+from optmlm.problem.locating.builtin import Builtin
+from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator, Solver
 from optmlm.problem.locating.scaled import Part, ScaledGroup
 from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.highs import WITHOUT_HEURISTICS
-from optmlm.solvers.compile.matrix_form import MatrixForm
-from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.native_options import is_level
-from optmlm.solvers.session import Deadline, Session, report, total_effort
-
-# Our MILP's relaxation is weak, and branching on its ordered binaries is a bisection, so
-# heuristics, cuts and strong branching only cost time there.
-PLAIN_BRANCHING = WITHOUT_HEURISTICS | {
-    "mip_pscost_minreliable": 0,
-    "mip_allow_cut_separation_at_nodes": False,
-}
+from optmlm.solvers.registry import ADAPTERS
+from optmlm.solvers.run import Deadline, report, total_effort
 
 
-class OutsideSolver(Adapter):
-    """An adapter that also solves batches of queries."""
+class Adapted:
+    """An outside solver's adapter, as a solver of batches of queries."""
 
     has_closed_forms = False
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter, self.name, self.solves = adapter, adapter.name, adapter.solves
+        self.how_to_install = adapter.how_to_install
+
+    def version(self) -> str | None:
+        return self.adapter.version()
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        self.adapter.check_options(options)
 
     def locator(self, formulation: Formulation, anchors: Floats, request: LocateOptions) -> Locator:
         restrictions, n_outputs = request.restrictions, anchors.shape[1]
@@ -44,10 +46,11 @@ class OutsideSolver(Adapter):
                 f"Option {levels[0]!r} holds a value of the objective, but each target is solved "
                 "on its own. Use rel_gap or abs_gap."
             )
-        options = {**config.options, "highs": PLAIN_BRANCHING | config.options_for("highs")}
         share = config.abs_gap and config.abs_gap / len(slices)
-        request = replace(request, config=replace(config, abs_gap=share, options=options))
-        groups = [ScaledGroup(self.open, formulation, anchors, each, request) for each in slices]
+        # Our MILP's relaxation is weak, and branching on its ordered binaries is a bisection.
+        config = replace(config, abs_gap=share)
+        request = replace(request, config=config, heuristics=False, plain_branching=True)
+        groups = [ScaledGroup(self.adapter, formulation, anchors, each, request) for each in slices]
 
         def locate(distances: Floats, bounds: Floats | None = None) -> BatchResult:
             y = np.full((len(distances), n_outputs), np.nan)
@@ -72,19 +75,8 @@ class OutsideSolver(Adapter):
         return locate
 
 
-class Adapted(OutsideSolver):
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter, self.name, self.solves = adapter, adapter.name, adapter.solves
-        self.how_to_install = adapter.how_to_install
-
-    def version(self) -> str | None:
-        return self.adapter.version()
-
-    def check_options(self, options: Mapping[str, Any]) -> None:
-        self.adapter.check_options(options)
-
-    def open(self, form: MatrixForm, request: SolveOptions) -> Session:
-        return self.adapter.open(form, request)
+SOLVERS: dict[str, Solver] = {Builtin.name: Builtin()}
+SOLVERS |= {name: Adapted(adapter) for name, adapter in ADAPTERS.items()}
 
 
 def _report(solver: str, parts: list[Part], seconds: float) -> Result:

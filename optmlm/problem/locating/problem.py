@@ -24,12 +24,13 @@ from optmlm.formulations.base import Algebra
 from optmlm.formulations.lp import duals_lp
 from optmlm.formulations.restriction_input import read_restrictions
 from optmlm.problem.locating.builtin import by_output, exact_points, has_closed_form
-from optmlm.problem.locating.choice import SOLVERS, choose_for_formulation
+from optmlm.problem.locating.choice import solver_for
 from optmlm.problem.locating.edited import solve_in_a_sound_box, solve_model
 from optmlm.problem.locating.explanation import Explanation
+from optmlm.problem.locating.outside import SOLVERS
 from optmlm.problem.locating.protocol import LocateOptions
 from optmlm.problem.problem import Problem
-from optmlm.results import Result
+from optmlm.results import Result, Status
 from optmlm.solvers import SolverConfig
 
 WELL_SCALED = 1e-4, 1e7
@@ -205,7 +206,7 @@ class Multilateration(Problem):
         for name in names or SOLVERS:
             request = replace(self._request, config=self._request.config.named(name))
             with suppress(*passed_over):
-                choose_for_formulation(self._formulation, request)
+                solver_for(self._formulation, request)
                 able.append(name)
         return able
 
@@ -231,7 +232,7 @@ class Multilateration(Problem):
         return explanation.table(self.targets, self.training_rows)
 
     def _solve_untouched(self, request: LocateOptions) -> Result:
-        solver = choose_for_formulation(self._formulation, request)
+        solver = solver_for(self._formulation, request)
         started, distances = perf_counter(), self._distances[None]
         found = solver.locator(self._formulation, self.anchors, request)(distances)
         objective = self._formulation.objective(self.anchors, distances, found.y)
@@ -271,11 +272,19 @@ class Multilateration(Problem):
     def _algebra(self) -> Mapping[str, Algebra]:
         return self._formulation.algebra
 
+    def _box_covers_the_edits(self) -> bool:
+        """Widen the big-M box as a solve does, and leave the variables' values as they were."""
+        form, request = self._form(), LocateOptions(SolverConfig("highs", 10), break_ties=False)
+        if not form.problem_class.linear:
+            return False
+        with form.holding(form.start()):
+            return self._solve_edited(request).status in (Status.optimal, Status.infeasible)
+
     def _header(self) -> list[str]:
         lines = [f"optmlm: {self._title()}."]
         if self.taken:
             lines.append("The model may have been edited. These figures are from before any edit.")
-        if self.taken and self._formulation.big_m_rows:
+        if self.taken and self._formulation.big_m_rows and not self._box_covers_the_edits():
             lines.append("The big-M rows keep y within the row named box, whatever the edits ask.")
         limits = self._request.restrictions
         if limits and not has_closed_form(self._formulation, limits) and self.formulation != "lp":

@@ -8,7 +8,8 @@ from optmlm._utils.arrays import Floats
 from optmlm.formulations.base import Certificate
 from optmlm.results import TIE_TOLERANCE, Status
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.session import Deadline, Run, Session, total_effort
+from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.session import Session
 
 MAX_RESTARTS = 4
 FLAT = 1e-8

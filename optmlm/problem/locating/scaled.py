@@ -1,6 +1,5 @@
 """One group of outputs, centred and scaled, because solvers have absolute tolerances."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,9 +16,11 @@ from optmlm.problem.locating.protocol import LocateOptions
 from optmlm.problem.locating.restarts import best_under_constraints, certified
 from optmlm.problem.locating.window import FAR, drawn_in, window_round
 from optmlm.results import Status
+from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.conflict import conflict_among
-from optmlm.solvers.session import Deadline, Run, Session
+from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.session import Session
 from optmlm.solvers.ties import solve_and_break_ties
 
 MOST_MODELS, ZOOM = 32, 1e3
@@ -46,13 +47,13 @@ class Part:
 class ScaledGroup:
     def __init__(
         self,
-        open_session: Callable[[StandardForm, LocateOptions], Session],
+        adapter: Adapter,
         formulation: Formulation,
         anchors: Floats,
         outputs: slice,
         request: LocateOptions,
     ) -> None:
-        self.open, self.formulation, self.request = open_session, formulation, request
+        self.adapter, self.formulation, self.request = adapter, formulation, request
         self.outputs = outputs
         self.given = anchors[:, outputs]
         self.frame = _frame(self.given)
@@ -117,7 +118,7 @@ class ScaledGroup:
         if self.limits:
             self.limits.add_rows(model)
         form = StandardForm(model, model.y.values())
-        return form, self.open(form, self.request)
+        return form, self.adapter.open(form, self.request)
 
     def solve(self, deadline: Deadline) -> Part:
         part, limits = self._solve(deadline), self.query[1]

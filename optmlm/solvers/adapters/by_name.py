@@ -15,7 +15,8 @@ from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, PyomoSession
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 
 def known_to_pyomo(name: str) -> bool:

@@ -12,12 +12,12 @@ import numpy as np
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError, unknown
 from optmlm.results import Model, Status, StopReason
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import ask, printed_bound, version_of
+from optmlm.solvers.adapters.base import Adapter, ask, printed_bound, version_of
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 DEFAULTS = {
     "primalTolerance": 1e-9,

@@ -10,13 +10,13 @@ import numpy as np
 
 from optmlm.errors import InputError, unknown
 from optmlm.results import Status, StopReason
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import ask, printed_bound, version_of
+from optmlm.solvers.adapters.base import Adapter, ask, printed_bound, version_of
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Deadline, Run, Session, total_effort
+from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.session import Session
 
 # Pyomo reads several of these outcomes as "other".
 REASONS = {

@@ -10,12 +10,12 @@ from scipy import sparse
 
 from optmlm.errors import InputError, SolverUnavailableError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import package_version
+from optmlm.solvers.adapters.base import Adapter, package_version
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 DEFAULTS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9, "IntFeasTol": 1e-9, "BarConvTol": 1e-12}
 STATUSES = {"OPTIMAL": Status.optimal, "INFEASIBLE": Status.infeasible, "CUTOFF": Status.infeasible}

@@ -2,22 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.compile.highs_model import pass_model, run_highs
+from optmlm.solvers.adapters.base import Adapter, installed_version
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.highs_instance import configured, pass_model, run_highs
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 DEFAULTS = {
     "log_to_console": False,
@@ -37,6 +34,7 @@ WITHOUT_HEURISTICS = {
     "mip_heuristic_run_feasibility_jump": False,
     "mip_allow_restart": False,
 }
+PLAIN_BRANCHING = {"mip_pscost_minreliable": 0, "mip_allow_cut_separation_at_nodes": False}
 
 STATUSES = {
     "kOptimal": Status.optimal,
@@ -62,45 +60,14 @@ class Highs(Adapter):
     how_to_install = "It is installed with optmlm."
 
     def version(self) -> str:
-        return _version()
+        return installed_version("highspy")
 
     def check_options(self, options: Mapping[str, Any]) -> None:
         if options:
-            _configured(options)
+            configured(options)
 
     def open(self, form: MatrixForm, request: SolveOptions) -> Session:
         return HighsSession(form, request)
-
-
-@cache
-def _version() -> str:
-    return version("highspy")
-
-
-def _configured(options: Mapping[str, Any]) -> Any:
-    """A HiGHS instance. It reports a bad option by a return code alone, so read each one."""
-    import highspy
-
-    highs = highspy.Highs()
-    highs.setOptionValue("log_to_console", False)
-    for name, value in options.items():
-        known, default = highs.getOptionValue(str(name))
-        if known != highspy.HighsStatus.kOk:
-            raise unknown("option", name, _option_names(highs), " for solver 'highs'")
-        plain = isinstance(value, str | int | float)
-        if not plain or highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
-            raise InputError(
-                f"Solver 'highs' refuses {value!r} for option {name!r}. Its default is {default!r}."
-            )
-    return highs
-
-
-def _option_names(highs: Any) -> list[str]:
-    with TemporaryDirectory() as folder:
-        listing = Path(folder, "options.txt")
-        highs.writeOptions(str(listing))
-        lines = listing.read_text(encoding="utf-8").splitlines()
-    return [line.split("=")[0].strip() for line in lines if "=" in line and line[0] != "#"]
 
 
 def _keep_point(incumbent: list[Run], event: Any) -> None:
@@ -114,6 +81,7 @@ class HighsSession(Session):
     def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
         self.options = DEFAULTS | ({} if request.heuristics else WITHOUT_HEURISTICS)
+        self.options |= PLAIN_BRANCHING if request.plain_branching else {}
         self.options |= {
             "output_flag": request.details,
             "threads": int(request.config.threads or 0),
@@ -130,7 +98,7 @@ class HighsSession(Session):
 
     def _new_instance(self) -> None:
         lines: list[str] = []
-        self.highs, self.log_lines = _configured(self.options), lines
+        self.highs, self.log_lines = configured(self.options), lines
         if self.request.details:
             self.highs.cbLogging.subscribe(lambda event: lines.append(event.message))
 

@@ -15,7 +15,8 @@ import numpy as np
 from optmlm.results import Model, Status, StopReason
 from optmlm.solvers.compile.linear_data import Probe
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 CLAIMS = {
     "optimal": Status.optimal,

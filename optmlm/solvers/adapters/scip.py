@@ -9,13 +9,13 @@ import numpy as np
 
 from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import package_version
+from optmlm.solvers.adapters.base import Adapter, package_version
 from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import run_interruptibly
-from optmlm.solvers.session import Run, Session
+from optmlm.solvers.run import Run
+from optmlm.solvers.session import Session
 
 DEFAULTS = {
     "numerics/feastol": 1e-9,

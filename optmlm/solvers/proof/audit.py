@@ -11,10 +11,10 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.results import Status
-from optmlm.solvers.compile.highs_model import pass_model, run_highs
 from optmlm.solvers.compile.linear_data import LinearData
-from optmlm.solvers.proof.conditions import CANCELLED, duality_gap, excess, rounded
-from optmlm.solvers.proof.scaling import Scaled, natural_units
+from optmlm.solvers.highs_instance import configured, pass_model, run_highs
+from optmlm.solvers.proof.conditions import CANCELLED, Tolerances, duality_gap, rounded
+from optmlm.solvers.proof.scaling import Scaled
 from optmlm.solvers.proof.tightening import tightened
 from optmlm.solvers.run import Deadline, Run
 
@@ -36,7 +36,7 @@ SEARCH = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class ObjectiveBounds:
     """The optimum lies between `bound` and `best`: both are ∞ if the model is infeasible, and
     both are -∞ if it is unbounded."""
 
@@ -46,91 +46,59 @@ class Finding:
     """Of a model without integers."""
 
 
-class Measure:
-    """What counts as feasible, and as equally good, in one model's own units."""
-
-    def __init__(self, numbers: LinearData) -> None:
-        self.numbers, self.units = numbers, natural_units(numbers)[1]
-        worths = np.abs(numbers.cost) * np.minimum(self.units, 1)
-        if numbers.hessian is not None:
-            worths = np.maximum(worths, numbers.hessian.diagonal() * self.units**2)
-        self.least_worth = float(worths[worths > 0].min(initial=1))
-        self.precision = 1e-9 if numbers.integers.any() and numbers.hessian is None else 1e-7
-
-    def holds(self, x: Floats, precision: float = CANCELLED) -> bool:
-        return bool(excess(self.numbers, x, self.units, precision).max(initial=0) <= 1)
-
-    def tolerance(self, objective: float, x: Floats | None = None) -> float:
-        """A constant in the objective widens it by no more than its rounding."""
-        if np.isinf(objective):
-            return 0.0
-        size = min(abs(objective), abs(objective - self.numbers.offset)) + self.least_worth
-        terms = abs(self.numbers.offset) + (0 if x is None else np.abs(self.numbers.cost * x).sum())
-        return float(self.precision * size + 1e-14 * terms)
-
-
 def audit(
-    measure: Measure, best: float, nodes: int, deadline: Deadline, *, any_point: bool = False
-) -> Finding:
+    tolerances: Tolerances, best: float, nodes: int, deadline: Deadline, *, any_point: bool = False
+) -> ObjectiveBounds:
     """Search at most `nodes` relaxations. `best` is the objective of a feasible point, or ∞.
 
     With `any_point`, the search ends as soon as the model is known to be feasible."""
-    import highspy
-
-    highs = highspy.Highs()
-    for name, value in OPTIONS.items():
-        highs.setOptionValue(name, value)
-    numbers, closed, duals = measure.numbers, np.inf, None
+    highs = configured(OPTIONS)
+    numbers, closed, duals = tolerances.numbers, np.inf, None
     branches = [(-np.inf, numbers)]
     while branches and nodes and deadline.seconds_left() != 0:
         if any_point and best < np.inf:
             break
         bound, branch = branches.pop()
-        if bound >= best - measure.tolerance(best) / 2:
+        if bound >= best - tolerances.gap(best) / 2:
             closed = min(closed, bound)
             continue
         nodes -= 1
-        if (tight := tightened(branch, best + measure.tolerance(best))) is None:
+        if (tight := tightened(branch, best + tolerances.gap(best))) is None:
             continue
         scaled = Scaled(tight)
         run = scaled.restored(_relaxed(highs, scaled.numbers, deadline))
         if run.status is Status.infeasible:
             continue
         if run.status is Status.unbounded:
-            aimless = Measure(replace(numbers, cost=0 * numbers.cost, offset=0.0, hessian=None))
+            aimless = Tolerances(replace(numbers, cost=0 * numbers.cost, offset=0.0, hessian=None))
             found = audit(aimless, np.inf if best == np.inf else 0.0, nodes + 1, deadline)
             if found.best < np.inf:
-                return Finding(-np.inf, -np.inf)
-            return found if found.bound == np.inf else Finding()
-        if run.x is not None and measure.holds(x := rounded(numbers, run.x)):
+                return ObjectiveBounds(-np.inf, -np.inf)
+            return found if found.bound == np.inf else ObjectiveBounds()
+        if run.x is not None and tolerances.holds(x := rounded(numbers, run.x)):
             best = min(best, numbers.objective(x))
         bound = bound if run.bound is None else max(bound, run.bound)
         duals = None if numbers.integers.any() else run.duals
         halves = _halves(branch, tight, run.x)
         branches += [(bound, half) for half in halves]
         closed = closed if halves else min(closed, bound)
-    return Finding(min([closed, best, *(bound for bound, _ in branches)]), best, duals)
+    return ObjectiveBounds(min([closed, best, *(bound for bound, _ in branches)]), best, duals)
 
 
-def searched(measure: Measure, start: Floats | None, nodes: int, deadline: Deadline) -> float:
+def second_opinion(tolerances: Tolerances, nodes: int, deadline: Deadline) -> float:
     """The objective of the best point that HiGHS finds for a MILP in so many nodes, or ∞.
 
     It reaches further than the audit, and can refute a claim but never prove one."""
-    import highspy
-
-    numbers, highs, seconds = measure.numbers, highspy.Highs(), deadline.seconds_left()
+    numbers, seconds = tolerances.numbers, deadline.seconds_left()
     if not numbers.integers.any() or numbers.hessian is not None or seconds == 0:
         return np.inf
-    for name, value in (SEARCH | {"mip_max_nodes": nodes, "time_limit": seconds or np.inf}).items():
-        highs.setOptionValue(name, value)
+    highs = configured(SEARCH | {"mip_max_nodes": nodes, "time_limit": seconds or np.inf})
     pass_model(highs, numbers)
-    if start is not None:
-        highs.setSolution(len(start), np.arange(len(start), dtype="i4"), start)
     run_highs(highs, integral=True)
     if not (solution := highs.getSolution()).value_valid:
         return np.inf
     x = rounded(numbers, np.array(solution.col_value))
-    return numbers.objective(x) if measure.holds(x) else np.inf
+    return numbers.objective(x) if tolerances.holds(x) else np.inf
 
 
 def _relaxed(highs: Any, numbers: LinearData, deadline: Deadline) -> Run:

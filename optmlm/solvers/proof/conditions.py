@@ -1,18 +1,49 @@
 """The arithmetic that shows a point to be feasible, and bounds the optimum by duals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.proof.scaling import natural_units
 
 CANCELLED = 1e-11
 """A sum this small beside its terms is zero, but for rounding."""
+
+
+class Tolerances:
+    """What counts as feasible, and as equally good, in one model's own units."""
+
+    def __init__(self, numbers: LinearData) -> None:
+        self.numbers, self.units = numbers, natural_units(numbers)[1]
+        costs = np.abs(numbers.cost) * np.minimum(self.units, 1)
+        if numbers.hessian is not None:
+            costs = np.maximum(costs, numbers.hessian.diagonal() * self.units**2)
+        self.least_cost = float(costs[costs > 0].min(initial=1))
+        self.precision = 1e-9 if numbers.integers.any() and numbers.hessian is None else 1e-7
+
+    def holds(self, x: Floats, precision: float = CANCELLED) -> bool:
+        return bool(excess(self.numbers, x, self.units, precision).max(initial=0) <= 1)
+
+    def gap(self, objective: float, x: Floats | None = None) -> float:
+        """A constant in the objective widens it by no more than its rounding."""
+        if np.isinf(objective):
+            return 0.0
+        size = min(abs(objective), abs(objective - self.numbers.offset)) + self.least_cost
+        terms = abs(self.numbers.offset) + (0 if x is None else np.abs(self.numbers.cost * x).sum())
+        return float(self.precision * size + 1e-14 * terms)
 
 
 def rounded(numbers: LinearData, x: Floats) -> Floats:
     """The point with whole integers, and within its bounds."""
     whole = np.rint(x, where=numbers.integers, out=x.copy())
     return np.minimum(np.maximum(whole, numbers.lower), numbers.upper)
+
+
+def with_integers_at(numbers: LinearData, x: Floats) -> LinearData:
+    lower, upper = (np.where(numbers.integers, x, side) for side in (numbers.lower, numbers.upper))
+    return replace(numbers, lower=lower, upper=upper)
 
 
 def violations(numbers: LinearData, x: Floats) -> Floats:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
-from optmlm.solvers.proof.spread import finite_size
+from optmlm.solvers.proof.coefficient_range import finite_size
 from optmlm.solvers.run import Run
 
 ROUNDS = 10
@@ -50,10 +50,12 @@ class Scaled:
             sizes = np.maximum(sizes, hessian.diagonal())
         logs = np.log2(sizes[sizes > 0]) if sizes.any() else np.zeros(1)
         # The least cost must clear the dual tolerance, unless the largest would then drown it.
-        self.worth = float(2 ** np.round(max((logs.min() + logs.max()) / 2, logs.max() - 24)))
+        self.objective_unit = float(
+            2 ** np.round(max((logs.min() + logs.max()) / 2, logs.max() - 24))
+        )
         divisors = np.where(fixed, 1, self.units)
         self.numbers = LinearData(
-            cost / self.worth,
+            cost / self.objective_unit,
             0.0,
             sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape),
             (given.row_lower - constants) / self.row_units,
@@ -61,12 +63,12 @@ class Scaled:
             (given.lower - self.origin) / divisors,
             (given.upper - self.origin) / divisors,
             given.integers & ~fixed,
-            None if hessian is None else hessian / self.worth,
+            None if hessian is None else hessian / self.objective_unit,
         )
         self.offset = given.objective(self.origin)
 
     def objective(self, value: float) -> float:
-        return self.offset + self.worth * value
+        return self.offset + self.objective_unit * value
 
     def restored(self, run: Run) -> Run:
         """A run on `numbers`, in the given model's units."""
@@ -75,5 +77,5 @@ class Scaled:
             x=None if run.x is None else self.origin + self.units * run.x,
             objective=None if run.objective is None else self.objective(run.objective),
             bound=None if run.bound is None else self.objective(run.bound),
-            duals=None if run.duals is None else self.worth * run.duals / self.row_units,
+            duals=None if run.duals is None else self.objective_unit * run.duals / self.row_units,
         )

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.proof.coefficient_range import finite_size
 from optmlm.solvers.proof.conditions import CANCELLED
-from optmlm.solvers.proof.spread import finite_size
 
 ROUNDS = 12
 FARTHEST = 1e18
@@ -70,14 +70,17 @@ class _Inequalities:
         )
 
 
-def implied_bounds(numbers: LinearData, cutoff: float = np.inf) -> tuple[Floats, Floats] | None:
-    """Of the points that are no worse than `cutoff`. None if the rows show that there are none."""
+def implied_bounds(
+    numbers: LinearData, cutoff: float = np.inf, *, of_optima: bool = False
+) -> tuple[Floats, Floats] | None:
+    """Of the points that are no worse than `cutoff`, or only of the optima among them. None if the
+    rows show that there are none."""
     rows, integers = _Inequalities(numbers, cutoff), numbers.integers
     lower, upper = numbers.lower, numbers.upper
     for _ in range(ROUNDS):
         if (implied := rows.implied(lower, upper)) is None:
             return None
-        if integers.any() and numbers.hessian is None:
+        if of_optima:
             implied = rows.worthwhile(numbers.cost * ~integers, *implied)
         low = np.where(integers, np.ceil(implied[0] - 1e-9), implied[0])
         high = np.where(integers, np.floor(implied[1] + 1e-9), implied[1])
@@ -95,7 +98,8 @@ def implied_bounds(numbers: LinearData, cutoff: float = np.inf) -> tuple[Floats,
 def tightened(numbers: LinearData, cutoff: float = np.inf) -> LinearData | None:
     """A model with the same optima, if those are no worse than `cutoff`. None if the rows show
     that no point is."""
-    if (implied := implied_bounds(numbers, cutoff)) is None:
+    is_milp = bool(numbers.integers.any()) and numbers.hessian is None
+    if (implied := implied_bounds(numbers, cutoff, of_optima=is_milp)) is None:
         return None
     (lower, upper), integers = implied, numbers.integers
     # With a margin, an implied bound never binds, so it makes no vertex and takes no row's dual.

@@ -8,8 +8,7 @@ from typing import Any
 
 from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass
-from optmlm.solvers.adapters.base import Adapter
-from optmlm.solvers.adapters.programs import ask, version_of
+from optmlm.solvers.adapters.base import Adapter, ask, version_of
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.session import Session

@@ -8,7 +8,7 @@ from optmlm.results import StopReason
 from optmlm.solvers.adapters.ipopt.settings import options_for, proven
 from optmlm.solvers.adapters.pyomo_session import PyomoSession
 from optmlm.solvers.compile.linear_data import Probe
-from optmlm.solvers.session import Run
+from optmlm.solvers.run import Run
 
 
 class ExecutableSession(PyomoSession):

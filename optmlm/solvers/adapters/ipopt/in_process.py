@@ -22,7 +22,8 @@ from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import kept_interrupts
-from optmlm.solvers.session import Deadline, Run, Session
+from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.session import Session
 
 CLAIMS = {
     "Solve_Succeeded": Status.optimal,

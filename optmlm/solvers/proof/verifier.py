@@ -1,4 +1,4 @@
-"""What a solver's claim is worth, and the remedies where it falls short."""
+"""A claim that the quick checks doubt: what it is worth, and the remedies where it falls short."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,16 +9,24 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Status, StopReason
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm
-from optmlm.solvers.proof.audit import Finding, Measure, audit, searched
-from optmlm.solvers.proof.conditions import duality_gap, excess, rounded, signed, violations
+from optmlm.solvers.proof.audit import ObjectiveBounds, audit, second_opinion
+from optmlm.solvers.proof.coefficient_range import FEW_INTEGERS, CoefficientRange
+from optmlm.solvers.proof.conditions import (
+    Tolerances,
+    duality_gap,
+    excess,
+    rounded,
+    signed,
+    violations,
+    with_integers_at,
+)
 from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.spread import FEW_INTEGERS, Spread
 from optmlm.solvers.proof.tightening import tightened
 from optmlm.solvers.run import Deadline, Run, total_effort
 
 CLOSED_GAP = 1e-7
 
-# By a model's spread: where we begin to doubt a claim, where a claim that the audit cannot settle
+# By a model's span: where we begin to doubt a claim, where a claim that the audit cannot settle
 # needs a second solve, and where even a second solve that agrees is not enough.
 DOUBTFUL, SUSPECT, HOPELESS = 1e4, 1e7, 1e9
 
@@ -27,27 +35,7 @@ PRINTED = 1e-7
 """The precision of a solver that iterates to its point, or prints it with 8 digits."""
 
 
-def confirmed(run: Run, numbers: LinearData, integral: bool) -> Run | None:
-    """The quick check of a well-scaled model's claimed optimum. None if it needs a closer look."""
-    assert run.x is not None
-    x, duals = rounded(numbers, run.x), None
-    objective = numbers.objective(x)
-    if not violations(numbers, x).max(initial=0) <= 1e-8:
-        return None
-    if integral:
-        gap = objective - (numbers.objective(run.x) if run.bound is None else run.bound)
-    elif run.duals is None:
-        return None
-    else:
-        duals = signed(numbers, run.duals)
-        gap = duality_gap(numbers, x, duals, 1e-9)
-    size = min(abs(objective), abs(objective - numbers.offset))  # a constant buys no room
-    if not abs(gap) <= CLOSED_GAP * max(1, size) + 1e-15 * abs(numbers.offset):
-        return None
-    return replace(run, x=x, objective=objective, duals=duals)
-
-
-class Inquiry:
+class Verifier:
     """One claim, weighed against the model in the user's own units.
 
     `solve` runs the same solver on the model in other units. Every point that we report is that
@@ -64,42 +52,46 @@ class Inquiry:
     ) -> None:
         """`loosened` names a native option that lets the solver stop short of an optimum."""
         self.form, self.numbers, self.solve, self.deadline = form, numbers, solve, deadline
-        self.loosened, self.measure, self.spread = loosened, Measure(numbers), Spread(numbers)
+        self.loosened, self.tolerances, self.range = (
+            loosened,
+            Tolerances(numbers),
+            CoefficientRange(numbers),
+        )
         self.integral = bool(numbers.integers.any())
         self.runs: list[Run] = []
         self.points: list[Run] = []
         """The solver's points that hold, at least to the precision of a printed number."""
-        self.found = Finding()
+        self.found = ObjectiveBounds()
 
     def verdict(self, claim: Run) -> Run:
         self.runs.append(claim)
         return total_effort(self._decide(claim), self.runs)
 
     def _decide(self, claim: Run) -> Run:
-        spread = self.spread.of(self.numbers, claim.x)
-        self._consider(claim, spread)
+        span = self.range.span(self.numbers, claim.x)
+        self._consider(claim, span)
         if claim.status is Status.limit_reached:
             return self._finished(claim) or self.with_best_point(claim)
         if settled := self._settled():
             return settled
-        if self.loosened is None and spread < DOUBTFUL and self.integral and self._agrees(claim):
+        if self.loosened is None and span < DOUBTFUL and self.integral and self._agrees(claim):
             return self._accepted(claim)
         if self.numbers.integers.sum() <= FEW_INTEGERS or self.loosened:
-            deep = self.loosened or (spread >= SUSPECT and not self._has_odd_units_only())
+            deep = self.loosened or (span >= SUSPECT and not self._has_odd_units_only())
             nodes = AUDIT_NODES if deep else AUDIT_NODES // 10
-            self.found = audit(self.measure, self.found.best, nodes, self.deadline)
-        elif not self.points and (spread >= SUSPECT or claim.x is not None):
+            self.found = audit(self.tolerances, self.found.best, nodes, self.deadline)
+        elif not self.points and (span >= SUSPECT or claim.x is not None):
             # A point refutes "infeasible", and its objective bounds what a big-M must cover.
-            self.found = audit(self.measure, np.inf, AUDIT_NODES, self.deadline, any_point=True)
+            self.found = audit(self.tolerances, np.inf, AUDIT_NODES, self.deadline, any_point=True)
         if settled := self._settled():
             return settled
         if self.loosened:
             return self._unproven(claim)
-        if self.spread.largest_cost >= SUSPECT * self.spread.least_cost:
+        if self.range.largest_cost >= SUSPECT * self.range.least_cost:
             # Beside a penalty a solver may lose the small costs, in other units too.
-            other = searched(self.measure, None, AUDIT_NODES // 10, self.deadline)
+            other = second_opinion(self.tolerances, AUDIT_NODES // 10, self.deadline)
             self.found = replace(self.found, best=min(self.found.best, other))
-        if spread < (SUSPECT if self.integral else DOUBTFUL) and self._agrees(claim):
+        if span < (SUSPECT if self.integral else DOUBTFUL) and self._agrees(claim):
             return self._accepted(claim)
         return self._remedied(claim) or self._unproven(claim)
 
@@ -108,19 +100,19 @@ class Inquiry:
         if self.numbers.hessian is None or self.integral or not self.points:
             return None
         if claim.reason is not StopReason.interrupted:
-            self.found = audit(self.measure, self.found.best, 1, self.deadline)
+            self.found = audit(self.tolerances, self.found.best, 1, self.deadline)
         return self._settled()
 
     def _has_odd_units_only(self) -> bool:
         """Then a second solve in other units settles more, and sooner, than a long audit."""
         scaled = Scaled(self.numbers).numbers
-        return Spread(scaled).of(scaled) < DOUBTFUL
+        return CoefficientRange(scaled).span(scaled) < DOUBTFUL
 
     def _remedied(self, claim: Run) -> Run | None:
         """Solve again, tightened and scaled. Each better point tightens the model further."""
         for _ in range(3):
             best = self.found.best
-            cutoff = best + 1e3 * self.measure.tolerance(best) if np.isfinite(best) else np.inf
+            cutoff = best + 1e3 * self.tolerances.gap(best) if np.isfinite(best) else np.inf
             if (tight := tightened(self.numbers, cutoff)) is None:
                 return Run(Status.infeasible, message="infeasible") if best == np.inf else None
             scaled = Scaled(tight)
@@ -130,9 +122,9 @@ class Inquiry:
                 return settled
             if run.status is Status.limit_reached:
                 return self.with_best_point(run)
-            spread = Spread(scaled.numbers).of(scaled.numbers)
+            span = CoefficientRange(scaled.numbers).span(scaled.numbers)
             confirms = run.status is claim.status and (run.x is None or self.found.best >= best)
-            trusted = spread < (HOPELESS if confirms else SUSPECT)
+            trusted = span < (HOPELESS if confirms else SUSPECT)
             exact = run.x is None or (self.integral and self.found.best < np.inf)
             if trusted and exact and self._agrees(run):
                 return self._accepted(run)
@@ -146,26 +138,25 @@ class Inquiry:
         self.runs.append(run)
         return run
 
-    def _consider(self, run: Run, spread: float) -> None:
+    def _consider(self, run: Run, span: float) -> None:
         """Keep the run's point. Where rounding spoils it, solve for the rest of it again."""
         if run.x is None or run.status not in (Status.optimal, Status.limit_reached):
             return
         x, numbers = rounded(self.numbers, run.x), self.numbers
-        exact = self._keep(run, x, spread)
+        exact = self._keep(run, x, span)
         interrupted = run.reason is StopReason.interrupted
-        if not self.integral or interrupted or (exact and spread < SUSPECT):
+        if not self.integral or interrupted or (exact and span < SUSPECT):
             return
-        lower, upper = (np.where(numbers.integers, x, b) for b in (numbers.lower, numbers.upper))
-        tight = tightened(replace(numbers, lower=lower, upper=upper))
+        tight = tightened(with_integers_at(numbers, x))
         if tight and (tight.lower < tight.upper).any():
             rest = self._run(Scaled(tight))
             if rest.x is not None and rest.status is Status.optimal:
-                self._keep(replace(rest, duals=None), rounded(numbers, rest.x), spread)
+                self._keep(replace(rest, duals=None), rounded(numbers, rest.x), span)
 
-    def _keep(self, run: Run, x: Floats, spread: float) -> bool:
-        objective, exact = self.numbers.objective(x), self.measure.holds(x)
-        near = spread < DOUBTFUL and not self.form.violation(self.form.numbers(), x)
-        if exact or near or self.measure.holds(x, PRINTED):
+    def _keep(self, run: Run, x: Floats, span: float) -> bool:
+        objective, exact = self.numbers.objective(x), self.tolerances.holds(x)
+        near = span < DOUBTFUL and not self.form.violation(self.form.numbers(), x)
+        if exact or near or self.tolerances.holds(x, PRINTED):
             self.points.append(replace(run, x=x, objective=objective))
         if exact:
             self.found = replace(self.found, best=min(self.found.best, objective))
@@ -177,7 +168,7 @@ class Inquiry:
     def _nearest(self, objective: float) -> Run | None:
         """A point of the solver's that is as good as `objective`."""
         for run in sorted(self.points, key=lambda run: abs((run.objective or 0.0) - objective)):
-            if abs((run.objective or 0.0) - objective) <= self.measure.tolerance(objective, run.x):
+            if abs((run.objective or 0.0) - objective) <= self.tolerances.gap(objective, run.x):
                 return run
         return None
 
@@ -188,14 +179,14 @@ class Inquiry:
             status = Status.infeasible if best > 0 else Status.unbounded
             return Run(status, message=str(status)) if bound == best else None
         run = self._nearest(best)
-        if run is None or abs(best - bound) > self.measure.tolerance(best, run.x):
+        if run is None or abs(best - bound) > self.tolerances.gap(best, run.x):
             return None
         return replace(run, status=Status.optimal, bound=run.objective, duals=self._duals(run))
 
     def _duals(self, run: Run) -> Floats | None:
         """The solver's own, or else the audit's: only those that prove the point optimal."""
         assert run.x is not None
-        tolerance = 10 * self.measure.tolerance(self.found.best, run.x)
+        tolerance = 10 * self.tolerances.gap(self.found.best, run.x)
         for duals in () if self.integral else (run.duals, self.found.duals):
             if duals is not None and duality_gap(self.numbers, run.x, duals, 1e-9) <= tolerance:
                 return signed(self.numbers, duals)
@@ -216,10 +207,10 @@ class Inquiry:
         point = self._nearest(self.found.best if exact else run.objective)
         if point is None or point.objective is None:
             return None
-        if point.objective < self.found.bound - 100 * self.measure.tolerance(self.found.bound):
+        if point.objective < self.found.bound - 100 * self.tolerances.gap(self.found.bound):
             return None
         claimed = run.objective if run.bound is None else run.bound
-        tolerance = self.measure.tolerance(claimed, run.x) * CLOSED_GAP / self.measure.precision
+        tolerance = self.tolerances.gap(claimed, run.x) * CLOSED_GAP / self.tolerances.precision
         return point if abs(point.objective - claimed) <= 10 * tolerance else None
 
     def _accepted(self, run: Run) -> Run:
@@ -229,8 +220,8 @@ class Inquiry:
 
     def with_best_point(self, run: Run) -> Run:
         """An unfinished run, with the best point that holds, and a bound that none refutes."""
-        found, tolerance = self.found, self.measure.tolerance
-        exact = [p for p in self.points if p.x is not None and self.measure.holds(p.x)]
+        found, tolerance = self.found, self.tolerances.gap
+        exact = [p for p in self.points if p.x is not None and self.tolerances.holds(p.x)]
         # A point that beats a proven bound only seems to hold.
         least = found.bound - 100 * tolerance(found.bound)
         near = [p for p in self.points if (p.objective or 0.0) >= least]
@@ -257,7 +248,7 @@ class Inquiry:
                 return claim.message
             return f"the solver called the model {claim.status}, which the check does not bear out"
         x = rounded(self.numbers, claim.x)
-        excesses = excess(self.numbers, x, self.measure.units)
+        excesses = excess(self.numbers, x, self.tolerances.units)
         if kept.x is None and excesses.max(initial=0) > 1:
             row = int(excesses.argmax())
             return (
@@ -274,9 +265,9 @@ class Inquiry:
     def _cause(self, claim: Run) -> str:
         if self.loosened:
             return f"the option {self.loosened} lets the solver stop short"
-        if self.spread.of(self.numbers, claim.x) <= max(DOUBTFUL, self.spread.least_spread):
+        if self.range.span(self.numbers, claim.x) <= max(DOUBTFUL, self.range.least_span):
             return ""
-        large, small = self.spread.extremes(self.numbers)
+        large, small = self.range.extremes(self.numbers)
         named = [each for each in (large, small) if not 0.01 < each.size < 100 and each.size]
         sizes = [f"{e.size:.3g} in {self._name(e.kind, e.place)}" for e in named if e.size < np.inf]
         where = f", with {' and '.join(sizes)}" if sizes else ""

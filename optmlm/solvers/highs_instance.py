@@ -1,11 +1,41 @@
-"""Handing a model's numbers to a HiGHS instance, and running it."""
+"""Setting up a HiGHS instance and running it, for its adapter and for the audit."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from scipy import sparse
 
+from optmlm.errors import InputError, unknown
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.interrupts import BRIEF, kept_interrupts, run_interruptibly
+
+
+def configured(options: Mapping[str, Any]) -> Any:
+    """A HiGHS instance. It reports a bad option by a return code alone, so read each one."""
+    import highspy
+
+    highs = highspy.Highs()
+    highs.setOptionValue("log_to_console", False)
+    for name, value in options.items():
+        known, default = highs.getOptionValue(str(name))
+        if known != highspy.HighsStatus.kOk:
+            raise unknown("option", name, _option_names(highs), " for solver 'highs'")
+        plain = isinstance(value, str | int | float)
+        if not plain or highs.setOptionValue(name, value) != highspy.HighsStatus.kOk:
+            raise InputError(
+                f"Solver 'highs' refuses {value!r} for option {name!r}. Its default is {default!r}."
+            )
+    return highs
+
+
+def _option_names(highs: Any) -> list[str]:
+    with TemporaryDirectory() as folder:
+        listing = Path(folder, "options.txt")
+        highs.writeOptions(str(listing))
+        lines = listing.read_text(encoding="utf-8").splitlines()
+    return [line.split("=")[0].strip() for line in lines if "=" in line and line[0] != "#"]
 
 
 def pass_model(highs: Any, numbers: LinearData) -> Any:

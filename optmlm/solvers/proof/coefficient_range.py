@@ -17,7 +17,7 @@ class Extreme(NamedTuple):
     place: int
 
 
-class Spread:
+class CoefficientRange:
     """The largest number of a model over its smallest one that matters, with 1 between them.
 
     A small coefficient matters where its variable has no bounds, or where its whole row or column
@@ -40,10 +40,10 @@ class Spread:
         self.largest_cost = float(costs.max(initial=0))
         self.least_cost = float(costs[costs > 0].min(initial=np.inf))
         self.largest_bound = float(bounds.max(initial=0))
-        self.least_spread = 1.0
+        self.least_span = 1.0
         if 0 < numbers.integers.sum() <= FEW_INTEGERS and sizes.any():
             # Where an audit is cheap, any wide range of coefficients is reason enough for one.
-            self.least_spread = min(sizes.max() / sizes[sizes > 0].min() / 100, 1e6)
+            self.least_span = min(sizes.max() / sizes[sizes > 0].min() / 100, 1e6)
         self.large = max(_largest(by_row, "row"), _largest(bounds, "column"))
         self.small = min(
             _least(least_by_row, "row"),
@@ -52,7 +52,7 @@ class Spread:
             _least(np.r_[costs[endless], self.largest_cost], "objective"),
         )
 
-    def of(self, numbers: LinearData, x: Floats | None = None) -> float:
+    def span(self, numbers: LinearData, x: Floats | None = None) -> float:
         """With the rows' sides, which change from query to query, and a solver's point."""
         sides = np.abs(np.concatenate([numbers.row_lower, numbers.row_upper]))
         reach = max(float(sides[sides < np.inf].max(initial=0)), self.largest_bound)
@@ -62,7 +62,7 @@ class Spread:
             worth = max(abs(float(numbers.cost @ x)), self.least_cost)
             large = max(large, float(np.abs(x).max()), self.largest_cost / max(worth, 1))
             small = min(small, worth)
-        return max(large / small, self.least_spread)
+        return max(large / small, self.least_span)
 
     def extremes(self, numbers: LinearData) -> tuple[Extreme, Extreme]:
         """The largest and the smallest number, to name in a message."""
