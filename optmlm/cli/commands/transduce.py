@@ -92,8 +92,10 @@ def transduce(
     prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
     model, data = transductions.potts_model(config_file, **vars(potts) | {"class_prior": prior})
     data = data.overridden(target=target and [target], **vars(columns))
-    if len(data.target) > 1 or data.weight or data.bounds:
-        raise InputError(f"{config_file}: transduce takes one target, and no weight or bounds.")
+    if len(data.target) > 1 or data.weight or data.group or data.bounds:
+        raise InputError(
+            f"{config_file}: transduce takes one target, and no weight, group or bounds."
+        )
     if model.method not in ("auto", "potts"):
         _refuse(f"method {model.method!r}", beta=potts.beta is not None)
 
