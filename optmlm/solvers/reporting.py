@@ -49,23 +49,26 @@ def to_result(
     if duals is not None and (form.problem_class.convex or suffixes["rc"] is not None):
         costs = reduced(form, numbers, x, duals)
 
+    used = {id(variable) for variable in form.variables}
+    every = chain(form.model.component_data_objects(pyo.Var), form.variables)
+    shown = {id(v): v for v in every if v.fixed or id(v) in used}.values()
+    names = {id(each): each.name for each in chain(shown, form.rows)}  # Pyomo is slow to make them
+
     def named(owners: list[Any], values: Floats | None, suffix: str, sign: int) -> Any:
         if values is None:
             return None
         pairs = list(zip(owners, (sign * values + 0.0).tolist(), strict=True))
         if suffixes[suffix] is not None:
             suffixes[suffix].update(pairs)
-        return {owner.name: value for owner, value in pairs}
+        return {names[id(owner)]: value for owner, value in pairs}
 
-    used = {id(variable) for variable in form.variables}
-    every = chain(form.model.component_data_objects(pyo.Var), form.variables)
     objective = form.sign * run.objective + 0.0
     return replace(
         result,
         y=x[form.outputs] if form.outputs else x,
         objective=objective,
         bound=objective if result.bound is None and run.status is Status.optimal else result.bound,
-        values={v.name: v.value for v in every if v.fixed or id(v) in used},
+        values={names[id(variable)]: variable.value for variable in shown},
         slacks=named(form.rows, slacks(form, numbers, x), "slack", 1),
         duals=named(form.rows, duals, "dual", form.sign),
         reduced_costs=named(form.variables, costs, "rc", form.sign),

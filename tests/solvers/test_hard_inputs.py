@@ -94,7 +94,8 @@ def test_a_far_anchor_does_not_swamp_coupled_outputs():
     d, same = [[1, 1], [0.5, 0.5], [1.75, 1.75], [1e9, 5]], LinearConstraint([[1, -1]], 0, 0)
 
     assert multilateration(t, d, constraints=same).solve("highs").y == pytest.approx([1.125] * 2)
-    assert multilateration(t, d, "milp", constraints=same).solve("highs").status != "optimal"
+    exact = multilateration(t, d, "milp", constraints=same).solve("highs")
+    assert (exact.status, exact.y[0]) == (Status.locally_optimal, pytest.approx(exact.y[1]))
 
 
 @linear_solvers

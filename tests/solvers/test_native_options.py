@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from optmlm import SolverConfig, Status, StopReason, multilateration, solve
+from optmlm import InputError, SolverConfig, Status, StopReason, multilateration, solve
 from tests.solvers.test_controls import market_split
 from tests.solvers.test_hard_inputs import assert_optimal, large_knapsack, marked
 from tests.solvers.test_models import integer_solvers
@@ -98,6 +98,13 @@ def test_a_cutoff_follows_a_prediction_into_its_scaled_model(solver, option):
 
     assert_optimal(problem.solve(SolverConfig(solver, options={option: 510})), 500)
     assert problem.solve(SolverConfig(solver, options={option: 490})).reason == "objective_limit"
+
+
+def test_a_cutoff_on_targets_that_are_solved_apart_is_refused():
+    problem = multilateration([[0, 1], [2, 5]], [[1, 2], [1, 1]])
+
+    with pytest.raises(InputError, match="each target is solved on its own"):
+        problem.solve(SolverConfig("highs", options={"objective_bound": 5.0}))
 
 
 NAMED = """

@@ -11,6 +11,7 @@ from optmlm import InputError, SolverConfig, Status, StopReason
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.conflict import smallest_conflict
 from optmlm.solvers.form_solving import solve_numbers
+from optmlm.solvers.proof.tightening import implied_bounds
 from optmlm.solvers.reporting import to_result
 from optmlm.solvers.run import Deadline
 from tests.solvers.test_controls import FEW_NODES, market_split
@@ -57,6 +58,13 @@ def test_the_deadline_is_the_reason(solver):
     numbers = StandardForm(market_split(8, 70)).numbers()
 
     assert solve_numbers(numbers, SolverConfig(solver), Deadline(0.2)).reason == "time_limit"
+
+
+def test_implied_bounds_hold_for_every_point_and_not_only_the_best():
+    numbers = StandardForm(fixed_charge(100)).numbers()
+
+    assert implied_bounds(numbers)[1][:2] == pytest.approx([100, 100])
+    assert implied_bounds(numbers, of_optima=True)[1][:2] == pytest.approx([0.5, 0.5])
 
 
 def test_a_nan_is_refused_by_its_place():
