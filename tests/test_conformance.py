@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from optmlm import InputError, MLMRegressor, SolverConfig, Status, multilateration
+from optmlm.errors import UnseenValueWarning
 from tests.support import awkward_instance, pairs, solvers_for
 
 every_pair = pytest.mark.parametrize(("formulation", "solver"), pairs())
@@ -112,7 +113,7 @@ def fitted_on_every_row(formulation, solver, X, y):
         ),
         pytest.param([[1, 4], [2, 4], [3, 4]], [2, 5, 8], [[1.5, 4]], [3.5], 1e-6, id="constant x"),
         pytest.param([0, 1], [7, 7], [[-3], [0.5]], [7, 7], 1e-6, id="constant y"),
-        pytest.param([2], [7], [[2], [50]], [7, 7], 1e-6, id="one row"),
+        pytest.param([2], [7], [[2]], [7], 1e-6, id="one row"),
         pytest.param(range(4), 1e9 + 2 * np.arange(4), [[0.25]], [1e9 + 0.5], 1e-6, id="offset"),
         pytest.param(range(4), 1e-9 * np.arange(4), [[0.25]], [2.5e-10], 1e-15, id="tiny units"),
         pytest.param(
@@ -125,6 +126,14 @@ def test_hard_tables(formulation, solver, X, y, queries, expected, tolerance):
     model = fitted_on_every_row(formulation, solver, X, y)
 
     assert model.predict(queries) == pytest.approx(expected, rel=0, abs=tolerance)
+
+
+@every_pair
+def test_one_row_is_the_prediction_everywhere_with_a_warning(formulation, solver):
+    model = fitted_on_every_row(formulation, solver, [2], [7])
+
+    with pytest.warns(UnseenValueWarning):
+        assert model.predict([[50]]) == pytest.approx([7], rel=0, abs=1e-6)
 
 
 @every_pair
