@@ -1,1 +1,1 @@
-"""What the estimators share: a scikit-learn face on frozen data, and its migrations."""
+"""What the estimators share: a scikit-learn base class over frozen data, and its migrations."""

@@ -21,7 +21,7 @@ from optmlm._utils.arrays import (
 )
 from optmlm._utils.display import summary_html
 from optmlm.errors import InputError, unknown
-from optmlm.estimator.face import Estimator, FromFitted
+from optmlm.estimator.base import Estimator, FromFitted
 from optmlm.graph.features import sparse_rows
 from optmlm.graph.fitted import FittedPotts, SparseRows
 from optmlm.graph.inputs import is_missing, labelled_graph

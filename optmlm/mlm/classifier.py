@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from optmlm._utils.arrays import Floats, require_memory
-from optmlm.estimator.face import FromFitted
+from optmlm.estimator.base import FromFitted
 from optmlm.mlm.fitted_classifier import FittedClassifier
 from optmlm.mlm.fitting.tasks import Classification
 from optmlm.mlm.learner import DistanceLearner

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from optmlm._utils.arrays import Floats
 from optmlm._utils.display import listed, summary_html
-from optmlm.estimator.face import Estimator, FromFitted, fitted_of
+from optmlm.estimator.base import Estimator, FromFitted, fitted_of
 from optmlm.mlm.fitting.fit_settings import FitSettings
 from optmlm.mlm.prediction.reasons import Reasons, reasons_for_class
 from optmlm.preprocessing.columns import LeftOut

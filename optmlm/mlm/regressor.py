@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from optmlm._utils.arrays import Floats, Indices, require_flag
 from optmlm._utils.display import listed
-from optmlm.estimator.face import FromFitted, fitted_of
+from optmlm.estimator.base import FromFitted, fitted_of
 from optmlm.formulations import Formulation, formulation_named
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.fitting.least_squares import Sample

@@ -91,7 +91,7 @@ def save(model: Any, path: FilePath) -> None:
 
 
 def _described(model: Any, arrays: list[np.ndarray]) -> Header:
-    from optmlm.estimator.face import fitted_of
+    from optmlm.estimator.base import fitted_of
 
     kinds = [name for name, kind in KINDS.items() if kind.is_of(model)]
     if not kinds:

@@ -14,7 +14,7 @@ from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, is_number, is_whole
 from optmlm._utils.display import summary_html
 from optmlm.errors import CalibrationWarning, InputError
-from optmlm.estimator.face import Estimator, fitted_of
+from optmlm.estimator.base import Estimator, fitted_of
 from optmlm.mlm.validation import random_source, read_targets
 from optmlm.parallel import n_workers
 from optmlm.preprocessing.cells import as_table

@@ -21,7 +21,7 @@ from optmlm.embedding.encodings.base import Focus, LinearEncoding, Prediction
 from optmlm.embedding.encodings.piecewise import add_segments, breakpoints_between
 from optmlm.embedding.features import FeatureSpace
 from optmlm.embedding.milp import Affine, Milp, dot
-from optmlm.estimator.face import fitted_of
+from optmlm.estimator.base import fitted_of
 from optmlm.surrogate import Surrogate
 from optmlm.surrogate.refinement import Refinement
 
