@@ -11,8 +11,9 @@ from optmlm.mlm.metric import Metric
 
 SHARE = 0.9
 """The rest stays with the tuned terms, whose metric makes intervals widen away from the rows."""
-ALLOWANCE = 6
-"""Tuning flatters the log of a blend's error by about this, over the number of rows."""
+ALLOWANCE = 8
+"""Tuning flatters the log of a blend's error by about this, over the number of rows. The plane's
+error is flattered by 1 for each slope, since its prior comes from the same rows."""
 ROWS_A_SLOPE, MOST_ROWS = 5, 5000
 
 
@@ -26,7 +27,7 @@ def with_trend(blend: Blend, n_independent: int, smoothing: float | None) -> Ble
     design, roots = np.c_[inputs, np.ones(len(z))], np.sqrt(rows.weights)
     slopes = np.linalg.lstsq(design * roots[:, None], z * roots)[0]
     unexplained = float(np.average((z - design @ slopes) ** 2, weights=rows.weights))
-    tolerated = blend.loss + ALLOWANCE / n_independent
+    tolerated = blend.loss + (ALLOWANCE - inputs.shape[1]) / n_independent
     if not 0 < unexplained < min(np.exp(tolerated), z.var() / 2):
         return blend
 
