@@ -79,7 +79,7 @@ def read_groups(groups: Any, weights: Floats) -> Indices | None:
         )
     if (missing := np.flatnonzero(pd.isna(labels.ravel()) & (weights > 0))).size:
         raise InputError(f"groups, row {missing[0]}: the label is missing (NaN or None).")
-    codes, distinct = pd.factorize(np.where(weights > 0, labels.ravel(), None))
+    codes, distinct = pd.factorize(np.where(weights > 0, labels.ravel(), np.nan))
     if len(distinct) < 2:
         raise InputError("groups puts all rows in one group. To leave one out takes two or more.")
     return np.append(np.random.default_rng(0).permutation(len(distinct)), -1)[codes]

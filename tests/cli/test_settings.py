@@ -33,7 +33,7 @@ def test_each_verb_has_a_file_of_its_name():
             {"bounds", "break_ties", "constraints", "standardize"},
         ),
         (settings.PottsFlags, PottsClassifier().get_params(), {"search"}),
-        (settings.DataFlags, DataTable.model_fields, {"bounds"}),
+        (settings.DataFlags, DataTable.model_fields, {"bounds", "group"}),  # `Training` has --group
     ],
 )
 def test_flags_are_named_as_the_arguments_and_keys(group, keys, without_a_flag):
