@@ -258,12 +258,35 @@ def test_an_optimum_on_the_plateau_of_the_greatest_target_is_found_in_any_unit(u
     assert result.objective / unit == pytest.approx(y.max(), abs=TOLERANCE)
 
 
+@needs_solver("ipopt")
+@pytest.mark.parametrize("kind", ["trend", "floor", "log target", "log input", "codes"])
+def test_the_block_is_the_accurate_model_with_each_of_its_transforms(kind):
+    random = np.random.default_rng(0)
+    X, noise = random.uniform(0.2, 0.8, (50, 2)), random.normal(0, 0.02, 50)
+    a, b = X.T
+    X, y = {
+        "trend": (X, a + b + noise),
+        "floor": (X, np.maximum(a - b + noise, 0)),
+        "log target": (X, 10 ** (8 * a + noise)),
+        "log input": (np.c_[10 ** (8 * (a - 0.8)), b], np.sin(9 * a) + noise),
+        "codes": (np.c_[a.round(1), b], (10 * a).round() % 2 + b + noise),
+    }[kind]
+    model = fit("accurate", X, y)
+    m, block = square(model)
+
+    for query in [[1e-4, 0.9], [0.43, 0.3], [1, 1]]:
+        m.x.set_values(dict(enumerate(query)))
+        block.settle()
+        assert block.outputs[0].value == pytest.approx(model.predict([query])[0], 1e-3, 1e-3)
+    assert solve(m, "ipopt").objective == pytest.approx(model.predict(point(m))[0], 1e-3, 1e-3)
+
+
 def test_references_without_weight_are_left_out_of_the_rows(wavy):
     def sized(kept):
         model, learned = copy.copy(wavy), wavy.distance_map_
         mask = np.arange(len(learned.references)) < kept
         terms = [replace(term, coefficients=mask * 0.1) for term in learned.terms]
-        model.distance_map_ = replace(learned, terms=terms)
+        model.fitted_ = replace(model.fitted_, distance_map=replace(learned, terms=terms))
         _, block = square(model)
         assert block.difference() == pytest.approx(0, abs=1e-4)
         return sum(sizeof_expression(row.body) for row in block.smooth.define_estimate.values())

@@ -88,6 +88,16 @@ def weighted_distances(
 def embedded(block: Model, name: str, kernel: Kernel, x: list[Any]) -> list[Any]:
     """`Kernel.embedded`: the warped inputs, their projections and the waves."""
     warp, waves, width = kernel.warp, kernel.waves, block.width
+    x, hats = list(x), kernel.hats
+    if logs := kernel.logs:
+        ratios = zip(logs.columns, logs.zeros.tolist(), logs.units.tolist(), strict=True)
+        logged = [pyo.asinh((x[j] - zero) / unit) for j, zero, unit in ratios]
+        for j, each in zip(logs.columns, define_moving(block, f"log_{name}", logged), strict=True):
+            x[j] = each
+    shapes = np.column_stack([hats.peaks, hats.rises, hats.falls]).tolist()
+    for j, (peak, rise, fall) in zip(hats.columns, shapes, strict=True):
+        above, below = clipped(x[j], peak, np.inf, width), clipped(x[j], -np.inf, peak, width)
+        x.append(clipped(1 - fall * (above - peak) + rise * (below - peak), 0.0, np.inf, width))
     warped = (-warp.centre).tolist()
     segments = np.column_stack([warp.lows, warp.highs, warp.slopes]).tolist()
     for j, (low, high, slope) in zip(warp.columns, segments, strict=True):

@@ -22,7 +22,6 @@ from optmlm.mlm.mean_map import MeanMap
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.regressor import MLMRegressor
 from optmlm.preprocessing.columns import LeftOut, Number
-from optmlm.problem.locating.builtin import exact_points
 from optmlm.results import Model
 
 
@@ -45,9 +44,8 @@ class SmoothEncoding(Encoding):
 
     def predict(self, table: pd.DataFrame) -> Prediction[Floats]:
         """By the closed form, whatever solver the model is set to."""
-        distances = self.fitted.distance_map(self.fitted.preprocessor.transform(table))
-        formulation = FORMULATIONS[self.formulation]
-        return Prediction(exact_points(formulation, self.fitted.reference_targets, distances))
+        features = self.fitted.preprocessor.transform(table)
+        return Prediction(self.fitted.points(FORMULATIONS[self.formulation], features))
 
     def write(self, block: Model) -> None:
         block.width = pyo.Param(initialize=NARROWEST, mutable=True, doc="of each rounded kink")

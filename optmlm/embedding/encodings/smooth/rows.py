@@ -1,5 +1,6 @@
 """The rows that lead from the standardized inputs to the prediction."""
 
+from math import log
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from optmlm.results import Model
 
 
 def add_means(block: Model, learned: MeanMap, x: list[Any], within_anchors: bool) -> list[Any]:
-    """The adaptive metric's distances are those of one point ŷ, so ŷ is the prediction. Beyond
-    the outermost anchors, the middle of `lp`'s optima is that anchor."""
+    """The adaptive metric's distances are those of one point ŷ, so ŷ is the prediction. In a
+    model of format 2, `lp` holds it within the anchors."""
     estimates = []
     for number, term in enumerate(learned.terms):
         kernel = term.metric
@@ -35,17 +36,31 @@ def add_means(block: Model, learned: MeanMap, x: list[Any], within_anchors: bool
             for each, amplitude in zip(kernel.metrics, kernel.amplitudes, strict=True)
         ]
         estimates.append(sum(parts) + float(term.intercept))
-    centres, units = learned.anchors.mean(axis=0).tolist(), block.units.tolist()
+    scaled = learned.logs.forward(learned.anchors)
+    centres = scaled.mean(axis=0).tolist()
+    units = np.where(np.ptp(scaled, axis=0) > 0, scaled.std(axis=0), 1.0).tolist()
     means = [-centre / unit for centre, unit in zip(centres, units, strict=True)]
     for term, z in zip(learned.terms, define(block, "estimate", estimates), strict=True):
         link = (term.share * term.link / units[term.target]).tolist()
         means[term.target] += link[0] + sum(c * z**n for n, c in enumerate(link) if n and c)
-    means = define(block, "mean", means)
-    if within_anchors:
-        anchors = ((learned.anchors - centres) / units).T.tolist()
-        pairs = zip(means, anchors, strict=True)
-        means = [clipped(mean, min(own), max(own), block.width) for mean, own in pairs]
-    return [c + unit * mean for c, unit, mean in zip(centres, units, means, strict=True)]
+    limits = learned.limits
+    if limits is None:
+        ends = learned.anchors.min(axis=0), learned.anchors.max(axis=0)
+        limits = (
+            np.transpose(ends) if within_anchors else np.tile([-np.inf, np.inf], (len(means), 1))
+        )
+    shifts, outputs = dict(zip(learned.logs.targets, learned.logs.shifts.tolist(), strict=True)), []
+    for s, mean in enumerate(define(block, "mean", means)):
+        (low, high), width = limits[s].tolist(), units[s] * block.width
+        mean = centres[s] + units[s] * mean
+        if s in shifts:  # clipped as a logarithm, so that the rounding is small beside any value
+            low, high = (
+                log(end + shifts[s]) if end + shifts[s] else -np.inf for end in (low, high)
+            )
+            outputs.append(pyo.exp(clipped(mean, low, high, width)) - shifts[s])
+        else:
+            outputs.append(clipped(mean, low, high, width))
+    return outputs
 
 
 def add_distances(block: Model, learned: DistanceMap, x: list[Any]) -> list[Any]:
