@@ -13,7 +13,7 @@ from optmlm import InputError, MLMRegressor, datasets, evaluate, multilateration
 from optmlm.parallel import run_tasks
 from optmlm.problem.locating import SOLVERS
 from optmlm.problem.locating.outside import Adapted
-from optmlm.solvers import ADAPTERS
+from optmlm.solvers.registry import ADAPTERS
 from tests.support import needs
 
 needs_dask = needs(find_spec("distributed"), "the dask extra")

@@ -15,8 +15,8 @@ from optmlm.solvers import SolverConfig
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.form_solving import solve_numbers
-from optmlm.solvers.proof.tightening import implied_bounds
 from optmlm.solvers.run import Deadline
+from optmlm.solvers.verify.tightening import implied_bounds
 
 FARTHEST = 1e5
 """An input that may go this many of the data's ranges beyond the data counts as unbounded."""

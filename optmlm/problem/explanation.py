@@ -6,8 +6,8 @@ import pandas as pd
 from optmlm.errors import InputError, SolveError
 from optmlm.results import FEASIBILITY_TOLERANCE, Result
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.conditions import reduced_costs
 from optmlm.solvers.reporting import FIXED_DUALS, fixed_duals, slacks
+from optmlm.solvers.verify.conditions import reduced_costs
 
 
 def explain_rows(form: StandardForm, result: Result) -> pd.DataFrame:

@@ -14,11 +14,11 @@ from optmlm.results import Result, Status
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolverConfig
 from optmlm.solvers.form_solving import solve_numbers
-from optmlm.solvers.proof.audit import ObjectiveBounds, audit
-from optmlm.solvers.proof.conditions import Tolerances, excess, rounded, violations
-from optmlm.solvers.proof.verifier import AUDIT_NODES
 from optmlm.solvers.reporting import fixed_duals, to_result
 from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.verify.audit import ObjectiveBounds, audit
+from optmlm.solvers.verify.conditions import Tolerances, excess, rounded, violations
+from optmlm.solvers.verify.verifier import AUDIT_NODES
 
 SECONDS_TO_CHECK = 10
 

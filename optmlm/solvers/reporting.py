@@ -10,15 +10,15 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Result, Status
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.proof.audit import audit
-from optmlm.solvers.proof.conditions import (
+from optmlm.solvers.run import Deadline, Run, report
+from optmlm.solvers.verify.audit import audit
+from optmlm.solvers.verify.conditions import (
     Tolerances,
     duality_gap,
     reduced_costs,
     signed,
     with_integers_at,
 )
-from optmlm.solvers.run import Deadline, Run, report
 
 FIXED_DUALS = "duals and reduced costs are those of the model with its integers fixed"
 

@@ -15,10 +15,10 @@ from optmlm.solvers import native_options
 from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm, OutOfRangeError
 from optmlm.solvers.config import SolveOptions
-from optmlm.solvers.proof.quick_checks import QuickChecks, cost_scale, tidied
-from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.verifier import DOUBTFUL, Verifier
 from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.verify.quick_checks import QuickChecks, cost_scale, tidied
+from optmlm.solvers.verify.scaling import Scaled
+from optmlm.solvers.verify.verifier import DOUBTFUL, Verifier
 
 __all__ = ["Deadline", "Session"]
 

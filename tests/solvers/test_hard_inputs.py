@@ -10,8 +10,8 @@ from scipy.optimize import LinearConstraint
 
 from optmlm import SolverConfig, Status, multilateration, solve
 from optmlm.errors import IncompatibleSolverError, InputError, OptmlmWarning, ScalingWarning
-from optmlm.solvers.proof import verifier
 from optmlm.solvers.run import Run
+from optmlm.solvers.verify import verifier
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop
 from tests.support import needs_solver, solvers_for
 

@@ -11,9 +11,9 @@ from optmlm import InputError, SolverConfig, Status, StopReason
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.conflict import smallest_conflict
 from optmlm.solvers.form_solving import solve_numbers
-from optmlm.solvers.proof.tightening import implied_bounds
 from optmlm.solvers.reporting import to_result
 from optmlm.solvers.run import Deadline
+from optmlm.solvers.verify.tightening import implied_bounds
 from tests.solvers.test_controls import FEW_NODES, market_split
 from tests.solvers.test_hard_inputs import fixed_charge, marked
 from tests.solvers.test_models import integer_solvers, linear_solvers, workshop

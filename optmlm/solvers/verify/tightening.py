@@ -7,8 +7,8 @@ from scipy import sparse
 
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
-from optmlm.solvers.proof.coefficient_range import finite_size
-from optmlm.solvers.proof.conditions import CANCELLED
+from optmlm.solvers.verify.coefficient_range import finite_size
+from optmlm.solvers.verify.conditions import CANCELLED
 
 ROUNDS = 12
 FARTHEST = 1e18

@@ -6,7 +6,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.solvers.compile.linear_data import LinearData
-from optmlm.solvers.proof.scaling import natural_units
+from optmlm.solvers.verify.scaling import natural_units
 
 CANCELLED = 1e-11
 """A sum this small beside its terms is zero, but for rounding."""

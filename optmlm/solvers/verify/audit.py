@@ -13,10 +13,10 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Status
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.highs_instance import configured, pass_model, run_highs
-from optmlm.solvers.proof.conditions import CANCELLED, Tolerances, duality_gap, rounded
-from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.tightening import tightened
 from optmlm.solvers.run import Deadline, Run
+from optmlm.solvers.verify.conditions import CANCELLED, Tolerances, duality_gap, rounded
+from optmlm.solvers.verify.scaling import Scaled
+from optmlm.solvers.verify.tightening import tightened
 
 OPTIONS = {
     "output_flag": False,

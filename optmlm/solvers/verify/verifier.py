@@ -9,9 +9,10 @@ from optmlm._utils.arrays import Floats
 from optmlm.results import Status, StopReason
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm
-from optmlm.solvers.proof.audit import ObjectiveBounds, audit, second_opinion
-from optmlm.solvers.proof.coefficient_range import FEW_INTEGERS, CoefficientRange
-from optmlm.solvers.proof.conditions import (
+from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.verify.audit import ObjectiveBounds, audit, second_opinion
+from optmlm.solvers.verify.coefficient_range import FEW_INTEGERS, CoefficientRange
+from optmlm.solvers.verify.conditions import (
     Tolerances,
     duality_gap,
     excess,
@@ -20,9 +21,8 @@ from optmlm.solvers.proof.conditions import (
     violations,
     with_integers_at,
 )
-from optmlm.solvers.proof.scaling import Scaled
-from optmlm.solvers.proof.tightening import tightened
-from optmlm.solvers.run import Deadline, Run, total_effort
+from optmlm.solvers.verify.scaling import Scaled
+from optmlm.solvers.verify.tightening import tightened
 
 CLOSED_GAP = 1e-7
 

@@ -7,10 +7,10 @@ import numpy as np
 from optmlm.results import Status, StopReason
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm
-from optmlm.solvers.proof.coefficient_range import CoefficientRange
-from optmlm.solvers.proof.conditions import duality_gap, rounded, signed, violations
-from optmlm.solvers.proof.verifier import CLOSED_GAP, DOUBTFUL, SUSPECT
 from optmlm.solvers.run import Run
+from optmlm.solvers.verify.coefficient_range import CoefficientRange
+from optmlm.solvers.verify.conditions import duality_gap, rounded, signed, violations
+from optmlm.solvers.verify.verifier import CLOSED_GAP, DOUBTFUL, SUSPECT
 
 
 def tidied(run: Run, numbers: LinearData) -> Run:
