@@ -246,16 +246,17 @@ def test_a_column_that_cannot_be_embedded_is_refused_by_name(orders, name, value
 
 @needs_solver("ipopt")
 @pytest.mark.parametrize("unit", [1e-5, 1e6])
-def test_an_optimum_on_the_plateau_of_the_greatest_target_is_found_in_any_unit(unit):
+def test_an_optimum_beyond_the_greatest_target_is_found_in_any_unit(unit):
     random = np.random.default_rng(11)
     X = random.random((40, 2))
     y = np.cos(12 * X).sum(axis=1) - 4 * ((X - 0.4) ** 2).sum(axis=1) + random.normal(0, 0.1, 40)
-    m, _ = square(fit("accurate", X, unit * y), pyo.maximize)
+    m, _ = square(model := fit("accurate", X, unit * y), pyo.maximize)
 
     result = solve(m, "ipopt")
 
     assert result.status is Status.locally_optimal
-    assert result.objective / unit == pytest.approx(y.max(), abs=TOLERANCE)
+    assert result.objective / unit == pytest.approx(model.predict(point(m))[0] / unit, abs=1e-4)
+    assert result.objective / unit >= model.predict(DENSE).max() / unit - TOLERANCE > y.max()
 
 
 @needs_solver("ipopt")
