@@ -13,7 +13,7 @@ from optmlm._utils import progress
 from optmlm.cli.console import say
 from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.reader import Reader
-from optmlm.cli.io.tables import Table
+from optmlm.cli.io.tables import Table, read_ahead
 from optmlm.cli.settings import Queries, given
 from optmlm.errors import InputError
 from optmlm.mlm.prediction.predictor import Predictor
@@ -156,8 +156,7 @@ class LoadedModel:
             yield only, self.problem(only)
             return
         model, start = self.predictor, 0
-        for chunk in self.chunks():
-            self.read(chunk)  # a bad cell is refused before the rows above it are worked on
+        for chunk in read_ahead(self.chunks(), self.read):
             for place in progress.track(range(len(chunk)), doing, len(chunk)):
                 yield start + place, model.problem(*self.read(chunk.iloc[[place]]))
             start += len(chunk)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, is_dataclass
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
+
+from optmlm.errors import InputError
 
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A table, or - for standard input.")]
 TableOrGraph = Annotated[
@@ -31,13 +33,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask schedul
 Row = Annotated[int, Option(min=0, help="The table's row, counted from 0.")]
 Plot = Annotated[Path | None, Option(help="Draw to a .png, .svg or .pdf file.")]
 AsJson = Annotated[bool, Option("--json", help="Write the report as JSON.")]
-Edges = Annotated[Path | None, Option(help="A table source,target[,weight], or a graph file.")]
-NodeLabels = Annotated[Path | None, Option(help="A table node,label.")]
-NodeFeatures = Annotated[Path | None, Option(help="A table of the nodes and their features.")]
-Undirected = Annotated[bool, Option("--undirected", help="Add up the two directions of each edge.")]
-Directed = Annotated[bool, Option("--directed", help="Learn from the edges' directions.")]
 Unlabelled = Annotated[str | None, Option(help="A label that means none, such as -1.")]
 GraphMethod = Annotated[str | None, Option(help="auto, potts, bethe, label_propagation or lgc.")]
+EDGE_WEIGHT = "The edges' weight column or attribute."
 
 
 def _number_or_word(text: str) -> int | float | str:
@@ -64,44 +62,43 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class LabelsDialect:
-    """The same for the label table, which holds no numbers, and so needs no decimal mark."""
+class Own:
+    """Marks the `Dialect` of a verb's further table, whose flags start with that table's name."""
 
-    labels_separator: Annotated[str | None, Option(help="The label table's own.")] = None
-    labels_encoding: Annotated[str | None, Option(help="The label table's own.")] = None
-    labels_header_line: Annotated[int | None, Option(min=1, help="The label table's own.")] = None
-    labels_sheet: Annotated[str | None, Option(help="The label table's own.")] = None
+    table: str
+    without: tuple[str, ...] = ()
+
+    def flags(self) -> Iterator[tuple[str, Parameter]]:
+        for name, each in signature(Dialect).parameters.items():
+            if name not in self.without:
+                kind, shared = get_args(each.annotation)
+                own = Annotated[kind, Option(min=shared.min, help=f"For the {self.table} only.")]  # type: ignore[valid-type]
+                yield name, each.replace(name=f"{self.table}_{name}", annotation=own)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphFlags:
     """A graph's files, and how to read them."""
 
-    edges: Edges = None
-    labels: NodeLabels = None
-    weight: Annotated[
-        str | None,
-        Option("--edge-weight", "--weight", help="The edges' weight column or attribute."),
+    edges: Annotated[
+        Path | None, Option(help="A table source,target[,weight], or a graph file.")
     ] = None
-    undirected: Undirected = False
-    directed: Directed = False
-    features: NodeFeatures = None
-    labels_dialect: LabelsDialect
+    labels: Annotated[Path | None, Option(help="A table node,label.")] = None
+    edge_weight: Annotated[str | None, Option(help=EDGE_WEIGHT)] = None
+    undirected: Annotated[
+        bool, Option("--undirected", help="Add up the two directions of each edge.")
+    ] = False
+    directed: Annotated[bool, Option("--directed", help="Learn from edges' directions.")] = False
+    features: Annotated[Path | None, Option(help="A table of the nodes and their features.")] = None
+    labels_dialect: Annotated[Dialect, Own("labels", without=("decimal", "date_order"))]
+    features_dialect: Annotated[Dialect, Own("features")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkFlags:
-    """What `evaluate` takes of a graph, beside its flags for a table."""
+class TransduceGraphFlags(GraphFlags):
+    """Without sample weights, --weight can mean the edges' own."""
 
-    edges: Edges = None
-    labels: NodeLabels = None
-    edge_weight: Annotated[str | None, Option(help="The edges' weight column.")] = None
-    undirected: Undirected = False
-    directed: Directed = False
-    features: NodeFeatures = None
-    unlabelled: Unlabelled = None
-    method: GraphMethod = None
-    labels_dialect: LabelsDialect
+    edge_weight: Annotated[str | None, Option("--edge-weight", "--weight", help=EDGE_WEIGHT)] = None
 
 
 @dataclass(frozen=True)
@@ -210,6 +207,30 @@ def given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
+def refuse(problem: str, **flags: object) -> None:
+    """An error for the first of these flags that is set, such as "--x does not apply"."""
+    for name, value in flags.items():
+        if isinstance(value, Dialect):
+            refuse(problem, **{name.replace("dialect", k): v for k, v in vars(value).items()})
+        elif value:
+            raise InputError(f"--{name.replace('_', '-')} {problem}.")
+
+
+def by_name(flag: str, pairs: list[str] | None, read: Callable[[str], Any], form: str) -> Any:
+    """The NAME=VALUE of a repeated flag as a dict, or None. `form` shows how to write one."""
+    values = {}
+    for pair in pairs or []:
+        try:
+            name, text = pair.rsplit("=", 1)
+            value = read(text)
+        except ValueError:
+            raise InputError(f"{flag} takes {form}. Found {pair!r}.") from None
+        if name.strip() in values:
+            raise InputError(f"{flag} names {name.strip()!r} twice. Give it once.")
+        values[name.strip()] = value
+    return values or None
+
+
 def with_flags(verb: Callable[..., None]) -> Callable[..., None]:
     """The verb as Typer takes it, with each group spread into its flags."""
 
@@ -217,7 +238,7 @@ def with_flags(verb: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         _call(verb, values)
 
-    flags = list(_flags(verb))
+    flags = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in _flags(verb)]
     vars(run)["__signature__"] = Signature(flags)
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return run
@@ -227,13 +248,18 @@ def _flags(taker: Any) -> Iterator[Parameter]:
     for each in signature(taker).parameters.values():
         if is_dataclass(each.annotation):
             yield from _flags(each.annotation)
+        elif isinstance(own := get_args(each.annotation)[-1], Own):
+            yield from (flag for _, flag in own.flags())
         else:
-            yield each.replace(kind=Parameter.KEYWORD_ONLY)
+            yield each
 
 
 def _call(taker: Any, values: dict[str, Any]) -> Any:
-    arguments = {
-        name: _call(each.annotation, values) if is_dataclass(each.annotation) else values[name]
-        for name, each in signature(taker).parameters.items()
-    }
-    return taker(**arguments)
+    def argument(each: Parameter) -> Any:
+        if is_dataclass(each.annotation):
+            return _call(each.annotation, values)
+        if isinstance(own := get_args(each.annotation)[-1], Own):
+            return Dialect(**{name: values[flag.name] for name, flag in own.flags()})
+        return values[each.name]
+
+    return taker(**{name: argument(each) for name, each in signature(taker).parameters.items()})

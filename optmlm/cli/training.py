@@ -9,7 +9,7 @@ from optmlm.cli.console import say
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import DataFlags, Dialect, Training, given
+from optmlm.cli.settings import DataFlags, Dialect, Training, by_name, given
 from optmlm.config import ESTIMATORS, Config, DataTable, config_or_defaults
 from optmlm.errors import InputError, unknown
 
@@ -37,18 +37,9 @@ def _mention_overrides(config: Config, flags: dict[str, Any]) -> None:
             say(f"The config's {name} = {value!r} replaces the accurate setting, {best[name]!r}.")
 
 
-def _class_weight(flags: list[str] | None) -> str | dict[str, float] | None:
-    if not flags or flags == ["balanced"]:
-        return flags[0] if flags else None
-    try:
-        weights = {label: float(weight) for label, weight in (f.rsplit("=", 1) for f in flags)}
-    except ValueError:
-        raise InputError(
-            "--class-weight takes LABEL=WEIGHT, like fraud=5, or else balanced alone."
-        ) from None
-    if len(weights) < len(flags):
-        raise InputError("--class-weight names a class twice. Give each one weight.")
-    return weights
+def _class_weight(pairs: list[str] | None) -> Any:
+    form = "LABEL=WEIGHT, like fraud=5, or else balanced alone"
+    return "balanced" if pairs == ["balanced"] else by_name("--class-weight", pairs, float, form)
 
 
 def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any, Any]:

@@ -73,9 +73,6 @@ class PottsClassifier(ClassifierMixin, Estimator):
     classes_, transduction_, label_distributions_ = FromFitted(), FromFitted(), FromFitted()
     unreached_, n_neighbors_ = FromFitted(), FromFitted()
     diagnostics_, n_iter_ = FromFitted(), FromFitted()
-    # For estimators that were pickled before these arguments came.
-    metric: str = "euclidean"
-    n_jobs: int | None = None
 
     def __init__(
         self,

@@ -15,9 +15,9 @@ from optmlm.formulations.multiway_cut import ALGEBRA, build_multiway_cut
 from optmlm.formulations.restriction_input import read_bounds
 from optmlm.graph.inputs import LabelledGraph, Labels, labelled_graph
 from optmlm.problem import Problem
-from optmlm.results import Result, Status
+from optmlm.results import Result, Status, StopReason
 from optmlm.solvers import SolverConfig, solve
-from optmlm.solvers.session import Deadline
+from optmlm.solvers.run import Deadline
 
 WHOLE = 1e-6
 SPAN = 100
@@ -107,7 +107,12 @@ class GroundState(Problem):
             if result.status is not Status.optimal or not 0 < result.objective < unit / SPAN:
                 return result
             if (seconds := deadline.seconds_left()) == 0:
-                return replace(result, status=Status.limit_reached, message="time limit reached")
+                return replace(
+                    result,
+                    status=Status.limit_reached,
+                    message="time limit reached",
+                    reason=StopReason.time_limit,
+                )
             unit, config = result.objective, replace(config, time_limit=seconds)
 
     def _solve_in(self, unit: float, config: SolverConfig) -> Any:

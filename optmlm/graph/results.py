@@ -212,20 +212,6 @@ class Review(Protocol):
     def next_to_label(self, count: int) -> pd.Index: ...
 
 
-class _Confidence:
-    """A field that the review fills in on first use, if it was given as None."""
-
-    def __get__(self, result: Any, owner: type) -> pd.Series:
-        if result is None:
-            raise AttributeError("confidence")  # tells the dataclass that there is no default
-        if vars(result)["confidence"] is None:
-            vars(result)["confidence"] = result.review.confidence()
-        return vars(result)["confidence"]
-
-    def __set__(self, result: Any, value: pd.Series | None) -> None:
-        vars(result)["confidence"] = value
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Transduction:
     """What `transduce` returns: a label for each node, and how far to trust it.
@@ -234,8 +220,6 @@ class Transduction:
 
     Attributes:
         labels: By node. It is the given label where there is one, and missing at `unreached` nodes.
-        confidence: The chance that each label is right: 1 where it was given, and NaN where there
-            is none.
         given: Whether each node's label was given.
         probabilities: The method's own state, with a column for each class. It is not calibrated.
         unreached: The nodes that no label reaches.
@@ -258,11 +242,10 @@ class Transduction:
     """
 
     labels: pd.Series
-    confidence: _Confidence = _Confidence()
-    given: pd.Series  # type: ignore[misc]
-    probabilities: pd.DataFrame  # type: ignore[misc]
-    unreached: list[Any]  # type: ignore[misc]
-    diagnostics: Diagnostics  # type: ignore[misc]
+    given: pd.Series
+    probabilities: pd.DataFrame
+    unreached: list[Any]
+    diagnostics: Diagnostics
     coupling: pd.DataFrame | None = None
     review: Review | None = None
 
@@ -278,10 +261,15 @@ class Transduction:
         """The confidence and the accuracy take more solves, so they show only once known."""
         facts = facts_of(self.diagnostics) | {"expected accuracy": vars(self).get("accuracy")}
         by_class = self.given.groupby(self.labels, sort=False).agg(given="sum", nodes="size")
-        nodes = pd.concat([self.labels, self.given, vars(self)["confidence"]], axis=1)
+        nodes = pd.concat([self.labels, self.given, vars(self).get("confidence")], axis=1)
         tables = {"Classes": by_class, "Nodes": nodes, "Coupling": self.coupling}
         notes = cautions(self.diagnostics, len(self.unreached))
         return summary_html(repr(self).strip("<>"), facts, tables, notes)
+
+    @cached_property
+    def confidence(self) -> pd.Series:
+        """The chance that each label is right: 1 where it was given, NaN where there is none."""
+        return self._reviewed().confidence()
 
     @cached_property
     def accuracy(self) -> Accuracy | None:

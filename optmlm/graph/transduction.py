@@ -180,7 +180,6 @@ def _by_node(
     )
     return Transduction(
         labels,
-        None,
         pd.Series(is_given, nodes, name="given"),
         pd.DataFrame(solution.probabilities, nodes, classes, copy=True),
         nodes[~reached].tolist(),

@@ -112,7 +112,7 @@ def test_evaluate_reports_and_draws_coverage_and_log_loss(cli):
         ("predict m new.csv --scenarios 9000 -o wide.xlsx", "cannot hold 18,002 columns"),
         ("fit t.csv -t heating_load --class-weight balanced -o x", "--kind mlm-classifier"),
         (f"{CLASSIFIER} --class-weight heavy", "takes LABEL=WEIGHT"),
-        (f"{CLASSIFIER} --class-weight 1=2 --class-weight 1=3", "a class twice"),
+        (f"{CLASSIFIER} --class-weight 1=2 --class-weight 1=3", "names '1' twice"),
         (f"{CLASSIFIER} --class-weight 1=1 --class-weight a=b=1 --class-weight 2=1", "class '2'"),
     ],
 )

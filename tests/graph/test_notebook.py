@@ -18,7 +18,7 @@ def test_a_result_shows_its_classes_and_what_is_unreached_without_more_solves():
     assert "No label reaches 1 of the nodes." in html
     assert "<th>&lt;b&gt;</th><td>1</td><td>4</td>" in "".join(html.split())
     assert "confidence" not in html
-    assert vars(result)["confidence"] is None
+    assert "confidence" not in vars(result)
 
 
 def test_the_confidence_and_the_accuracy_show_once_they_are_known():

@@ -20,7 +20,6 @@ def compare(
     from optmlm.mlm.prediction.solutions import comparison
 
     loaded = LoadedModel(queries)
-    loaded.table.check = loaded.read if row is None else None
     results, solvers = [], None
     for number, problem in loaded.each_problem("Solving", row):
         solvers = solvers or problem.able_solvers(solver)

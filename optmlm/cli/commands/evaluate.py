@@ -4,7 +4,7 @@ from typer import Option
 
 from optmlm.cli import settings
 from optmlm.cli.console import say, show_json, show_table
-from optmlm.errors import InputError
+from optmlm.cli.settings import refuse
 from optmlm.parallel import cluster
 
 SPLITS = 10
@@ -12,7 +12,9 @@ SPLITS = 10
 
 def evaluate(
     training: settings.Evaluated,
-    network: settings.NetworkFlags,
+    network: settings.GraphFlags,
+    unlabelled: settings.Unlabelled = None,
+    method: settings.GraphMethod = None,
     splits: Annotated[
         int | None, Option(min=1, help=f"How many random splits of a table. Default: {SPLITS}.")
     ] = None,
@@ -31,27 +33,20 @@ def evaluate(
 
     from optmlm import evaluation
     from optmlm.cli.io.graph_files import is_graph_file
-    from optmlm.cli.io.output import records, require_writable
+    from optmlm.cli.io.output import records, require_outputs
     from optmlm.cli.training import data_for, new_estimator
-    from optmlm.plotting.axes import picture, require_picture
+    from optmlm.plotting.axes import picture
     from optmlm.preprocessing import Preprocessor, Target
 
+    potts = {"unlabelled": unlabelled, "method": method}
     if network.edges or training.table is None or is_graph_file(training.table):
         from optmlm.cli.graph.evaluation import evaluate_graph
 
-        if training.group is not None:
-            raise InputError("--group applies to a table, and not to a graph.")
-        if splits is not None:
-            raise InputError(
-                "--splits applies to a table. A graph's labels are each held out once, so leave "
-                "it out."
-            )
-        return evaluate_graph(training, network, plot, as_json)
-    for name, value in (vars(network) | vars(network.labels_dialect)).items():
-        if value and name != "labels_dialect":
-            raise InputError(f"--{name.replace('_', '-')} applies to a graph, and not to a table.")
-    require_writable(plot, training.table, training.config)
-    require_picture(plot)
+        refuse("applies to a table, and not to a graph", group=training.group)
+        refuse("applies to a table. A graph's labels are each held out once", splits=splits)
+        return evaluate_graph(training, network, potts, plot, as_json)
+    refuse("applies to a graph, and not to a table", **vars(network), **potts)
+    require_outputs(training.table, training.config, plot=plot)
     model, config = new_estimator(training)
     chosen = training.model.n_references is not None or "n_references" in config.arguments
     if not chosen and not model.smoothing and isinstance(model.references, str):

@@ -20,12 +20,10 @@ def explain(
 ) -> None:
     """Say what each feature adds to a row's prediction, and list what each reference point does."""
     from optmlm.cli import reasons
-    from optmlm.cli.io.output import records, require_writable, write_table
+    from optmlm.cli.io.output import records, require_outputs, write_table
     from optmlm.cli.loaded_model import LoadedModel
-    from optmlm.plotting.axes import require_picture
 
-    require_writable(plot, queries.model, queries.table, queries.config)
-    require_picture(plot)
+    require_outputs(queries.model, queries.table, queries.config, plot=plot)
     loaded = LoadedModel(queries, solver)
     model, (query, bounds) = loaded.estimator, loaded.query(row)
     if not hasattr(model, "why") or (plot is not None and not hasattr(model, "problem")):

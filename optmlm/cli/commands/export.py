@@ -44,7 +44,6 @@ def export(
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is a file. Pass --row, or name a folder for all the rows.")
     file_format = file_format or ("nl" if loaded.predictor.formulation.name == "nlp" else "lp")
-    loaded.table.check = loaded.read
     # No file reaches the folder until all are written.
     with draft_folder(output if output.exists() else output.absolute().parent) as drafts:
         for number, problem in loaded.each_problem("Writing"):

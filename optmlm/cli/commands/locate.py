@@ -1,6 +1,5 @@
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,17 +9,6 @@ from optmlm.cli import settings
 from optmlm.cli.console import say
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
-
-OWN = "The anchor table's own."
-
-
-@dataclass(frozen=True)
-class AnchorsDialect:
-    anchors_separator: Annotated[str | None, Option(help=OWN)] = None
-    anchors_decimal: Annotated[str | None, Option(help=OWN)] = None
-    anchors_encoding: Annotated[str | None, Option(help=OWN)] = None
-    anchors_header_line: Annotated[int | None, Option(min=1, help=OWN)] = None
-    anchors_sheet: Annotated[str | None, Option(help=OWN)] = None
 
 
 def locate(
@@ -45,7 +33,7 @@ def locate(
     jobs: settings.Jobs = None,
     scheduler: settings.Scheduler = None,
     dialect: settings.Dialect,
-    anchors_dialect: AnchorsDialect,
+    anchors_dialect: Annotated[settings.Dialect, settings.Own("anchors", without=("date_order",))],
 ) -> None:
     """Find tags from their measured ranges to anchors, which are matched by name.
 
@@ -58,17 +46,12 @@ def locate(
     from optmlm.cli.io.tables import Role, Table, read_ahead
     from optmlm.cli.ranging.anchors import read_anchors
     from optmlm.cli.ranging.ranges import read_ranges
-    from optmlm.plotting.axes import picture, require_picture
+    from optmlm.plotting.axes import picture
     from optmlm.plotting.positions import plot_positions
 
-    out.require_outputs([output, plot], ranges, anchors)
-    out.require_table_file(output)
-    require_picture(plot)
-    own = {name.removeprefix("anchors_"): value for name, value in vars(anchors_dialect).items()}
-    places, noise = read_anchors(
-        Table(anchors, settings.Dialect(**own), Role("--anchors-", ["anchors"]))
-    )
-    bounds = _bounds(bound or [], height, list(places.columns), anchors)
+    out.require_outputs(ranges, anchors, tables=[output], plot=plot)
+    places, noise = read_anchors(Table(anchors, anchors_dialect, Role("--anchors-", ["anchors"])))
+    bounds = _bounds(bound, height, list(places.columns), anchors)
     table = Table(ranges, dialect, Role(sheets=["ranges"]))
     statuses: Counter[str] = Counter()
     first: list[positioning.Fixes] = []
@@ -117,17 +100,16 @@ def _with_estimates(known: Any, given: Any, fixes: Any) -> Any:
     )
 
 
-def _bounds(texts: list[str], height: float | None, axes: list[str], source: Path) -> Any:
-    bounds: dict[str, Any] = {}
-    for text in texts:
-        try:
-            name, sides = text.rsplit("=", 1)
-            pair = [float(side) if side.strip() else None for side in sides.split(":")]
-            low, high = pair * 2 if len(pair) == 1 else pair
-        except ValueError:
-            raise InputError(f"--bound takes AXIS=LOW:HIGH, like x=0:20. Found {text!r}.") from None
-        spelt = (axis for axis in axes if axis.casefold() == name.strip().casefold())
-        bounds[next(spelt, name)] = low, high
+def _sides(text: str) -> tuple[float | None, float | None]:
+    pair = [float(side) if side.strip() else None for side in text.split(":")]
+    low, high = pair * 2 if len(pair) == 1 else pair
+    return low, high
+
+
+def _bounds(texts: list[str] | None, height: float | None, axes: list[str], source: Path) -> Any:
+    given = settings.by_name("--bound", texts, _sides, "AXIS=LOW:HIGH, like x=0:20") or {}
+    spelling = {axis.casefold(): axis for axis in axes}
+    bounds = {spelling.get(name.casefold(), name): sides for name, sides in given.items()}
     if height is not None:
         if len(axes) < 3:
             raise InputError(

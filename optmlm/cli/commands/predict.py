@@ -37,13 +37,12 @@ def predict(
 ) -> None:
     """Predict a table's rows. Columns are matched by name."""
     with importing():
-        from optmlm.cli.io.output import require_table_file, require_writable, write_table
+        from optmlm.cli.io.output import require_outputs, write_table
         from optmlm.cli.loaded_model import LoadedModel
         from optmlm.cli.predictions import PredictedChunks
         from optmlm.cli.uncertainty import Uncertainty
 
-    require_writable(output, queries.model, queries.table, queries.config)
-    require_table_file(output)
+    require_outputs(queries.model, queries.table, queries.config, tables=[output])
     uncertainty = Uncertainty(quantiles, interval, scenarios, seed)
     loaded = LoadedModel(queries, solver, jobs, ids, drop_incomplete)
     chunks = PredictedChunks(loaded, status, probabilities, uncertainty, output)

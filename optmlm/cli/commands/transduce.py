@@ -1,25 +1,13 @@
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from optmlm.cli import settings
+from optmlm.cli.settings import by_name, refuse
 from optmlm.errors import InputError, unknown
-
-OWN = "The feature table's own."
-
-
-@dataclass(frozen=True)
-class FeaturesDialect:
-    features_separator: Annotated[str | None, Option(help=OWN)] = None
-    features_decimal: Annotated[str | None, Option(help=OWN)] = None
-    features_date_order: Annotated[str | None, Option(help=OWN)] = None
-    features_encoding: Annotated[str | None, Option(help=OWN)] = None
-    features_header_line: Annotated[int | None, Option(min=1, help=OWN)] = None
-    features_sheet: Annotated[str | None, Option(help=OWN)] = None
 
 
 def transduce(
@@ -28,7 +16,7 @@ def transduce(
         Path | None, Argument(metavar="[TABLE]", help="A table of features, or a graph file.")
     ] = None,
     target: Annotated[str | None, Option("--target", "-t", help="The column of labels.")] = None,
-    graph: settings.GraphFlags,
+    graph: settings.TransduceGraphFlags,
     columns: settings.ColumnFlags,
     drop_incomplete: settings.DropIncomplete = False,
     potts: settings.PottsFlags,
@@ -58,7 +46,6 @@ def transduce(
     scheduler: settings.Scheduler = None,
     config_file: settings.ConfigFile = None,
     dialect: settings.Dialect,
-    features_dialect: FeaturesDialect,
 ) -> None:
     """Spread a few labels to the other rows of a table, or the other nodes of a graph.
 
@@ -70,26 +57,20 @@ def transduce(
     from optmlm.cli.io.graph_files import is_graph_file
     from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.parallel import cluster
-    from optmlm.plotting.axes import require_picture
     from optmlm.problem.export import require_format
 
     source = transductions.one_source(table, graph.edges)
-    outputs = [output, suspects, diagnostics, save, plot, export]
-    out.require_outputs(outputs, source, graph.labels, graph.features, config_file)
-    require_picture(plot)
-    out.require_table_file(output)
-    out.require_table_file(suspects)
-    sizes = _by_label(class_size, _size_bounds, "--class-size takes LABEL=LEAST:MOST, like cat=5:")
+    inputs, others = (
+        (source, graph.labels, graph.features, config_file),
+        (diagnostics, save, export),
+    )
+    out.require_outputs(*inputs, tables=[output, suspects], plot=plot, others=others)
+    sizes = by_name("--class-size", class_size, _size_bounds, "LABEL=LEAST:MOST, like cat=5:")
     if export:
         require_format(export.suffix.lower(), linear=True)
     else:
-        _refuse("a run without --export", relax=relax, class_size=class_size)
-    if not graph.features:
-        _refuse("a run without --features", **vars(features_dialect))
-
-    own = {name.removeprefix("features_"): value for name, value in vars(features_dialect).items()}
-
-    prior = _by_label(potts.class_prior, float, "--class-prior takes LABEL=SHARE, like a=0.3")
+        refuse("does not apply to a run without --export", relax=relax, class_size=class_size)
+    prior = by_name("--class-prior", potts.class_prior, float, "LABEL=SHARE, like a=0.3")
     model, data = transductions.potts_model(config_file, **vars(potts) | {"class_prior": prior})
     data = data.overridden(target=target and [target], **vars(columns))
     if len(data.target) > 1 or data.weight or data.group or data.bounds:
@@ -97,7 +78,7 @@ def transduce(
             f"{config_file}: transduce takes one target, and no weight, group or bounds."
         )
     if model.method not in ("auto", "potts"):
-        _refuse(f"method {model.method!r}", beta=potts.beta is not None)
+        refuse(f"does not apply to method {model.method!r}", beta=potts.beta is not None)
 
     def check(rows: Any) -> None:
         classes = sorted(set(rows.iloc[:, -1].dropna()))
@@ -110,19 +91,19 @@ def transduce(
         # Not converging is an error, below.
         with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
             if table and not is_graph_file(table):
-                others = {"edge_weight": graph.weight} | vars(graph) | {"labels_dialect": None}
-                _refuse("a table of features", **others, **vars(graph.labels_dialect))
+                refuse("does not apply to a table of features", **vars(graph))
                 labelling = transductions.transduce_table(
                     model, table, data, drop_incomplete, dialect, check, start
                 )
             else:
-                _refuse("a graph", n_neighbors=potts.n_neighbors, similarity=potts.similarity)
-                _refuse("a graph", save=save, standardize=potts.standardize, metric=potts.metric)
-                _refuse("a graph", drop_incomplete=drop_incomplete)
+                problem = "does not apply to a graph"
+                refuse(problem, n_neighbors=potts.n_neighbors, similarity=potts.similarity)
+                refuse(problem, save=save, standardize=potts.standardize, metric=potts.metric)
+                refuse(problem, drop_incomplete=drop_incomplete)
                 if not graph.features:
-                    _refuse("a graph", ignore=columns.ignore, text=columns.text)
+                    refuse(problem, ignore=columns.ignore, text=columns.text)
                 labelling = transductions.transduce_graph(
-                    model, source, graph, data, dialect, check, start, settings.Dialect(**own)
+                    model, source, graph, data, dialect, check, start
                 )
 
         # The labels go first, so that a fault in another output cannot cost them.
@@ -145,23 +126,6 @@ def transduce(
         labelling.summarise()
 
 
-def _by_label(pairs: list[str] | None, read: Callable[[str], Any], usage: str) -> Any:
-    values = {}
-    for pair in pairs or []:
-        try:
-            label, value = pair.rsplit("=", 1)
-            values[label.strip()] = read(value)
-        except ValueError:
-            raise InputError(f"{usage}. Found {pair!r}.") from None
-    return values or None
-
-
 def _size_bounds(text: str) -> tuple[int | None, int | None]:
     least, most = (int(side) if side else None for side in text.split(":"))
     return least, most
-
-
-def _refuse(subject: str, **flags: object) -> None:
-    for name, value in flags.items():
-        if value:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}.")

@@ -1,32 +1,29 @@
 """`evaluate` for a graph: how the given labels fare when each fold of them is held out."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from optmlm.cli.console import say, show_json, show_table
 from optmlm.cli.graph.transductions import one_source, potts_model, transduce_graph
-from optmlm.cli.io.output import records, require_writable
-from optmlm.cli.settings import Evaluated, GraphFlags, NetworkFlags, given
+from optmlm.cli.io.output import records, require_outputs
+from optmlm.cli.settings import Evaluated, GraphFlags, given
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
-from optmlm.plotting.axes import picture, require_picture
+from optmlm.plotting.axes import picture
 from optmlm.plotting.graphs import plot_confidence
 from optmlm.plotting.predictions import plot_confusion
 
 
-def evaluate_graph(asked: Evaluated, flags: NetworkFlags, plot: Path | None, as_json: bool) -> None:
+def evaluate_graph(
+    asked: Evaluated, flags: GraphFlags, potts: dict[str, Any], plot: Path | None, as_json: bool
+) -> None:
     source = one_source(asked.table, flags.edges)
     if others := given(**vars(asked.model)).keys() - {"n_jobs"}:
         raise InputError(f"The MLM's setting {min(others)} does not apply to a graph.")
-    require_writable(plot, source, flags.labels, flags.features, asked.config)
-    require_picture(plot)
-    model, data = potts_model(
-        asked.config, method=flags.method, unlabelled=flags.unlabelled, n_jobs=asked.model.n_jobs
-    )
-    files = GraphFlags(
-        edges=flags.edges, labels=flags.labels, weight=flags.edge_weight or asked.data.weight,
-        undirected=flags.undirected, directed=flags.directed, features=flags.features,
-        labels_dialect=flags.labels_dialect,
-    )  # fmt: skip
+    require_outputs(source, flags.labels, flags.features, asked.config, plot=plot)
+    model, data = potts_model(asked.config, **potts, n_jobs=asked.model.n_jobs)
+    files = replace(flags, edge_weight=flags.edge_weight or asked.data.weight)
     data = data.overridden(**vars(asked.data) | {"weight": None})
     with cluster(asked.scheduler):
         labelling = transduce_graph(model, source, files, data, asked.dialect, lambda rows: None)

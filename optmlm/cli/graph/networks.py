@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats
@@ -14,7 +13,7 @@ from optmlm.cli.io import graph_files
 from optmlm.cli.io.columns import training_data
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Role, Table
-from optmlm.cli.settings import Dialect, GraphFlags, given
+from optmlm.cli.settings import Dialect, GraphFlags, given, refuse
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.graph import Diagnostics, Transduction
@@ -28,16 +27,20 @@ def read_network(
     """The weights from row to column, the nodes' names, and the label cells by name."""
     if flags.directed and flags.undirected:
         raise InputError("Pass --directed or --undirected, not both.")
+    if not flags.features:
+        refuse(
+            "does not apply to a run without --features", features_dialect=flags.features_dialect
+        )
     read = _graph_file if graph_files.is_graph_file(path) else _edge_list
     return read(path, flags, dialect, node, target)
 
 
-def features_table(path: Path, shared: Dialect, own: Dialect | None) -> Table:
-    """Its own flags come first. A verb that has none for it names the edges' flags."""
+def features_table(path: Path, shared: Dialect, own: Dialect) -> Table:
+    """Its own flags come first."""
     sheets = ["features", "nodes", *filter(None, [shared.sheet])]
-    role = Role("--features-" if own else "--", sheets, shared.separator, shared.decimal)
+    role = Role("--features-", sheets, shared.separator, shared.decimal)
     inherited = Dialect(encoding=shared.encoding, date_order=shared.date_order)
-    return Table(path, replace(inherited, **given(**vars(own or Dialect()))), role)
+    return Table(path, replace(inherited, **given(**vars(own))), role)
 
 
 def read_features(table: Table, names: pd.Index, data: DataTable, target: str) -> Floats:
@@ -78,10 +81,7 @@ def read_start(path: Path, rows: pd.DataFrame) -> Transduction:
     labels, is_given = cells[columns[-2]], cells[columns[-1]].isin(["given", "overturned"])
     # The file holds only labels, which is all that a cold state is.
     diagnostics = Diagnostics("potts", True, 0, 0.0, None, 0.0, pd.DataFrame(), [], [])
-    certain = pd.Series(np.ones(len(labels)), labels.index)
-    return Transduction(
-        labels, certain, is_given, pd.get_dummies(labels, dtype=float), [], diagnostics
-    )
+    return Transduction(labels, is_given, pd.get_dummies(labels, dtype=float), [], diagnostics)
 
 
 def _graph_file(
@@ -103,7 +103,9 @@ def _graph_file(
         target = graph_files.node_attribute(graph, path, target or "label", "--target or --labels")
         graph = graph_files.with_names(graph, path, naming, target, ())
         cells = graph_files.labels_in(graph, path, target)
-    checked = labelled_graph(graph, cells, graph_files.weight_attribute(graph, path, flags.weight))
+    checked = labelled_graph(
+        graph, cells, graph_files.weight_attribute(graph, path, flags.edge_weight)
+    )
     return checked.weights if checked.arcs is None else checked.arcs, checked.nodes, cells
 
 
@@ -121,7 +123,9 @@ def _edge_list(
             f"{path}: the sheet {table.sheet!r} would be both the edges and the labels. Pass "
             "--sheet for the edges, and --labels-sheet."
         )
-    weights, nodes = edge_lists.read_edges(edges, flags.weight, flags.undirected, flags.directed)
+    weights, nodes = edge_lists.read_edges(
+        edges, flags.edge_weight, flags.undirected, flags.directed
+    )
     cells = edge_lists.labels_by_node(
         table, edge_lists.read_label_table(table, node, target), nodes
     )
@@ -137,12 +141,7 @@ def _label_table(
     path: Path, flags: GraphFlags, shared: Dialect, sheet: str | None, likely: str | None = None
 ) -> Table:
     """Its own flags come first. The edges' separator and sheet apply only where they fit."""
-    own = flags.labels_dialect
-    dialect = Dialect(
-        separator=own.labels_separator,
-        encoding=own.labels_encoding or shared.encoding,
-        header_line=own.labels_header_line or shared.header_line,
-        sheet=own.labels_sheet or sheet,
-    )
+    inherited = Dialect(encoding=shared.encoding, header_line=shared.header_line, sheet=sheet)
+    dialect = replace(inherited, **given(**vars(flags.labels_dialect)))
     sheets = ["labels", "nodes", "vertices", *filter(None, [likely])]
     return Table(path, dialect, Role("--labels-", sheets, shared.separator))

@@ -189,7 +189,6 @@ def transduce_graph(
     dialect: Dialect,
     check: Check,
     start: Path | None = None,
-    features_dialect: Dialect | None = None,
 ) -> Labelling:
     settings = model.settings()
     node, target = next(iter(data.id), None), next(iter(data.target), None)
@@ -201,7 +200,7 @@ def transduce_graph(
     check(rows)
     features = None
     if flags.features:
-        table = networks.features_table(flags.features, dialect, features_dialect)
+        table = networks.features_table(flags.features, dialect, flags.features_dialect)
         features = networks.read_features(table, names, data, str(cells.name))
     result = spread(graph, settings, features, networks.read_start(start, rows) if start else None)
     return Labelling(weights, result, names.rename(cells.index.name), rows, rows.index)

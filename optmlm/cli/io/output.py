@@ -18,6 +18,7 @@ import pandas as pd
 from optmlm._utils.files import replacing
 from optmlm.cli.console import printable, say
 from optmlm.errors import InputError, SolveError, require_extra
+from optmlm.plotting.axes import require_picture
 from optmlm.preprocessing.notation import is_numeral
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -48,22 +49,26 @@ def require_writable(output: Path | None, *inputs: Path | None, folder: bool = F
                 raise InputError(f"{output} is also an input. Write to another file.")
 
 
-def require_outputs(outputs: Sequence[Path | None], *inputs: Path | None) -> None:
-    paths = list(filter(None, outputs))
+def require_outputs(
+    *inputs: Path | None,
+    tables: Sequence[Path | None] = (),
+    plot: Path | None = None,
+    others: Sequence[Path | None] = (),
+) -> None:
+    """Find out before the work whether all of a verb's files can be written."""
+    paths = list(filter(None, [*tables, plot, *others]))
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Two outputs have the same name. Give each its own file.")
     for path in paths:
         require_writable(path, *inputs)
-
-
-def require_table_file(path: Path | None) -> None:
-    suffix = path.suffix.lower() if path else ""
-    if suffix in OTHER_FORMATS:
-        raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
-    if suffix == ".parquet":
-        require_extra("pyarrow", "tables", "A Parquet file")
-    if suffix == ".xlsx":
-        require_extra("openpyxl", "tables", "An .xlsx file")
+    require_picture(plot)
+    for suffix in (path.suffix.lower() for path in tables if path):
+        if suffix in OTHER_FORMATS:
+            raise InputError(f"Cannot write a {suffix} table. Use .csv, .tsv, .parquet or .xlsx.")
+        if suffix == ".parquet":
+            require_extra("pyarrow", "tables", "A Parquet file")
+        if suffix == ".xlsx":
+            require_extra("openpyxl", "tables", "An .xlsx file")
 
 
 def require_cells(rows: pd.DataFrame, added: Sequence[str], path: Path | None) -> None:
@@ -93,7 +98,6 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
         shown = map(_spelt_out, chunks) if sys.stdout.isatty() else _watched(chunks, "the output")
         _write_delimited(shown, sys.stdout, ",")
         return
-    require_table_file(path)
     suffix, chunks = path.suffix.lower(), iter(chunks)
     with replacing(path) as draft:
         try:

@@ -56,9 +56,8 @@ class Table:
             raise InputError(f"{self.flag}date-order must be dmy or mdy, not {self.date_order!r}.")
         self.source = "standard input" if str(path) == "-" else str(path)
         self.remedy = "Fix the cell."
-        self.check: Callable[[pd.DataFrame], object] | None = None
-        """If it is set, every chunk must pass it before the first is handed out."""
         self._layout = layout = Layout(self.source, self.flag, decimal=dialect.decimal)
+        self.place = layout.place
         self._blocks, first = _blocks(path, dialect, layout, role), dialect.header_line or 1
         rows = (row for row in next(self._blocks) if row[0] >= first and "".join(row[1]).strip())
         if not (sample := list(islice(rows, SAMPLE_LINES))):
@@ -122,10 +121,6 @@ class Table:
 
     def chunks(self, needed: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
         """The rows of data. In the `needed` columns, by default all, formulas must have values."""
-        chunks = self._chunks(needed)
-        return read_ahead(chunks, self.check) if self.check else chunks
-
-    def _chunks(self, needed: Collection[str] | None) -> Iterator[pd.DataFrame]:
         unnamed = [position for position, name in enumerate(self._header) if not name]
         unmentioned, first_empty, last_line = set(unnamed), np.inf, 0
         for cells in map(self._framed, self._blocks):
@@ -219,9 +214,6 @@ class Table:
 
     def refusal(self, line: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.place(line, column)}: {problem}. {self.remedy}")
-
-    def place(self, line: int, column: str) -> str:
-        return self._layout.place(line, column)
 
 
 def read_ahead(chunks: Iterable[T], check: Callable[[T], object]) -> Iterator[T]:
