@@ -444,7 +444,7 @@ def _calibrations(formulation: Formulation, data: FitData, found: MapFit) -> dic
     by_group = replace(
         of(held_out.rows, found.held_out, np.full(len(held_out.rows), -1)),
         # The errors' scale is fitted to these same groups, which flatters them if they are few.
-        widening=found.optimism * (1 + 3 / data.folds.groups.count),
+        widening=found.optimism * (1 + 3 / (3 + data.folds.groups.count)),
         groups=held_out.numbers,
         reference_groups=data.folds.of_references,
         n_folds=data.folds.groups.n_folds,

@@ -37,6 +37,25 @@ def test_between_repeated_settings_the_interval_is_that_of_the_noise(make, tmp_p
 
 
 @MODELS
+def test_groups_may_each_run_the_same_settings(make):
+    x, days = np.repeat(np.arange(10.0), 3), np.tile(range(3), 10)
+    model = make().fit(x[:, None], x + 0.3 * (days - 1), groups=days)
+
+    low, high = model.predict_interval([[4.5]], 0.9)[0]
+
+    assert 2 < low < 4.2  # three days say little of the next, but the settings add nothing
+    assert 4.8 < high < 7
+
+
+def test_a_single_reference_will_do():
+    X, y, _ = specimens(15, 4, 0, n_inputs=1)
+
+    model = MLMRegressor.accurate(n_references=1).fit(X, y)
+
+    assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.5)
+
+
+@MODELS
 def test_a_known_setting_is_surer_than_a_new_one(make):
     x = np.repeat(np.arange(6.0), 8)
     y = 5 * (x % 2) + np.random.default_rng(0).normal(0, 0.1, 48)

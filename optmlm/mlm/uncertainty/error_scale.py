@@ -79,6 +79,9 @@ class ErrorScale:
             self.box, self.reach = _box(rows.inputs, references), float(outside.max()) or np.inf
         # A fit without smoothing has no estimate of the noise, so a typical variance stands in.
         self.noise = 0.0 if variogram.smoothing else float(np.median(variances))
+        if self.noise and rows.groups is not None:  # groups may share settings, at no variance
+            apart = np.sort(self.to_rows(rows.inputs), axis=1)[:, int(np.sqrt(len(variances) - 1))]
+            self.noise = max(self.noise, float(np.median(apart)) / self.kriging.unit / 4)
         signs = self._signs(variances, between, predictions, outside)
         self.centre, self.highest = signs.mean(axis=0), signs[:, 0].max()
         self.slopes = _most_probable_slopes(

@@ -21,7 +21,8 @@ def with_trend(blend: Blend, n_independent: int, smoothing: float | None) -> Ble
     best, data = blend.fits[0], blend.data
     rows, logs = data.sample[:: 1 + len(data.sample) // MOST_ROWS], best.candidate.tuned.kernel.logs
     inputs = logs(rows.inputs) if logs else rows.inputs
-    if smoothing is not None or n_independent < ROWS_A_SLOPE * (1 + inputs.shape[1]):
+    used = np.flatnonzero(best.term.coefficients)
+    if smoothing is not None or min(n_independent / ROWS_A_SLOPE, len(used)) < 1 + inputs.shape[1]:
         return blend
     z = best.candidate.scale.transformed(rows.targets[:, best.candidate.target], 0)
     design, roots = np.c_[inputs, np.ones(len(z))], np.sqrt(rows.weights)
@@ -45,7 +46,7 @@ def with_trend(blend: Blend, n_independent: int, smoothing: float | None) -> Ble
     )
     noise = unexplained * float(rows.weights.sum()) / min(n_independent, len(rows))
     candidate = best.candidate._replace(tuned=Tuned(kernel, noise, 0.0))
-    plane = fit_term(candidate, data, np.flatnonzero(best.term.coefficients), None)
+    plane = fit_term(candidate, data, used, None)
     if Blend([plane], data).loss > tolerated:
         return blend
     return Blend([plane, *blend.fits], data, np.r_[SHARE, (1 - SHARE) * blend.shares])
