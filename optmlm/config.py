@@ -27,25 +27,8 @@ class _Table(BaseModel):
 
 
 class DataTable(_Table):
-    """A config's [data] table, which gives the columns their roles.
-
-    Attributes:
-        target: The columns to predict. Here and in the next three, one name needs no list.
-        ignore: The columns to leave out.
-        id: The columns that name the rows. They are copied to the output, and are no features.
-        text: The columns to read as categories, even if they hold numbers.
-        weight: The column of the rows' weights.
-        group: The column that names each row's group, such as its specimen. It is no feature.
-        bounds: By target and side, the column that holds each query row's own bound.
-
-    Examples:
-        >>> from optmlm.config import DataTable
-        >>> data = DataTable(target="price", bounds={"price": {"upper": "cap"}})
-        >>> data.target, data.bound_columns
-        (['price'], ['cap'])
-        >>> data.overridden(target=["rent"], weight=None).target
-        ['rent']
-    """
+    """A config's [data] table, which gives the columns their roles. `bounds` has, by target and
+    side, the column that holds each query row's own bound."""
 
     target: Names = []
     ignore: Names = []
@@ -61,33 +44,12 @@ class DataTable(_Table):
         return sorted({name for sides in self.bounds.values() for name in sides.values()})
 
     def overridden(self, **flags: Any) -> "DataTable":
-        """Let the command line's flags win over the file.
-
-        Args:
-            **flags: New values by key. One that is None or empty changes nothing.
-
-        Returns:
-            A changed copy.
-        """
+        """A copy in which the command line's flags win, unless they are None or empty."""
         return self.model_copy(update={name: value for name, value in flags.items() if value})
 
 
 class SolverTable(_Table):
-    """A config's [solver] table, whose keys are those of `SolverConfig`.
-
-    Attributes:
-        name: The solver, or "auto".
-        time_limit: Seconds for one problem.
-        rel_gap: The gap at which a search over integers may stop, as a share of the objective.
-        abs_gap: The same, in the objective's units.
-        threads: How many threads the solver may use.
-        options: The solver's own options, or a table of them for each solver.
-
-    Examples:
-        >>> from optmlm.config import Config, SolverTable
-        >>> Config(solver=SolverTable(name="highs", time_limit=5)).solver_config().time_limit
-        5.0
-    """
+    """A config's [solver] table, whose keys are those of `SolverConfig`."""
 
     name: str = "auto"
     time_limit: float | None = None
@@ -232,19 +194,6 @@ def load_config(path: FilePath) -> Config:
 
 
 def config_or_defaults(path: FilePath | None) -> Config:
-    """Read a config that the user may not have given.
-
-    Args:
-        path: The file, or None.
-
-    Returns:
-        What `load_config` reads or, without a file, an empty config.
-
-    Examples:
-        >>> from optmlm.config import config_or_defaults
-        >>> config_or_defaults(None).kind
-        'mlm-regressor'
-    """
     return Config() if path is None else load_config(path)
 
 

@@ -30,21 +30,7 @@ REPORTED_INTERVALS = (80, 95, 99)
 
 
 def paper_splits(n_rows: int, n_splits: int, seed: int) -> Iterator[tuple[Indices, Indices]]:
-    """Split rows at random, as the LPMLM paper does: two thirds to train, and the rest to test.
-
-    Args:
-        n_rows: How many rows there are.
-        n_splits: How many splits to make.
-        seed: The same seed gives the same splits.
-
-    Yields:
-        The positions of one split's training rows, and those of its test rows.
-
-    Examples:
-        >>> from optmlm.evaluation import paper_splits
-        >>> [(len(training), len(test)) for training, test in paper_splits(90, 2, seed=0)]
-        [(60, 30), (60, 30)]
-    """
+    """The positions of a random two thirds of the rows, to train, and of the rest, to test."""
     random = np.random.default_rng(seed)
     for _ in range(n_splits):
         rows = random.permutation(n_rows)
@@ -286,23 +272,7 @@ def coverage(held_out: pd.DataFrame) -> pd.Series:
 
 
 def score(held_out: pd.DataFrame, classes: bool) -> pd.DataFrame:
-    """Turn held-out predictions into the scores that `evaluate` returns.
-
-    Args:
-        held_out: What `held_out_predictions` returned.
-        classes: Whether the predictions are classes, and not numbers.
-
-    Returns:
-        A row for each split and target.
-
-    Examples:
-        >>> from optmlm import MLMRegressor, datasets, evaluation
-        >>> houses = datasets.houses(90)
-        >>> X, y = houses.drop(columns="price"), houses.price
-        >>> held_out = evaluation.held_out_predictions(MLMRegressor(30), X, y, n_splits=2)
-        >>> evaluation.score(held_out, classes=False).columns[:5].tolist()
-        ['split', 'target', 'mse', 'mae', 'r2']
-    """
+    """From what `held_out_predictions` returns to what `evaluate` does."""
     measure = _class_scores if classes else _errors
     return pd.DataFrame(
         {"split": split, "target": target}
@@ -344,22 +314,7 @@ def _class_scores(actual: pd.Series, predicted: pd.Series) -> dict[str, float]:
 
 
 def summarize(scores: pd.DataFrame) -> pd.DataFrame:
-    """Average the scores over the splits.
-
-    Args:
-        scores: What `evaluate` returned.
-
-    Returns:
-        A row for each target, with each score's mean, and the first score's standard deviation.
-
-    Examples:
-        >>> from optmlm import MLMRegressor, datasets, evaluation
-        >>> houses = datasets.houses(90)
-        >>> X, y = houses.drop(columns="price"), houses.price
-        >>> scores = evaluation.evaluate(MLMRegressor(30), X, y, n_splits=2)
-        >>> evaluation.summarize(scores).columns[:4].tolist()
-        ['mse', 'mse_std', 'mae', 'r2']
-    """
+    """A row for each target: each score's mean over the splits, and the first's deviation."""
     by_target = scores.drop(columns="split").groupby("target", sort=False)
     summary = by_target.mean()
     summary.insert(1, f"{summary.columns[0]}_std", by_target[summary.columns[0]].std())

@@ -10,22 +10,6 @@ FORMULATIONS = {each.name: each for each in (lp.FORMULATION, milp.FORMULATION, n
 
 
 def formulation_named(name: object) -> Formulation:
-    """Look up a formulation.
-
-    Args:
-        name: "lp", "milp" or "nlp".
-
-    Returns:
-        The formulation of that name.
-
-    Raises:
-        InputError: There is none.
-
-    Examples:
-        >>> from optmlm.formulations import formulation_named
-        >>> formulation_named("nlp").description
-        'a non-convex NLP'
-    """
     if not isinstance(name, str) or name not in FORMULATIONS:
         raise unknown("formulation", name, FORMULATIONS)
     return FORMULATIONS[name]

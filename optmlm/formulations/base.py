@@ -68,9 +68,6 @@ class Certificate(Protocol):
 class Formulation:
     """One way to say which point fits its distances best: a Pyomo model and its exact solution.
 
-    `FORMULATIONS` holds the three, by name. There are K anchors and S outputs. The outputs come in
-    G groups, each with its own K distances.
-
     Attributes:
         name: The name by which users ask for it.
         title: Its name in the papers.
@@ -90,17 +87,6 @@ class Formulation:
         distance_rows: For an LP, the constraints whose upper side moves with d[s, k], and in which
             direction.
         big_m_rows: The constraints that hold only within the box y_min ≤ y ≤ y_max.
-
-    Examples:
-        >>> import numpy as np
-        >>> from optmlm.formulations import FORMULATIONS
-        >>> lp, anchors = FORMULATIONS["lp"], np.array([[0.0], [10.0]])
-        >>> lp
-        <Formulation 'lp': LPMLM, an LP>
-        >>> lp.build(anchors, np.array([[2.0, 3.0]])).nconstraints()
-        8
-        >>> lp.objective(anchors, np.array([[[2.0, 3.0]]]), y=np.array([[4.0]])).tolist()
-        [5.0]
     """
 
     name: str
@@ -123,29 +109,13 @@ class Formulation:
         return f"<Formulation {self.name!r}: {self.title}, {self.description}>"
 
     def groups(self, n_outputs: int) -> list[slice]:
-        """Split the outputs into the groups that are located together.
-
-        Args:
-            n_outputs: How many outputs there are.
-
-        Returns:
-            One slice for all outputs if the formulation is joint, and otherwise one for each.
-        """
+        """The outputs that are located together: all if it is joint, and else each alone."""
         if self.joint:
             return [slice(0, n_outputs)]
         return [slice(s, s + 1) for s in range(n_outputs)]
 
     def objective(self, anchors: Floats, distances: Floats, y: Floats) -> Floats:
-        """Work out the objective at given points, without a model or a solver.
-
-        Args:
-            anchors: The known points, of shape (K, S).
-            distances: The estimated distances of Q queries, of shape (Q, G, K).
-            y: A point for each query, of shape (Q, S).
-
-        Returns:
-            The Q values.
-        """
+        """Its Q values at (Q, S) points, for (Q, G, K) distances, without a model or a solver."""
         total = np.zeros(len(y))
         for g, group in enumerate(self.groups(anchors.shape[1])):
             lengths = np.linalg.norm(y[:, None, group] - anchors[:, group], axis=2)

@@ -21,13 +21,8 @@ CLIPPED_VARIANCE = 0.985
 
 
 def estimate_noise(survey: Survey, given: Floats, loss: str) -> tuple[Floats, float]:
-    """A σ for each anchor, and the degrees of freedom behind it, which may be none.
-
-    Args:
-        survey: The data.
-        given: (N, K), with NaN where the noise is to be estimated.
-        loss: With "squared", every range counts.
-    """
+    """A σ for each anchor, and the degrees of freedom behind it, which may be none. `given` is (N,
+    K), with NaN where the noise is to be estimated."""
     heard = ~np.isnan(survey.ranges)
     useful = (heard.sum(axis=1) > len(survey.free)) & (heard & np.isnan(given)).any(axis=1)
     rows = np.flatnonzero(useful)

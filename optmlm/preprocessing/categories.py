@@ -31,19 +31,7 @@ def codes_among(known: Sequence[str], values: Any) -> Indices:
 
 
 def folded(text: str) -> str:
-    """Remove what people vary as they type: case, spacing and underscores.
-
-    Args:
-        text: A column's name, or a category.
-
-    Returns:
-        The form in which two spellings are compared.
-
-    Examples:
-        >>> from optmlm.preprocessing import folded
-        >>> folded(" Floor_Area ")
-        'floor area'
-    """
+    """The form in which spellings are compared: without case, spacing and underscores."""
     return " ".join(normalize("NFKC", text).casefold().replace("_", " ").split())
 
 

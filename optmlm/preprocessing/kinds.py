@@ -98,21 +98,7 @@ def named_like_id(name: Any) -> bool:
 
 
 def with_categories(X: Any) -> Any:
-    """Declare text columns as categories, so that a subset of the rows knows the values it lacks.
-
-    Args:
-        X: A table. Anything but a DataFrame is returned as it is.
-
-    Returns:
-        The table, with pandas' categorical type for those columns.
-
-    Examples:
-        >>> import pandas as pd
-        >>> from optmlm.preprocessing import with_categories
-        >>> X = with_categories(pd.DataFrame({"side": ["east", "west", "east"]}))
-        >>> X[:1].side.cat.categories.tolist()
-        ['east', 'west']
-    """
+    """Declare text columns as categories, so that a subset of the rows knows what it lacks."""
     if not isinstance(X, pd.DataFrame):
         return X
     return X.astype({name: "category" for name, cells in X.items() if kind_of(cells) == "category"})

@@ -28,26 +28,10 @@ from optmlm.preprocessing.target_encoding import Target
 class Preprocessor:
     """The fitted map from a table's columns to the numbers that an estimator works with.
 
-    Each column becomes one feature or more, side by side in the table's order. Every estimator
-    fits its own, so you need this class only to see what became of your columns.
-
-    Attributes:
-        n_features: The number of columns in the table.
-        names: Their names, or None if the fit had none.
-        categories: The values of each text column, by its position.
-        columns: What was learned of each column. Format 1 had only numbers and indicators.
-        filler: What estimates a missing number from the others in its row, if anything does.
-
-    Examples:
-        >>> import pandas as pd
-        >>> from optmlm.preprocessing import Preprocessor
-        >>> X = pd.DataFrame({"area": [50, 80, 120], "side": ["east", "west", "east"]})
-        >>> fitted = Preprocessor.fit(X)
-        >>> print(fitted.summary())
-        Numbers: area.
-        Categories, with an indicator each: side (2).
-        >>> fitted.transform(X[:2]).tolist(), fitted.origins.tolist()
-        ([[50.0, 1.0, 0.0], [80.0, 0.0, 1.0]], [0, 1, 1])
+    Each column becomes one feature or more, side by side in the table's order. `n_features` counts
+    the table's columns, `categories` has each text column's values by its position, and `filler`
+    estimates a missing number from the others in its row. Format 1 kept no `columns`: it had only
+    numbers and indicators.
     """
 
     n_features: int
@@ -67,28 +51,13 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, X: Any) -> Self:
-        """Learn each column's kind and values, without a target.
-
-        Args:
-            X: A DataFrame, or an array with a row for each case.
-
-        Returns:
-            The fitted preprocessor.
-        """
+        """Learn each column's kind and values, without a target."""
         return cls.learn(X, Target())[0]
 
     @classmethod
     def learn(cls, X: Any, target: Target) -> tuple[Self, Floats]:
-        """Learn each column's kind and values, for a fit to a target.
-
-        Args:
-            X: A DataFrame, or an array with a row for each case.
-            target: What the fit predicts. It encodes the columns that have many categories.
-
-        Returns:
-            The preprocessor, and the features to train on. Unlike `transform`'s, these keep each
-                row's own target out of the encoding of its categories.
-        """
+        """The preprocessor, and the features to train on. Unlike `transform`'s, these keep each
+        row's own target out of the encoding of its categories."""
         table = as_table(X)
         named = isinstance(table, pd.DataFrame) and all(isinstance(n, str) for n in table.columns)
         names = tuple(pd.DataFrame(table).columns) if named else None
@@ -106,34 +75,16 @@ class Preprocessor:
         return tuple(column.kind for column in self.columns)
 
     def summary(self) -> str:
-        """Say what the fit did with each column, as `optmlm fit` does.
-
-        Returns:
-            A line for each treatment, with the columns that got it.
-        """
+        """What the fit did with each column: a line for each treatment, as `optmlm fit` says."""
         estimated = self.filler.positions.tolist() if self.filler else []
         return summarize(self._labels, self.columns, estimated)
 
     def transform(self, X: Any) -> Floats:
-        """Turn rows into features.
-
-        Args:
-            X: A table whose columns are in the order of the fit.
-
-        Returns:
-            An array of floats, with a row for each row.
-        """
+        """The features of a table whose columns are in the order of the fit."""
         return self.rows(X)[:]
 
     def rows(self, X: Any) -> "FeatureRows":
-        """Check all rows and warn once, but make their features only as slices are taken.
-
-        Args:
-            X: A table whose columns are in the order of the fit.
-
-        Returns:
-            The rows, to be sliced.
-        """
+        """Check all rows and warn once, but make their features only as slices are taken."""
         table = as_table(X)
         if (width := table.shape[1]) != self.n_features:
             raise InputError(
@@ -154,15 +105,7 @@ class Preprocessor:
         return FeatureRows(self, values)
 
     def codes(self, position: int, values: Any) -> Indices:
-        """Look values up among a column's categories.
-
-        Args:
-            position: The text column's position in the table.
-            values: Its cells.
-
-        Returns:
-            Each value's place among the categories, or -1 if it has none.
-        """
+        """Each value's place among that column's categories, or -1 if it has none."""
         return codes_among(self.categories[position], values)
 
     @cached_property
@@ -183,17 +126,8 @@ class Preprocessor:
         return np.asarray(first & np.array([column.quantity for column in self.columns])[origins])
 
     def standardization(self, features: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Find the centre and the scale that make the features comparable.
-
-        Args:
-            features: The training rows' features.
-            weights: A weight for each row.
-
-        Returns:
-            The weighted means and standard deviations. The scale is 1 for a feature that is
-                constant but for rounding, and for an indicator, where a rare category would
-                otherwise dominate.
-        """
+        """The weighted means and standard deviations. The scale is 1 for a feature that is constant
+        but for rounding, and for an indicator, where a rare category would otherwise dominate."""
         centre = np.average(features, axis=0, weights=weights)
         deviations = np.sqrt(np.average((features - centre) ** 2, axis=0, weights=weights))
         low, high = features.min(axis=0), features.max(axis=0)
@@ -201,28 +135,14 @@ class Preprocessor:
         return centre, np.where(constant | ~self.quantities | (deviations == 0), 1.0, deviations)
 
     def missing_in(self, features: Floats) -> NDArray[np.bool_]:
-        """Find the numbers and dates that features mark as missing.
-
-        Args:
-            features: What `transform` gave.
-
-        Returns:
-            A flag for each row and each column of the table.
-        """
+        """By row and column of the table, the numbers and dates that features mark as missing."""
         marked = [isinstance(column, Number) and column.n_gaps > 0 for column in self.columns]
         lasts = np.cumsum([column.width for column in self.columns]) - 1
         return np.asarray((features[:, lasts] > 0.5) & marked)
 
     def without(self, position: int, features: Floats) -> Floats:
-        """Hide one column, as if its number were missing or its category new.
-
-        Args:
-            position: The column's position in the table.
-            features: What `transform` gave.
-
-        Returns:
-            The features that those rows would then have.
-        """
+        """The features with one column hidden, as if its number were missing or its category
+        new."""
         values = features[:, self.origins.searchsorted(range(self.n_features))]
         values[:, list(self.categories)] = -1
         if isinstance(self.columns[position], Number):
@@ -230,14 +150,7 @@ class Preprocessor:
         return np.where(self.origins == position, FeatureRows(self, values)[:], features)
 
     def one_row(self, x: Any) -> Any:
-        """Read one query.
-
-        Args:
-            x: A vector, a Series, a mapping from names to values, or a table of one row.
-
-        Returns:
-            A table of one row.
-        """
+        """A table of one row, from a vector, a Series, a mapping by name, or such a table."""
         names = self.names
         if isinstance(x, pd.Series) and names and not pd.api.types.is_integer_dtype(x.index):
             x = x.to_dict()
@@ -323,22 +236,8 @@ class Preprocessor:
 
 @dataclass(frozen=True, eq=False)
 class FeatureRows:
-    """A table's features, made a slice of rows at a time, so that it holds one number a cell.
-
-    `Preprocessor.rows` makes one.
-
-    Attributes:
-        preprocessor: The fitted map.
-        values: The table's cells as numbers, with a code for each category.
-
-    Examples:
-        >>> import pandas as pd
-        >>> from optmlm.preprocessing import Preprocessor
-        >>> X = pd.DataFrame({"side": ["east", "west", "east"]})
-        >>> rows = Preprocessor.fit(X).rows(X)
-        >>> len(rows), rows[1:].tolist()
-        (3, [[0.0, 1.0], [1.0, 0.0]])
-    """
+    """A table's features, made a slice of rows at a time. So it holds only `values`: one number a
+    cell, with a code for each category."""
 
     preprocessor: Preprocessor
     values: Floats
@@ -347,14 +246,7 @@ class FeatureRows:
         return len(self.values)
 
     def unknown(self, rows: slice) -> NDArray[np.bool_]:
-        """Find the missing numbers, and the categories that training never saw.
-
-        Args:
-            rows: The rows to look at.
-
-        Returns:
-            A flag for each of those rows and each column of the table.
-        """
+        """By row and column, the missing numbers and the categories that training never saw."""
         values = self.values[rows]
         found = np.isnan(values)
         for j in self.preprocessor.categories:

@@ -18,26 +18,8 @@ FAR = 3
 def warn_of_missing_codes(
     values: Floats, name: str, columns: Sequence[Any], ranges: Floats | None = None
 ) -> None:
-    """Give a `MissingCodeWarning` if a column's least or greatest value, such as -999, looks like
-    a code for "missing".
-
-    Args:
-        values: The numbers, with a column for each of `columns`.
-        name: What the warning calls the table.
-        columns: The columns' names.
-        ranges: A low and a high for each column, which a code must lie far from. The default is
-            the range of the column's other values.
-
-    Examples:
-        >>> import warnings
-        >>> import numpy as np
-        >>> from optmlm.preprocessing import warn_of_missing_codes
-        >>> with warnings.catch_warnings(record=True, action="always") as caught:
-        ...     warn_of_missing_codes(np.c_[[3.0, 5, 8, 13, 21, -999]], "X", ["age"])
-        >>> print(caught[0].message)
-        X, column 'age' has -999, far from its other values (3 to 21). If that is a code for
-        'missing', replace it with NaN.
-    """
+    """Warn if a column's least or greatest value is a usual code, and lies far from that column's
+    `ranges`, which by default are those of its other values. `name` is the table's."""
     found = []
     for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
         coded = (np.abs(extremes[:, None] - MISSING_CODES) < 1e-3).any(axis=1)  # float32 rounds

@@ -15,51 +15,22 @@ MAX_WIDTH = 16
 
 @dataclass(frozen=True)
 class Target:
-    """What a fit predicts, as the user gave it.
-
-    What is unusable here counts as not given, since the estimator goes on to refuse it in its own
-    words.
-
-    Attributes:
-        y: The outcomes or the labels, or None.
-        sample_weight: A weight for each row, or None.
-        classes: Whether `y` holds labels.
-
-    Examples:
-        >>> from optmlm.preprocessing import Target
-        >>> Target([10, 30]).scores(2).tolist()
-        [[-1.0], [1.0]]
-        >>> Target([10, 30], sample_weight=[1, 4]).weights(2).tolist()
-        [0.25, 1.0]
-    """
+    """What a fit predicts, as the user gave it. What is unusable here counts as not given, since
+    the estimator goes on to refuse it in its own words."""
 
     y: Any = None
     sample_weight: Any = None
     classes: bool = False
 
     def weights(self, n_rows: int) -> Floats:
-        """Read the rows' weights.
-
-        Args:
-            n_rows: How many rows the table has.
-
-        Returns:
-            The weights as shares of the largest, or ones if there are none.
-        """
+        """As shares of the largest, or ones if there are none."""
         weights = _finite(self.sample_weight, n_rows)
         if weights is None or weights.shape[1] > 1 or weights.min() < 0 or not weights.any():
             return np.ones(n_rows)
         return np.asarray(weights[:, 0] / weights.max())
 
     def scores(self, n_rows: int) -> Floats | None:
-        """Turn the target into numbers by which categories can be told apart.
-
-        Args:
-            n_rows: How many rows the table has.
-
-        Returns:
-            The standardized target, projected to 16 columns if it has more, or None without one.
-        """
+        """The standardized target, projected to MAX_WIDTH columns if it has more."""
         values = _finite(self._class_points if self.classes else self.y, n_rows)
         if values is None:
             return None

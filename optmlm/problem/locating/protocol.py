@@ -17,11 +17,7 @@ from optmlm.solvers.config import SolveOptions
 
 @dataclass(frozen=True)
 class LocateOptions(SolveOptions):
-    """`SolveOptions` for a prediction's problem.
-
-    Attributes:
-        restrictions: The bounds and constraints on the point, if there are any.
-    """
+    """`SolveOptions` for a prediction's problem, with any bounds and constraints on the point."""
 
     restrictions: Restrictions | None = None
 
@@ -82,10 +78,7 @@ class BatchResult:
 
 
 class Locator(Protocol):
-    """A solver that is set up for one set of anchors. `Solver.locator` makes one.
-
-    Call it with the distances of Q queries, of shape (Q, G, K), where G counts the formulation's
-    groups of outputs. Bounds of shape (Q, S, 2) may follow, and add to the request's own."""
+    """A solver that is set up for one set of anchors. `Solver.locator` makes one."""
 
     def __call__(self, distances: Floats, bounds: Floats | None = None) -> BatchResult:
         """Solve for (Q, G, K) distances. The (Q, S, 2) bounds add to the request's own."""
