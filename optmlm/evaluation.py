@@ -15,13 +15,13 @@ from sklearn.utils import _safe_indexing
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices, is_whole
-from optmlm.errors import CalibrationWarning, InputError
+from optmlm.errors import CalibrationWarning, InputError, UnseenValueWarning
 from optmlm.graph import PottsClassifier
 from optmlm.mlm import MLMRegressor
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.validation import read_groups
 from optmlm.parallel import run_tasks
-from optmlm.preprocessing import UnseenValueWarning, with_categories
+from optmlm.preprocessing.kinds import with_categories
 from optmlm.surrogate import Surrogate
 
 INTERVALS = (20, 35, 50, 65, 80, 90, 95, 99)

@@ -4,7 +4,8 @@ import pytest
 from sklearn.model_selection import cross_val_predict
 
 from optmlm import InputError, MLMRegressor, load, save
-from optmlm.preprocessing import Preprocessor, UnseenValueWarning
+from optmlm.errors import UnseenValueWarning
+from optmlm.preprocessing import Preprocessor
 
 
 @pytest.fixture

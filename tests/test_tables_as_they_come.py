@@ -8,13 +8,8 @@ import pandas as pd
 import pytest
 
 from optmlm import InputError, MLMClassifier, MLMRegressor, PottsClassifier, load, save
-from optmlm.preprocessing import (
-    MissingCodeWarning,
-    Preprocessor,
-    TableWarning,
-    Target,
-    UnseenValueWarning,
-)
+from optmlm.errors import MissingCodeWarning, TableWarning, UnseenValueWarning
+from optmlm.preprocessing import Preprocessor, Target
 
 N = 120
 

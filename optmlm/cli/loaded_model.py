@@ -15,12 +15,11 @@ from optmlm.cli.io.margins import ROW_NAMES
 from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table, read_ahead
 from optmlm.cli.settings import Queries, given
-from optmlm.errors import InputError
+from optmlm.errors import InputError, UnseenValueWarning
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.prediction.settings import PredictionSettings
 from optmlm.persistence.kinds import REGRESSOR
 from optmlm.persistence.model_file import read_model
-from optmlm.preprocessing import UnseenValueWarning
 from optmlm.preprocessing.columns import Date, LeftOut
 from optmlm.solvers import SolverConfig
 

@@ -117,8 +117,4 @@ class Estimator(BaseEstimator):
             values = {name: state.pop(name) for name in list(state) if name.endswith("_")}
         super().__setstate__(default_settings(type(self)) | state)
         if values or version > 1:
-            self._restore(version, values)
-
-    def _restore(self, version: int, values: dict[str, Any]) -> None:
-        """Become the model that these fields of that format version describe."""
-        self.__dict__.update(fitted_attributes(self.fitted_type, version, values))
+            vars(self).update(fitted_attributes(self.fitted_type, version, values))

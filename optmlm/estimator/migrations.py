@@ -48,16 +48,11 @@ def require_readable(version: int, source: object) -> None:
         )
 
 
-def migrated(version: int, values: Values) -> Values:
-    require_readable(version, "This model")
-    for step in MIGRATIONS[version - 1 :]:
-        values = step(values)
-    return values
-
-
 def fitted_attributes(fitted_type: type, version: int, values: Values) -> Values:
     """`fitted_`, from its fields in that format version, and the attributes that the user added,
     whose names end in an underscore."""
-    values = migrated(version, values)
+    require_readable(version, "This model")
+    for step in MIGRATIONS[version - 1 :]:
+        values = step(values)
     added = {name: values.pop(name) for name in list(values) if name.endswith("_")}
     return added | {"fitted_": fitted_type(**values)}

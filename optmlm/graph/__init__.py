@@ -3,7 +3,7 @@
 from optmlm.graph.classifier import PottsClassifier
 from optmlm.graph.ground_state import GroundState, ground_state
 from optmlm.graph.inputs import undirected
-from optmlm.graph.knn import knn_graph, knn_matrix
+from optmlm.graph.knn.weights import knn_graph, knn_matrix
 from optmlm.graph.results import (
     Accuracy,
     Diagnostics,

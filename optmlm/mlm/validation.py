@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from optmlm._utils.arrays import Floats, Indices, as_floats, is_number, require_usable, unmasked
 from optmlm.errors import InputError
-from optmlm.preprocessing import warn_of_missing_codes
+from optmlm.preprocessing.sentinels import warn_of_missing_codes
 
 
 def random_source(seed: Any) -> np.random.RandomState:

@@ -9,12 +9,8 @@ from optmlm._utils.files import replacing
 from optmlm.errors import InputError, require_extra
 
 
-def require_matplotlib() -> None:
-    require_extra("matplotlib", "plot", "A plot")
-
-
 def axes_or_new(ax: Any) -> Any:
-    require_matplotlib()
+    require_extra("matplotlib", "plot", "A plot")
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -31,7 +27,7 @@ def literal(text: object) -> str:
 def require_picture(path: Path | None) -> None:
     """Find out before the work whether `path` can be drawn to."""
     if path is not None:
-        require_matplotlib()
+        require_extra("matplotlib", "plot", "A plot")
         if path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"Cannot draw to {path}. Use a .png, .svg or .pdf file.")
 

@@ -14,8 +14,8 @@ from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
 from optmlm.cli.settings import Dialect
 from optmlm.config import DataTable
-from optmlm.errors import InputError
-from optmlm.preprocessing import Preprocessor, UnseenValueWarning
+from optmlm.errors import InputError, UnseenValueWarning
+from optmlm.preprocessing import Preprocessor
 from tests.support import table_in
 
 

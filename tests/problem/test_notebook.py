@@ -7,10 +7,8 @@ import numpy as np
 import pyomo.environ as pyo
 import pytest
 
-from optmlm import Problem, Result, SolverConfig, Status, multilateration, solve
+from optmlm import Problem, Result, Status, multilateration, solve
 from optmlm.formulations import FORMULATIONS
-from optmlm.formulations.restriction_input import read_restrictions
-from optmlm.problem.locating import SOLVERS, LocateOptions
 
 
 def lines(shown):
@@ -87,15 +85,3 @@ def test_a_gap_is_shown_even_where_it_was_allowed_and_a_long_point_is_cut(status
 
     assert shown[1:4] == [["objective", "100"], ["bound", "90"], ["gap", "0.1"]]
     assert len(shown) < 20
-
-
-def test_many_solutions_are_counted_by_status():
-    request = LocateOptions(SolverConfig(), restrictions=read_restrictions((0, 9), None, ["y"]))
-    locate = SOLVERS["builtin"].locator(FORMULATIONS["lp"], np.array([[0.0], [10.0]]), request)
-    bounds = np.tile([0.0, 9.0], (1200, 1, 1))
-    bounds[1] = 10, 11
-
-    found = locate(np.tile([4.0, 6.0], (1200, 1, 1)), bounds)
-
-    assert repr(found) == "<Solutions of 1,200 queries: 1,199 optimal, 1 infeasible>"
-    assert lines(found)[3:5] == [["0", "4", "optimal"], ["1", "infeasible"]]

@@ -1,6 +1,5 @@
 """What a solver of multilateration problems offers, be it a closed form or an outside solver."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -8,7 +7,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm._utils.display import summary_html
 from optmlm.formulations import Formulation, ProblemClass
 from optmlm.formulations.restrictions import Restrictions
 from optmlm.results import Result, Status
@@ -35,20 +33,6 @@ class BatchResult:
     y: Floats
     intervals: Floats
     reports: Sequence[Result]
-
-    def __repr__(self) -> str:
-        counts = Counter(report.status for report in self.reports)
-        tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        return (
-            f"<Solutions of {len(self.y):,} {'query' if len(self.y) == 1 else 'queries'}: {tally}>"
-        )
-
-    def _repr_html_(self) -> str:
-        import pandas as pd
-
-        table = pd.DataFrame(self.y).rename(columns="y[{}]".format)
-        table["status"] = [str(report.status) for report in self.reports]
-        return summary_html(repr(self).strip("<>"), tables={"Points": table})
 
     def brief(self) -> "BatchResult":
         """Without the logs and the duals, for which a table of many rows has no use."""
