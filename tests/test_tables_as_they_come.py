@@ -55,9 +55,9 @@ def test_the_fit_says_what_it_did_with_each_column(messy):
         "Dates, in days: sold (and time of year).",
         "True or false, as 1 or 0: lift.",
         "Left out as empty: notes.",
-        "Gaps, estimated from the other numbers and marked: "
+        "Missing values, estimated from the other numbers and marked: "
         f"area (5), lift ({X.lift.isna().sum()}).",
-        f"Gaps, taken as one more category: town ({X.town.isna().sum()}).",
+        f"Missing values, taken as one more category: town ({X.town.isna().sum()}).",
     ]
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from timing import Figures, race, ratio
 
-from optmlm.cli.io.columns import training_data
-from optmlm.cli.io.reader import Reader
+from optmlm.cli.flags import Dialect
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect
+from optmlm.cli.io.training_data import training_data
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable
 
 
 def read_as_fit_does(path: Path) -> None:
-    training_data(Reader(Table(path, Dialect())), DataTable(target=["y"]))
+    training_data(ColumnReader(Table(path, Dialect())), DataTable(target=["y"]))
 
 
 def every_figure(rows: int, folder: Path) -> Figures:

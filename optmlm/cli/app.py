@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from optmlm.cli.console import guarded
-from optmlm.cli.settings import with_flags
+from optmlm.cli.flags import with_flags
 from optmlm.version import __version__
 
 _FIT = "fit samples/houses.csv --target price -o houses.optmlm"

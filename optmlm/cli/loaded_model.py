@@ -11,10 +11,10 @@ import pandas as pd
 
 from optmlm._utils import progress
 from optmlm.cli.console import say
-from optmlm.cli.io.margins import ROW_NAMES
-from optmlm.cli.io.reader import Reader
+from optmlm.cli.flags import Queries, given
+from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import Table, read_ahead
-from optmlm.cli.settings import Queries, given
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.errors import InputError, UnseenValueWarning
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.prediction.settings import PredictionSettings
@@ -45,7 +45,7 @@ class LoadedModel:
         changes = self._configured(queries.config) if queries.config else {}
         self._adjust(changes | given(formulation=queries.formulation, n_jobs=jobs), solver)
         self.table = table = Table(queries.table, queries.dialect)
-        self.reader = Reader(table, drop_incomplete)
+        self.reader = ColumnReader(table, drop_incomplete)
         self._features = self._feature_names()
         self._types = {
             name: "duration" if isinstance(column, Date) and column.zone is None else column.kind

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from optmlm.cli.console import say
-from optmlm.cli.settings import given
+from optmlm.cli.flags import given
 from optmlm.config import Config, SolverTable
 from optmlm.decision.plan import Answer, Plan, read_plan
 from optmlm.errors import InputError

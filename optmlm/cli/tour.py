@@ -13,7 +13,7 @@ from optmlm.cli.planning import surrogate_for
 from optmlm.config import load_config
 from optmlm.decision.plan import read_plan, solve_plan
 from optmlm.formulations import FORMULATIONS
-from optmlm.graph.evidence.fits import BASELINES
+from optmlm.graph.holdout.edge_fit import BASELINES
 from optmlm.graph.settings import BETA_RULES
 from optmlm.mlm import MLMRegressor
 from optmlm.persistence import save

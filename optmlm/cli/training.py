@@ -6,10 +6,10 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from optmlm.cli.console import say
-from optmlm.cli.io.columns import training_data
-from optmlm.cli.io.reader import Reader
+from optmlm.cli.flags import DataFlags, Dialect, Training, by_name, given
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import DataFlags, Dialect, Training, by_name, given
+from optmlm.cli.io.training_data import training_data
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import ESTIMATORS, Config, DataTable, config_or_defaults
 from optmlm.errors import InputError, unknown
 
@@ -44,7 +44,7 @@ def _class_weight(pairs: list[str] | None) -> Any:
 
 def data_for(model: Any, training: Training, config: Config) -> tuple[Any, Any, Any, Any]:
     """X, y, the sample weights and the groups."""
-    reader = Reader(Table(training.table, training.dialect), training.drop_incomplete)
+    reader = ColumnReader(Table(training.table, training.dialect), training.drop_incomplete)
     data = config.data.overridden(**vars(training.data), group=training.group)
     X, y, weights, groups = _read(reader, data, labels=is_classifier(model))
     if isinstance(by_class := getattr(model, "class_weight", None), dict):
@@ -62,11 +62,11 @@ def read_training(
     drop_incomplete: bool,
 ) -> tuple[Any, Any, Any]:
     """X, y and the sample weights."""
-    reader = Reader(Table(table, dialect), drop_incomplete)
+    reader = ColumnReader(Table(table, dialect), drop_incomplete)
     return _read(reader, config.data.overridden(**vars(flags)))[:3]
 
 
-def _read(reader: Reader, data: DataTable, labels: bool = False) -> tuple[Any, Any, Any, Any]:
+def _read(reader: ColumnReader, data: DataTable, labels: bool = False) -> tuple[Any, Any, Any, Any]:
     """X is indexed by row, from 0."""
     if not data.target:
         raise InputError("Name the column to predict: pass --target, or set target in [data].")

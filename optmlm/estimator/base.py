@@ -117,4 +117,4 @@ class Estimator(BaseEstimator):
             values = {name: state.pop(name) for name in list(state) if name.endswith("_")}
         super().__setstate__(default_settings(type(self)) | state)
         if values or version > 1:
-            vars(self).update(fitted_attributes(self.fitted_type, version, values))
+            self.__dict__.update(fitted_attributes(self.fitted_type, version, values))

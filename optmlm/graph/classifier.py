@@ -24,12 +24,12 @@ from optmlm.errors import InputError, unknown
 from optmlm.estimator.base import Estimator, FromFitted
 from optmlm.graph.features import sparse_rows
 from optmlm.graph.fitted import FittedPotts, SparseRows
-from optmlm.graph.inputs import is_missing, labelled_graph
+from optmlm.graph.inputs import is_unlabelled, labelled_graph
 from optmlm.graph.knn.neighbours import neighbours_of
 from optmlm.graph.knn.weights import METRICS, KnnGraph, build_knn, placed
 from optmlm.graph.results import GraphWarning, Transduction, cautions, facts_of
 from optmlm.graph.settings import MAX_SWEEPS, Settings, checked_settings
-from optmlm.graph.transduction import spread, warn_of_blanks
+from optmlm.graph.transduction import transduce_checked, warn_of_blanks
 from optmlm.preprocessing import Preprocessor
 
 
@@ -223,7 +223,7 @@ class PottsClassifier(ClassifierMixin, Estimator):
         known = dict(zip(rows.tolist(), labels, strict=True))
         graph = labelled_graph(weights, known)
         warn_of_blanks(graph.classes, [""])
-        result = spread(graph, settings, start=start)
+        result = transduce_checked(graph, settings, start=start)
         classes = result.probabilities.columns
         codes, distributions = classes.get_indexer(result.labels), result.probabilities.to_numpy()
         unreached = result.labels.isna().to_numpy()
@@ -294,7 +294,7 @@ class PottsClassifier(ClassifierMixin, Estimator):
         if len(values) != n_rows:
             raise InputError(f"X has {n_rows:,} rows and y has {len(values):,} labels.")
         marks = (self.unlabelled, str(self.unlabelled))
-        rows = np.flatnonzero([not is_missing(v) and v not in marks for v in values.tolist()])
+        rows = np.flatnonzero([not is_unlabelled(v) and v not in marks for v in values.tolist()])
         if not len(rows):
             raise InputError(f"There are no labels: every y is {self.unlabelled!r} or missing.")
         labels = values[rows]

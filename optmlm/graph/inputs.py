@@ -140,7 +140,7 @@ def index_of(values: Sequence[Hashable]) -> pd.Index:
     return pd.Index(values, dtype=object if mixed else None, tupleize_cols=False)
 
 
-def is_missing(label: Any) -> bool:
+def is_unlabelled(label: Any) -> bool:
     return label is np.ma.masked or (pd.api.types.is_scalar(label) and bool(pd.isna(label)))
 
 
@@ -264,7 +264,7 @@ def _known_labels(graph: Any, labels: Labels) -> dict[Any, Any]:
     known: dict[Any, Any] = {}
     for node, label in labels.items():
         label = label.item() if isinstance(label, np.number | np.str_ | np.bool_) else label
-        if not is_missing(label) and known.setdefault(node, label) != label:
+        if not is_unlabelled(label) and known.setdefault(node, label) != label:
             raise InputError(f"Node {node!r} has two labels, {known[node]!r} and {label!r}.")
     if not known:
         raise InputError(f"There are no labels to spread. {advice}")

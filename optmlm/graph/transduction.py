@@ -9,12 +9,12 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError
-from optmlm.graph.evidence.feature_pooling import EDGES, PooledFit
-from optmlm.graph.evidence.fits import EdgeFit
-from optmlm.graph.evidence.graph_statistics import node_homophily
-from optmlm.graph.evidence.method_choice import CLEAR_WALLS, EarlierResult, fit_edges
-from optmlm.graph.evidence.review import HeldOutReview
 from optmlm.graph.features import node_features
+from optmlm.graph.holdout.edge_fit import EdgeFit
+from optmlm.graph.holdout.feature_pooling import EDGES, PooledFit
+from optmlm.graph.holdout.graph_statistics import node_homophily
+from optmlm.graph.holdout.method_choice import CLEAR_WALLS, EarlierResult, fit_edges
+from optmlm.graph.holdout.review import HeldOutReview
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, Labels, labelled_graph
 from optmlm.graph.results import (
     Diagnostics,
@@ -78,7 +78,7 @@ def transduce(
     if set(checked.classes) != {-1, 1}:  # the usual names of two classes
         warn_of_blanks(checked.classes, [-1, "-1", ""])
     rows = None if features is None else node_features(features, graph, checked.nodes)
-    return spread(checked, settings, rows, start)
+    return transduce_checked(checked, settings, rows, start)
 
 
 def warn_of_blanks(classes: pd.Index, marks: list[Any]) -> None:
@@ -92,7 +92,7 @@ def warn_of_blanks(classes: pd.Index, marks: list[Any]) -> None:
             )
 
 
-def spread(
+def transduce_checked(
     graph: LabelledGraph,
     settings: Settings,
     features: Floats | None = None,

@@ -27,7 +27,7 @@ class Learned(NamedTuple):
     columns: list[AnyColumn]
     categories: dict[int, list[str]]
     values: Floats
-    """A number for each cell, and NaN for a gap."""
+    """A number for each cell, and NaN for a missing one."""
     cross_fitted: dict[int, Floats]
     """The training rows' own points, for each `Encoded` column."""
 

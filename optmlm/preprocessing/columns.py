@@ -20,7 +20,7 @@ CYCLES = {"time of day": 1.0, "day of the week": 7.0, "time of year": 365.2425}
 
 @dataclass(frozen=True)
 class Column:
-    """Where training had gaps, the last feature is an indicator of them."""
+    """Where training had missing values (`n_gaps`), the last feature is an indicator of them."""
 
     n_gaps: int = 0
 
@@ -48,7 +48,7 @@ class LeftOut(Column):
 @saved_as("number_column")
 @dataclass(frozen=True)
 class Number(Column):
-    """Without a `GapFiller`, a gap takes the mean, which a model of format 1 does not know."""
+    """Without a `GapFiller`, a missing value takes the mean, which format 1 did not keep."""
 
     mean: float = np.nan
     low: float = np.nan

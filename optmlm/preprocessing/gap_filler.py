@@ -48,7 +48,7 @@ class GapFiller:
         return filler
 
     def __call__(self, values: Floats) -> Floats:
-        """The columns at `positions`, without gaps."""
+        """The columns at `positions`, with no value missing."""
         given = values[:, self.positions]
         missing, scores = np.isnan(given), np.nan_to_num((given - self.centre) / self.scale)
         holes = [(j, np.flatnonzero(missing[:, j])) for j in np.flatnonzero(missing.any(axis=0))]

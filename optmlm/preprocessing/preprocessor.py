@@ -224,7 +224,7 @@ class Preprocessor:
         column, place = self.columns[j], self._place(j, np.flatnonzero(missing))
         if isinstance(column, Number) and np.isnan(column.mean):
             raise InputError(
-                f"{place}: NaN is not usable by a model from an earlier optmlm. Fill the gap, or "
+                f"{place}: NaN is not usable by a model from an earlier optmlm. Fill it in, or "
                 "fit the model again."
             )
         return None if column.n_gaps else f"{place}: the value is missing."

@@ -9,8 +9,8 @@ from optmlm.preprocessing.columns import AnyColumn, Category, Date, Encoded, Lef
 
 def summarize(labels: Sequence[Any], columns: Sequence[AnyColumn], estimated: Sequence[int]) -> str:
     """A line for each treatment, with the columns that got it. `estimated` has the positions of
-    those whose gaps are filled from the other numbers."""
-    groups, gaps = defaultdict(list), defaultdict(list)
+    those whose missing values come from the other numbers."""
+    groups, missing = defaultdict(list), defaultdict(list)
     for j, (label, column) in enumerate(zip(labels, columns, strict=True)):
         name = label if isinstance(label, str) else f"column {label}"
         treatment, detail = _treatment(column)
@@ -20,8 +20,8 @@ def summarize(labels: Sequence[Any], columns: Sequence[AnyColumn], estimated: Se
             fate = (
                 "taken as one more category" if column.kind == "category" else f"{fill} and marked"
             )
-            gaps[f"Gaps, {fate}"].append(f"{name} ({column.n_gaps:,})")
-    groups.update(gaps)
+            missing[f"Missing values, {fate}"].append(f"{name} ({column.n_gaps:,})")
+    groups.update(missing)
     return "\n".join(f"{treatment}: {', '.join(names)}." for treatment, names in groups.items())
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import io, sparse
 
-from optmlm.cli.io.graph_files import read_graph
+from optmlm.cli.graph.graph_files import read_graph
 from tests.support import table_in
 
 EDGES = "source target weight\na b 1\nb c 3\n"

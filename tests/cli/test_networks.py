@@ -133,3 +133,15 @@ def test_an_accent_matches_however_it_is_composed(cli):
         found.append(table_in(cli(command)))
 
     pd.testing.assert_frame_equal(*found)
+
+
+def test_evaluate_takes_the_feature_tables_own_flags_and_only_with_that_table(cli):
+    table = pd.DataFrame({"node": range(240), "größe": 1 + Y / 8})
+    table.to_csv("clean.csv", index=False)
+    table.to_csv("f.csv", index=False, encoding="utf-16")
+
+    found = cli(f"evaluate {FILES} --features f.csv --features-encoding utf-16")
+
+    assert found.exit_code == 0
+    assert found.stdout == cli(f"evaluate {FILES} --features clean.csv").stdout
+    assert "--features-sheet does not apply" in cli(f"evaluate {FILES} --features-sheet a").stderr

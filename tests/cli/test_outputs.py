@@ -37,7 +37,7 @@ def cli(cli):
     ],
 )
 def test_a_bad_output_is_refused_before_the_solve(cli, monkeypatch, flags, message):
-    monkeypatch.setattr(transductions, "spread", None)
+    monkeypatch.setattr(transductions, "transduce_checked", None)
 
     assert message in cli(f"{GRAPH} {flags}").stderr
 

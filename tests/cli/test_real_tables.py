@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from optmlm import MLMRegressor, load, save
+from optmlm.cli.flags import Dialect
 from optmlm.cli.io import tables
-from optmlm.cli.io.columns import training_data
-from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect
+from optmlm.cli.io.training_data import training_data
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable
 from optmlm.errors import InputError, UnseenValueWarning
 from optmlm.preprocessing import Preprocessor
@@ -24,7 +24,7 @@ def read(cli):
     def read(text, name="t.csv", **dialect):
         if text:
             Path(name).write_text(text, encoding="utf-8")
-        reader = Reader(Table(Path(name), Dialect(**dialect)), False)
+        reader = ColumnReader(Table(Path(name), Dialect(**dialect)), False)
         X, y, *_ = training_data(reader, DataTable(target=["y"]))
         return X.assign(y=y.y).astype(object).where(X.assign(y=1).notna(), None).to_dict("list")
 

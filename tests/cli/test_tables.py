@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from optmlm import InputError
+from optmlm.cli.flags import Dialect
 from optmlm.cli.io import tables
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect
 
 CLEAN = [[1200.5, 2.0], [-0.25, 30.0], [7.0, 1e-3]]
 

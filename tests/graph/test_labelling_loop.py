@@ -12,9 +12,9 @@ from sklearn.metrics import roc_auc_score
 
 from optmlm import InputError, datasets
 from optmlm.graph import knn_matrix, transduce
-from optmlm.graph.evidence import fits
-from optmlm.graph.evidence.confidence import PlattScaling
-from optmlm.graph.evidence.method_choice import suggested_shares
+from optmlm.graph.holdout import edge_fit
+from optmlm.graph.holdout.confidence import PlattScaling
+from optmlm.graph.holdout.method_choice import suggested_shares
 from optmlm.graph.inputs import labelled_graph
 
 
@@ -60,13 +60,13 @@ def test_calibration_recovers_a_known_curve():
 
 
 def test_labels_are_held_out_only_when_asked_and_only_once(blobs, monkeypatch):
-    runs, anneal = [], fits.anneal
-    monkeypatch.setattr(fits, "anneal", lambda *given: runs.append(1) or anneal(*given))
+    runs, anneal = [], edge_fit.anneal
+    monkeypatch.setattr(edge_fit, "anneal", lambda *given: runs.append(1) or anneal(*given))
 
     result = transduce(blobs[0], first(blobs[1], 60))
     assert len(runs) == 1
     assert None not in (result.accuracy, result.confidence.max(), len(result.suspects()))
-    assert len(runs) == 1 + fits.FOLDS
+    assert len(runs) == 1 + edge_fit.FOLDS
 
 
 def test_a_result_outlives_pickling_and_changes_to_its_matrix(blobs):

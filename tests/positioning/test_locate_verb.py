@@ -30,7 +30,7 @@ def run(cli):
 @pytest.mark.parametrize("rows", [50_000, 7])
 @pytest.mark.parametrize("form", ["ranges", "ranges_long"])
 def test_both_forms_give_pythons_answer_in_any_chunks_and_order(form, rows, run, monkeypatch):
-    for module in ("io.tables", "ranging.ranges"):
+    for module in ("io.tables", "positioning.ranges"):
         monkeypatch.setattr(f"optmlm.cli.{module}.CHUNK_ROWS", rows)
     anchors, wide = (pd.read_csv(EXAMPLES / f"{n}.csv", index_col=0) for n in ("anchors", "ranges"))
     shuffled = pd.read_csv(EXAMPLES / f"{form}.csv").sample(frac=1, random_state=0).iloc[:, ::-1]

@@ -2,17 +2,17 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import require_solved, show_json
 
 
 def compare(
-    queries: settings.Queries,
+    queries: flags.Queries,
     solver: Annotated[
         list[str] | None, Option(help="Repeat for each.  [default: all that are able]")
     ] = None,
     row: Annotated[int | None, Option(min=0, help="Only this row, counted from 0.")] = None,
-    as_json: settings.AsJson = False,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Solve the same rows with several solvers: prediction, objective, status and time."""
     from optmlm.cli.io.output import records, write_table

@@ -2,24 +2,24 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say, show_json, show_table
-from optmlm.cli.settings import refuse
+from optmlm.cli.flags import refuse
 from optmlm.parallel import cluster
 
 SPLITS = 10
 
 
 def evaluate(
-    training: settings.Evaluated,
-    network: settings.GraphFlags,
-    unlabelled: settings.Unlabelled = None,
-    method: settings.GraphMethod = None,
+    training: flags.Evaluated,
+    network: flags.GraphFlags,
+    unlabelled: flags.Unlabelled = None,
+    method: flags.GraphMethod = None,
     splits: Annotated[
         int | None, Option(min=1, help=f"How many random splits of a table. Default: {SPLITS}.")
     ] = None,
-    plot: settings.Plot = None,
-    as_json: settings.AsJson = False,
+    plot: flags.Plot = None,
+    as_json: flags.AsJson = False,
 ) -> None:
     """Measure test errors and the intervals' coverage, by the LPMLM paper's protocol.
 
@@ -32,7 +32,7 @@ def evaluate(
     from sklearn.base import is_classifier
 
     from optmlm import evaluation
-    from optmlm.cli.io.graph_files import is_graph_file
+    from optmlm.cli.graph.graph_files import is_graph_file
     from optmlm.cli.io.output import records, require_outputs
     from optmlm.cli.training import data_for, new_estimator
     from optmlm.plotting.axes import picture

@@ -3,20 +3,20 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import require_solved, say, show_json
 from optmlm.errors import InputError
 
 
 def explain(
-    queries: settings.Queries,
-    row: settings.Row = 0,
+    queries: flags.Queries,
+    row: flags.Row = 0,
     features: Annotated[
         bool, Option("--features", help="Write what each feature adds, in place of the references.")
     ] = False,
-    plot: settings.Plot = None,
-    as_json: settings.AsJson = False,
-    solver: settings.SolverName = None,
+    plot: flags.Plot = None,
+    as_json: flags.AsJson = False,
+    solver: flags.SolverName = None,
 ) -> None:
     """Say what each feature adds to a row's prediction, and list what each reference point does."""
     from optmlm.cli import reasons

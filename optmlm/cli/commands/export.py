@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from optmlm._utils.files import draft_folder
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say
 from optmlm.errors import InputError, unknown
 
@@ -13,7 +13,7 @@ FORMATS = ("lp", "mps", "nl")
 
 
 def export(
-    queries: settings.Queries,
+    queries: flags.Queries,
     output: Annotated[
         Path, Option("--output", "-o", help="An .lp, .mps or .nl file; without --row, a folder.")
     ],

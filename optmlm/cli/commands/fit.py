@@ -4,13 +4,13 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say
 from optmlm.parallel import cluster
 
 
 def fit(
-    training: settings.Training,
+    training: flags.Training,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
 ) -> None:
     """Fit a model to a table, and save it."""

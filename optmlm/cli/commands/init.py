@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from optmlm._utils.files import replacing
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say
 from optmlm.errors import InputError
 
@@ -22,13 +22,13 @@ def init(
     accurate: Annotated[
         bool, Option("--accurate", help="The most accurate setting, not the published method.")
     ] = False,
-    data: settings.DataFlags,
-    dialect: settings.Dialect,
+    data: flags.DataFlags,
+    dialect: flags.Dialect,
 ) -> None:
     """Write a commented config or, given a table and its targets, a plan for `optmlm optimize`."""
     if output is not None and output.is_file():
         raise InputError(f"{output} already exists. Remove it, or name another file.")
-    if table is None and settings.given(**vars(data), **vars(dialect)):
+    if table is None and flags.given(**vars(data), **vars(dialect)):
         raise InputError("Those flags describe a table. Name it: optmlm init TABLE --target NAME.")
     text = _config(accurate) if table is None else _plan(table, data, dialect)
     if output is None:
@@ -48,7 +48,7 @@ def _config(accurate: bool) -> str:
     return re.sub(overriding, r"# \1", template, flags=re.MULTILINE)
 
 
-def _plan(table: Path, data: settings.DataFlags, dialect: settings.Dialect) -> str:
+def _plan(table: Path, data: flags.DataFlags, dialect: flags.Dialect) -> str:
     from optmlm.cli.starting_plan import starting_plan
     from optmlm.cli.training import read_training
     from optmlm.config import Config

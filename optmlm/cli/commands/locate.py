@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
@@ -24,16 +24,16 @@ def locate(
         Option(metavar="AXIS=LOW:HIGH", help="A limit. May be repeated."),
     ] = None,
     height: Annotated[float | None, Option(help="The tags' known third coordinate.")] = None,
-    ids: settings.Identifiers = None,
+    ids: flags.Identifiers = None,
     ignore: Annotated[list[str] | None, Option(help="A column to skip. May be repeated.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file.")
     ] = None,
-    plot: settings.Plot = None,
-    jobs: settings.Jobs = None,
-    scheduler: settings.Scheduler = None,
-    dialect: settings.Dialect,
-    anchors_dialect: Annotated[settings.Dialect, settings.Own("anchors", without=("date_order",))],
+    plot: flags.Plot = None,
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+    dialect: flags.Dialect,
+    anchors_dialect: Annotated[flags.Dialect, flags.Own("anchors", without=("date_order",))],
 ) -> None:
     """Find tags from their measured ranges to anchors, which are matched by name.
 
@@ -44,8 +44,8 @@ def locate(
     from optmlm import positioning
     from optmlm.cli.io import output as out
     from optmlm.cli.io.tables import Role, Table, read_ahead
-    from optmlm.cli.ranging.anchors import read_anchors
-    from optmlm.cli.ranging.ranges import read_ranges
+    from optmlm.cli.positioning.anchors import read_anchors
+    from optmlm.cli.positioning.ranges import read_ranges
     from optmlm.plotting.axes import picture
     from optmlm.plotting.positions import plot_positions
 
@@ -107,7 +107,7 @@ def _sides(text: str) -> tuple[float | None, float | None]:
 
 
 def _bounds(texts: list[str] | None, height: float | None, axes: list[str], source: Path) -> Any:
-    given = settings.by_name("--bound", texts, _sides, "AXIS=LOW:HIGH, like x=0:20") or {}
+    given = flags.by_name("--bound", texts, _sides, "AXIS=LOW:HIGH, like x=0:20") or {}
     spelling = {axis.casefold(): axis for axis in axes}
     bounds = {spelling.get(name.casefold(), name): sides for name, sides in given.items()}
     if height is not None:

@@ -3,21 +3,21 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import say, show, show_json
 from optmlm.errors import SolveError
 from optmlm.parallel import cluster
 
 
 def optimize(
-    table: settings.TableFile,
+    table: flags.TableFile,
     config: Annotated[
         Path, Option("--config", "-c", help="The plan. `optmlm init TABLE -t TARGET` writes one.")
     ],
     *,
-    data: settings.DataFlags,
-    drop_incomplete: settings.DropIncomplete = False,
-    solver: settings.SolverName = None,
+    data: flags.DataFlags,
+    drop_incomplete: flags.DropIncomplete = False,
+    solver: flags.SolverName = None,
     time_limit: Annotated[
         float | None, Option(min=0, help="Seconds for all the solves, after the fit.")
     ] = None,
@@ -27,11 +27,11 @@ def optimize(
     export: Annotated[
         Path | None, Option(help="Write the last MILP to an .lp, .mps or .nl file.")
     ] = None,
-    plot: settings.Plot = None,
-    as_json: settings.AsJson = False,
-    jobs: settings.Jobs = None,
-    scheduler: settings.Scheduler = None,
-    dialect: settings.Dialect,
+    plot: flags.Plot = None,
+    as_json: flags.AsJson = False,
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+    dialect: flags.Dialect,
 ) -> None:
     """Choose the best inputs under a plan, by a model fitted to a table.
 

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import importing, require_solved
 from optmlm.parallel import cluster
 
 
 def predict(
-    queries: settings.Queries,
+    queries: flags.Queries,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file.")
     ] = None,
@@ -29,11 +29,11 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a classifier's probabilities.")
     ] = False,
-    ids: settings.Identifiers = None,
-    drop_incomplete: settings.DropIncomplete = False,
-    solver: settings.SolverName = None,
-    jobs: settings.Jobs = None,
-    scheduler: settings.Scheduler = None,
+    ids: flags.Identifiers = None,
+    drop_incomplete: flags.DropIncomplete = False,
+    solver: flags.SolverName = None,
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Predict a table's rows. Columns are matched by name."""
     with importing():

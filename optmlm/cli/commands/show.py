@@ -2,12 +2,12 @@ from typing import Annotated
 
 from typer import Option
 
-from optmlm.cli import console, settings
+from optmlm.cli import console, flags
 
 
 def show(
-    queries: settings.Queries,
-    row: settings.Row = 0,
+    queries: flags.Queries,
+    row: flags.Row = 0,
     latex: Annotated[bool, Option("--latex", help="Write LaTeX.")] = False,
     rows: Annotated[bool, Option("--rows", help="List every constraint with its numbers.")] = False,
 ) -> None:

@@ -1,8 +1,8 @@
-from optmlm.cli import settings
+from optmlm.cli import flags
 from optmlm.cli.console import show_json, show_table
 
 
-def solvers(as_json: settings.AsJson = False) -> None:
+def solvers(as_json: flags.AsJson = False) -> None:
     """List the solvers: which are installed, what each solves, and how to get the rest."""
     from optmlm.formulations import FORMULATIONS
     from optmlm.problem.locating import SOLVERS

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from optmlm.cli import settings
-from optmlm.cli.settings import by_name, refuse
+from optmlm.cli import flags
+from optmlm.cli.flags import by_name, refuse
 from optmlm.errors import InputError, unknown
 
 
@@ -16,10 +16,10 @@ def transduce(
         Path | None, Argument(metavar="[TABLE]", help="A table of features, or a graph file.")
     ] = None,
     target: Annotated[str | None, Option("--target", "-t", help="The column of labels.")] = None,
-    graph: settings.TransduceGraphFlags,
-    columns: settings.ColumnFlags,
-    drop_incomplete: settings.DropIncomplete = False,
-    potts: settings.PottsFlags,
+    graph: flags.TransduceGraphFlags,
+    columns: flags.ColumnFlags,
+    drop_incomplete: flags.DropIncomplete = False,
+    potts: flags.PottsFlags,
     output: Annotated[Path | None, Option("--output", "-o", help="A file for the labels.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False,
     next_count: Annotated[
@@ -35,7 +35,7 @@ def transduce(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Diagnostics to standard output.")] = False,
     save: Annotated[Path | None, Option(help="A model file, for `optmlm predict`.")] = None,
-    plot: settings.Plot = None,
+    plot: flags.Plot = None,
     export: Annotated[
         Path | None, Option(help="An .lp, .mps or .nl file for the ground state's MILP.")
     ] = None,
@@ -43,9 +43,9 @@ def transduce(
     class_size: Annotated[
         list[str] | None, Option(metavar="LABEL=LEAST:MOST", help="Bound a class in the export.")
     ] = None,
-    scheduler: settings.Scheduler = None,
-    config_file: settings.ConfigFile = None,
-    dialect: settings.Dialect,
+    scheduler: flags.Scheduler = None,
+    config_file: flags.ConfigFile = None,
+    dialect: flags.Dialect,
 ) -> None:
     """Spread a few labels to the other rows of a table, or the other nodes of a graph.
 
@@ -53,8 +53,8 @@ def transduce(
     """
     from optmlm import persistence
     from optmlm.cli.graph import transductions
+    from optmlm.cli.graph.graph_files import is_graph_file
     from optmlm.cli.io import output as out
-    from optmlm.cli.io.graph_files import is_graph_file
     from optmlm.graph import NotConvergedWarning, ground_state
     from optmlm.parallel import cluster
     from optmlm.problem.export import require_format
@@ -92,7 +92,7 @@ def transduce(
         with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
             if table and not is_graph_file(table):
                 refuse("does not apply to a table of features", **vars(graph))
-                labelling = transductions.transduce_table(
+                found = transductions.transduce_table(
                     model, table, data, drop_incomplete, dialect, check, start
                 )
             else:
@@ -102,28 +102,28 @@ def transduce(
                 refuse(problem, drop_incomplete=drop_incomplete)
                 if not graph.features:
                     refuse(problem, ignore=columns.ignore, text=columns.text)
-                labelling = transductions.transduce_graph(
+                found = transductions.transduce_graph(
                     model, source, graph, data, dialect, check, start
                 )
 
         # The labels go first, so that a fault in another output cannot cost them.
-        if labelling.result.diagnostics.converged:
+        if found.result.diagnostics.converged:
             if next_count:
-                labelling = replace(labelling, wanted=labelling.result.next_to_label(next_count))
+                found = replace(found, wanted=found.result.next_to_label(next_count))
             if output or not as_json:
-                out.write_table([labelling.table(probabilities)], output)
+                out.write_table([found.table(probabilities)], output)
             if suspects:
-                out.write_table([labelling.suspects()], suspects)
+                out.write_table([found.suspects()], suspects)
             if save:
                 persistence.save(model, save)
-        labelling.write_diagnostics(diagnostics, as_json)
+        found.write_diagnostics(diagnostics, as_json)
         if export:
-            given = labelling.result.labels[labelling.result.given]
-            ground_state(labelling.weights, given, relax=relax, class_sizes=sizes).write(export)
+            given = found.result.labels[found.result.given]
+            ground_state(found.weights, given, relax=relax, class_sizes=sizes).write(export)
         if plot:
-            labelling.draw(plot)
-        labelling.require_convergence()
-        labelling.summarise()
+            found.draw(plot)
+        found.require_convergence()
+        found.summarise()
 
 
 def _size_bounds(text: str) -> tuple[int | None, int | None]:

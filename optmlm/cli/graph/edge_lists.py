@@ -10,7 +10,7 @@ from scipy import sparse
 
 from optmlm.cli.console import say
 from optmlm.cli.io.categories import is_bare_na
-from optmlm.cli.io.margins import ROW_NAMES
+from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded

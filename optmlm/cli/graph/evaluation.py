@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from optmlm.cli.console import say, show_json, show_table
+from optmlm.cli.flags import Evaluated, GraphFlags, given
 from optmlm.cli.graph.transductions import one_source, potts_model, transduce_graph
 from optmlm.cli.io.output import records, require_outputs
-from optmlm.cli.settings import Evaluated, GraphFlags, given
 from optmlm.errors import InputError
 from optmlm.parallel import cluster
 from optmlm.plotting.axes import picture
@@ -26,9 +26,9 @@ def evaluate_graph(
     files = replace(flags, edge_weight=flags.edge_weight or asked.data.weight)
     data = data.overridden(**vars(asked.data) | {"weight": None})
     with cluster(asked.scheduler):
-        labelling = transduce_graph(model, source, files, data, asked.dialect, lambda rows: None)
-        labelling.require_convergence()
-        result, tested = labelling.result, labelling.result.suspects()
+        found = transduce_graph(model, source, files, data, asked.dialect, lambda rows: None)
+        found.require_convergence()
+        result, tested = found.result, found.result.suspects()
     if tested.empty:
         raise InputError("No label can be held out. That takes two connected labels of a class.")
     tested = tested.assign(right=tested.label == tested.suggested)
@@ -51,6 +51,6 @@ def evaluate_graph(
             figure.set_figwidth(10)
             left, right = figure.subplots(1, 2)
             plot_confusion(
-                tested.label, tested.suggested, name=str(labelling.rows.columns[-1]), ax=left
+                tested.label, tested.suggested, name=str(found.rows.columns[-1]), ax=left
             )
             plot_confidence(result, ax=right)

@@ -8,12 +8,11 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.graph import edge_lists
-from optmlm.cli.io import graph_files
-from optmlm.cli.io.columns import training_data
-from optmlm.cli.io.reader import Reader
+from optmlm.cli.flags import Dialect, GraphFlags, given, refuse
+from optmlm.cli.graph import edge_lists, graph_files
 from optmlm.cli.io.tables import Role, Table
-from optmlm.cli.settings import Dialect, GraphFlags, given, refuse
+from optmlm.cli.io.training_data import training_data
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.graph import Diagnostics, Transduction
@@ -49,7 +48,7 @@ def read_features(table: Table, names: pd.Index, data: DataTable, target: str) -
     node = table.column(next(filter(table.has, [*data.id, "node", "id"]), table.columns[0]))
     carried = [node, *filter(table.has, [target])]
     columns = data.model_copy(update={"target": [], "id": []})
-    X, _, _, cells = training_data(Reader(table), columns, carried=carried)
+    X, _, _, cells = training_data(ColumnReader(table), columns, carried=carried)
     X.index = pd.Index(edge_lists.spelt_as_in(names, cells.iloc[:, 0][X.index].str.strip()))
     if X.index.has_duplicates:
         raise InputError(f"{path} has two rows for node {X.index[X.index.duplicated()][0]!r}.")

@@ -11,18 +11,18 @@ from sklearn.decomposition import PCA
 
 from optmlm._utils.files import replacing
 from optmlm.cli.console import say, show_json
+from optmlm.cli.flags import Dialect, GraphFlags, given
 from optmlm.cli.graph import networks
 from optmlm.cli.io.categories import given_labels, warn_of_near_duplicates
-from optmlm.cli.io.columns import training_data
-from optmlm.cli.io.reader import Reader
 from optmlm.cli.io.tables import Table
-from optmlm.cli.settings import Dialect, GraphFlags, given
+from optmlm.cli.io.training_data import training_data
+from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable, config_or_defaults
 from optmlm.errors import InputError, SolveError
 from optmlm.graph import PottsClassifier, Transduction
 from optmlm.graph.inputs import labelled_graph
 from optmlm.graph.results import ASKED_FOR
-from optmlm.graph.transduction import spread
+from optmlm.graph.transduction import transduce_checked
 from optmlm.plotting.axes import picture
 from optmlm.plotting.graphs import plot_confidence, plot_convergence, plot_coupling, plot_graph
 
@@ -32,7 +32,7 @@ Check = Callable[[pd.DataFrame], None]
 
 
 @dataclass(frozen=True)
-class Labelling:
+class TransductionReport:
     """`result` is by position, and `names` are what the user calls the nodes.
 
     `rows` has the output's id columns and then the given labels. Those at `solved` are the nodes.
@@ -162,8 +162,8 @@ def transduce_table(
     dialect: Dialect,
     check: Check,
     start: Path | None = None,
-) -> Labelling:
-    reader = Reader(Table(path, dialect), drop_incomplete)
+) -> TransductionReport:
+    reader = ColumnReader(Table(path, dialect), drop_incomplete)
     if not data.target:
         raise InputError("Name the column of labels: pass --target, or set target in [data].")
     features = data.model_copy(update={"target": []})
@@ -178,7 +178,7 @@ def transduce_table(
     if not model.fitted_.preprocessor.plain:
         say(model.fitted_.preprocessor.summary())
     names = pd.Index(cells.iloc[:, 0][X.index] if data.id else cells.index.get_indexer(X.index))
-    return Labelling(weights, result, names, rows, X.index, model.fitted_.X)
+    return TransductionReport(weights, result, names, rows, X.index, model.fitted_.X)
 
 
 def transduce_graph(
@@ -189,7 +189,7 @@ def transduce_graph(
     dialect: Dialect,
     check: Check,
     start: Path | None = None,
-) -> Labelling:
+) -> TransductionReport:
     settings = model.settings()
     node, target = next(iter(data.id), None), next(iter(data.target), None)
     weights, names, cells = networks.read_network(path, flags, dialect, node, target)
@@ -202,5 +202,7 @@ def transduce_graph(
     if flags.features:
         table = networks.features_table(flags.features, dialect, flags.features_dialect)
         features = networks.read_features(table, names, data, str(cells.name))
-    result = spread(graph, settings, features, networks.read_start(start, rows) if start else None)
-    return Labelling(weights, result, names.rename(cells.index.name), rows, rows.index)
+    result = transduce_checked(
+        graph, settings, features, networks.read_start(start, rows) if start else None
+    )
+    return TransductionReport(weights, result, names.rename(cells.index.name), rows, rows.index)

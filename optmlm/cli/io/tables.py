@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import margins
+from optmlm.cli.flags import Dialect
+from optmlm.cli.io import headers
 from optmlm.cli.io.formats.arff import arff_blocks
 from optmlm.cli.io.formats.delimited import SAMPLE_LINES, delimited_blocks
 from optmlm.cli.io.formats.parquet import parquet_blocks
 from optmlm.cli.io.formats.xlsx import xlsx_blocks
 from optmlm.cli.io.layout import Block, Layout
 from optmlm.cli.io.numbers import NumberReader, evident_mark
-from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.notation import OTHER_MARK, is_numeral
@@ -63,7 +63,7 @@ class Table:
         if not (sample := list(islice(rows, SAMPLE_LINES))):
             raise InputError(f"{self.source} is empty.")
         self._numbers = NumberReader(layout)
-        position, names = margins.find_header(sample, layout, bool(dialect.header_line))
+        position, names = headers.find_header(sample, layout, bool(dialect.header_line))
         self.header_line: int = sample[position][0]
         self._sample = sample[position + 1 :]
         if position:
@@ -125,7 +125,7 @@ class Table:
         unmentioned, first_empty, last_line = set(unnamed), np.inf, 0
         for cells in map(self._framed, self._blocks):
             self._require_values(self.columns if needed is None else needed)
-            empty = margins.empty_rows(cells)
+            empty = headers.empty_rows(cells)
             first_empty = min([first_empty, *empty[:1]])
             if (cells := self._data_rows(cells.drop(empty) if len(empty) else cells)).empty:
                 continue
@@ -149,7 +149,7 @@ class Table:
         self.refuse(faults, "Open the workbook in a spreadsheet, and save it.")
 
     def _data_rows(self, cells: pd.DataFrame) -> pd.DataFrame:
-        if cells.empty or not (remarks := margins.remarks(cells, self._header)):
+        if cells.empty or not (remarks := headers.remarks(cells, self._header)):
             return cells
         line, others = min(remarks), f", as are {len(remarks) - 1:,} more" * (len(remarks) > 1)
         say(f"{self.source}, line {line} is taken for {remarks[line]}, and is left out{others}.")
@@ -164,7 +164,7 @@ class Table:
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width, separator = self._layout.width, self._layout.separator
         if "".join(cells[width:]).strip():
-            if margins.CREDIT.match(note := separator.join(cells)):
+            if headers.CREDIT.match(note := separator.join(cells)):
                 return [note] + [""] * (width - 1)
             advice = (
                 f"Put quotes round a cell that holds {separator!r}, or pass {self.flag}separator."

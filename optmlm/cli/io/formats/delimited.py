@@ -13,9 +13,9 @@ from typing import Any
 import pandas as pd
 from packaging.version import Version
 
+from optmlm.cli.flags import Dialect
 from optmlm.cli.io.layout import BareNA, Block, Layout, Row, decoding
 from optmlm.cli.io.numbers import are_usable, evident_mark
-from optmlm.cli.settings import Dialect
 from optmlm.errors import InputError
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is more likely part of the cells

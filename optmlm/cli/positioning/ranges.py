@@ -9,10 +9,10 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.io.margins import ROW_NAMES
+from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import CHUNK_CELLS, CHUNK_ROWS, Table
 from optmlm.cli.io.totals import summary_rows, without_totals
-from optmlm.cli.ranging.anchors import ANCHOR, SIGMA, columns_called, require_positive
+from optmlm.cli.positioning.anchors import ANCHOR, SIGMA, columns_called, require_positive
 from optmlm.errors import InputError, unknown
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.categories import codes_among

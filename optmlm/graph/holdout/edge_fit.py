@@ -10,8 +10,8 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm._utils.progress import track
-from optmlm.graph.evidence.confidence import neighbourhood_beliefs
-from optmlm.graph.evidence.graph_statistics import short_loops
+from optmlm.graph.holdout.confidence import neighbourhood_beliefs
+from optmlm.graph.holdout.graph_statistics import short_loops
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph
 from optmlm.graph.methods.anneal import anneal, resume
 from optmlm.graph.methods.baselines import label_propagation, local_and_global_consistency

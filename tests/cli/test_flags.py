@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from optmlm import MLMRegressor, SolverConfig, load
-from optmlm.cli import app, commands, settings
+from optmlm.cli import app, commands, flags
 from optmlm.config import DataTable, SolverTable, load_config
 from optmlm.graph import PottsClassifier
 
@@ -28,12 +28,12 @@ def test_each_verb_has_a_file_of_its_name():
     ("group", "keys", "without_a_flag"),
     [
         (
-            settings.MLMFlags,
+            flags.MLMFlags,
             MLMRegressor().get_params(),
             {"bounds", "break_ties", "constraints", "standardize"},
         ),
-        (settings.PottsFlags, PottsClassifier().get_params(), {"search"}),
-        (settings.DataFlags, DataTable.model_fields, {"bounds", "group"}),  # `Training` has --group
+        (flags.PottsFlags, PottsClassifier().get_params(), {"search"}),
+        (flags.DataFlags, DataTable.model_fields, {"bounds", "group"}),  # `Training` has --group
     ],
 )
 def test_flags_are_named_as_the_arguments_and_keys(group, keys, without_a_flag):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from optmlm._utils.arrays import Floats
 from optmlm.cli.console import say
-from optmlm.cli.io.margins import ROW_NAMES
+from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import Table
 from optmlm.errors import InputError
 

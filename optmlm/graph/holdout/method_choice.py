@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.graph.evidence.fits import LARGE, EdgeFit, folds_of, held_out
-from optmlm.graph.evidence.graph_statistics import node_homophily, short_loops
+from optmlm.graph.holdout.edge_fit import LARGE, EdgeFit, folds_of, held_out
+from optmlm.graph.holdout.graph_statistics import node_homophily, short_loops
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph, class_shares
 from optmlm.graph.methods.bethe import STARTS, MessageGraph
 from optmlm.graph.methods.reordering import ReorderedGraph

@@ -13,7 +13,7 @@ from scipy.linalg import solve
 from scipy.optimize import minimize_scalar
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.graph.evidence.fits import EdgeFit, Labelling, folds_of
+from optmlm.graph.holdout.edge_fit import EdgeFit, Labelling, folds_of
 from optmlm.graph.inputs import UNLABELLED, LabelledGraph
 from optmlm.graph.results import Solution
 from optmlm.graph.rowwise import (

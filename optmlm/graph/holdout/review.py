@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.graph.evidence.active_learning import most_informative
-from optmlm.graph.evidence.confidence import PlattScaling
-from optmlm.graph.evidence.feature_pooling import PooledFit
-from optmlm.graph.evidence.fits import EdgeFit, Labelling, folds_of, held_out
+from optmlm.graph.holdout.active_learning import most_informative
+from optmlm.graph.holdout.confidence import PlattScaling
+from optmlm.graph.holdout.edge_fit import EdgeFit, Labelling, folds_of, held_out
+from optmlm.graph.holdout.feature_pooling import PooledFit
 from optmlm.graph.inputs import UNLABELLED
 from optmlm.graph.results import Accuracy
 from optmlm.parallel import single_threaded_blas

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from optmlm.cli.console import say
-from optmlm.cli.io import margins, totals
+from optmlm.cli.io import headers, totals
 from optmlm.cli.io.categories import class_labels, warn_of_near_duplicates
-from optmlm.cli.io.reader import Lines, Reader
 from optmlm.cli.io.tables import Table
+from optmlm.cli.io.typed_columns import ColumnReader, Lines
 from optmlm.config import DataTable
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
@@ -17,7 +17,7 @@ from optmlm.preprocessing.notation import is_missing, is_numeral
 
 
 def training_data(
-    reader: Reader, data: DataTable, labels: bool = False, carried: Sequence[str] = ()
+    reader: ColumnReader, data: DataTable, labels: bool = False, carried: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series | None, pd.DataFrame]:
     """X, y, the weights, and the `carried` cells of every row, all indexed by line. With `labels`,
     the targets are classes, which stay as typed."""
@@ -30,7 +30,7 @@ def training_data(
     if set(weight) & set(targets):
         raise InputError(f"{table.source}: column {weight[0]!r} is asked for twice.")
     # A column of bounds belongs to the queries, and need not be in the training table.
-    left_out = [*data.ignore, *data.id, *filter(table.has, data.bound_columns), margins.ROW_NAMES]
+    left_out = [*data.ignore, *data.id, *filter(table.has, data.bound_columns), headers.ROW_NAMES]
     taken = [*targets, *weight, *carried, *map(table.column, filter(table.has, left_out))]
     features = [table.column(name) for name in table.columns if name not in taken]
     if not features:
@@ -90,7 +90,7 @@ def _chunks_and_types(
 
 
 def _values(
-    reader: Reader,
+    reader: ColumnReader,
     chunks: list[pd.DataFrame],
     types: dict[str, str],
     found: dict[str, str],

@@ -34,7 +34,7 @@ class Lines:
         return "line " + ", ".join(map(str, self.first)) + " and more" * (self.count > LINES_SHOWN)
 
 
-class Reader:
+class ColumnReader:
     """Reads chunks of one table, and keeps count of the rows that it was told to drop."""
 
     def __init__(self, table: Table, drop_incomplete: bool | None = None) -> None:
