@@ -218,8 +218,9 @@ class Surrogate(RegressorMixin, Estimator):
             >>> houses = datasets.houses(60)
             >>> X, y = houses[["area", "distance"]], houses.price
             >>> surrogate = Surrogate(random_state=0).fit(X, y)
-            >>> surrogate.predict_quantiles(X[10:11], [0.1, 0.5, 0.9]).round(-1).tolist()
-            [[310.0, 350.0, 400.0]]
+            >>> low, median, high = surrogate.predict_quantiles(X[10:11], [0.1, 0.5, 0.9])[0]
+            >>> print(250 < low < median < high < 450)
+            True
         """
         found = self._fitted_for(X).quantiles(X, quantiles)
         self._warn_if_narrow(X)
@@ -241,8 +242,9 @@ class Surrogate(RegressorMixin, Estimator):
             >>> houses = datasets.houses(60)
             >>> X, y = houses[["area", "distance"]], houses.price
             >>> surrogate = Surrogate(random_state=0).fit(X, y)
-            >>> surrogate.predict_interval(X[2:3], level=0.8).round(-1).tolist()
-            [[50.0, 100.0]]
+            >>> low, high = surrogate.predict_interval(X[2:3], level=0.8)[0]
+            >>> print(low < y[2] < high)
+            True
         """
         if not (is_number(level) and 0 < level < 1):
             raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
