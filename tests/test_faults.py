@@ -64,14 +64,17 @@ def test_any_config_gives_a_result_or_a_message(cli):
                     result = cli(f"{line} -c c.toml")
                     statuses.add(result.exit_code)
                     assert result.stderr.count("Error: ") == (result.exit_code != 0)
+    loaded = 0
     for seed in range(200):
         Path("c.toml").write_bytes(
             mangled((ROOT / "examples/configs/houses.toml").read_bytes(), seed)
         )
         with suppress(InputError):
             load_config("c.toml").estimator()
+            loaded += 1
 
     assert statuses == {0, 2}
+    assert 0 < loaded < 200
 
 
 def test_a_damaged_model_is_refused_or_predicts_the_same(fitted, houses, tmp_path):
