@@ -196,7 +196,8 @@ class TableWarning(OptmlmWarning):
 class UnseenValueWarning(TableWarning):
     """A query has a missing value or a category that the training rows did not have.
 
-    A neutral value stands in for it, so the row still gets a prediction.
+    A neutral value stands in for it, so the row still gets a prediction. The warning is also given
+    for a new value in a column that never varied.
 
     Examples:
         >>> import warnings

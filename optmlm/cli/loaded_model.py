@@ -16,8 +16,7 @@ from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import Table, read_ahead
 from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.errors import InputError, UnseenValueWarning
-from optmlm.mlm.prediction.predictor import Predictor
-from optmlm.mlm.prediction.settings import PredictionSettings
+from optmlm.mlm.prediction.predictor import PredictionSettings, Predictor
 from optmlm.persistence.kinds import REGRESSOR
 from optmlm.persistence.model_file import read_model
 from optmlm.preprocessing.columns import Date, LeftOut

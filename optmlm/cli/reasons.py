@@ -1,23 +1,12 @@
 """`model.why` for a row of a table, as `optmlm explain` writes it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optmlm.cli.io.output import records
-from optmlm.mlm.prediction.reasons import RESTRICTIONS, Reasons
-
-
-def held_to(reasons: Reasons, prediction: Any) -> Reasons:
-    """With what the row's own bounds change, so that the sum is still the prediction."""
-    prediction = prediction if len(prediction) > 1 else float(prediction[0])
-    added, moved = reasons.contributions.copy(), prediction - reasons.prediction
-    added.loc[RESTRICTIONS] = moved + (
-        added.loc[RESTRICTIONS] if RESTRICTIONS in added.index else 0
-    )
-    return replace(reasons, prediction=reasons.prediction + moved, contributions=added)
+from optmlm.mlm.prediction.reasons import Reasons
 
 
 def as_table(reasons: Reasons) -> pd.DataFrame:

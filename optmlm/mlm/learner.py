@@ -117,7 +117,7 @@ class DistanceLearner(Estimator):
             ("left out" if isinstance(column, LeftOut) else column.kind, column.n_gaps)
             for column in preprocessor.columns
         ]
-        columns = pd.DataFrame(described, preprocessor.names, ["kind", "gaps"])
+        columns = pd.DataFrame(described, preprocessor.names, ["kind", "missing"])
         return summary_html(f"{type(self).__name__}, fitted", facts, {"Columns": columns})
 
     def _facts(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The scikit-learn estimator for regression."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,10 +20,9 @@ from optmlm.mlm.fitting.map_fit import FitData, MapFit
 from optmlm.mlm.fitting.tasks import Regression
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.mean_map import MeanMap
-from optmlm.mlm.prediction.predictor import Predictor
+from optmlm.mlm.prediction.predictor import PredictionSettings, Predictor
 from optmlm.mlm.prediction.quantiles import interval_levels
 from optmlm.mlm.prediction.reasons import Reasons, reasons_for_targets
-from optmlm.mlm.prediction.settings import PredictionSettings
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.validation import read_targets
 from optmlm.problem.locating import Multilateration, solver_for
@@ -187,7 +186,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
         formulation = formulation_named(self.formulation)
         preprocessor, features = self._start_fit(X, y, sample_weight)
         targets, names = read_targets(self, y, features)
-        solver_for(formulation, self._prediction_settings().options(names))
+        solver_for(formulation, PredictionSettings.among(vars(self)).options(names))
         flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1)
         task = Regression(formulation, targets)
         fitted, data, found = self._fit_settings().learn(
@@ -405,7 +404,7 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
             >>> model.predictor().predict(X[:3]).round().tolist()
             [278.0, 271.0, 90.0]
         """
-        return self._prediction_settings().predictor(fitted_of(self))
+        return PredictionSettings.among(vars(self)).predictor(fitted_of(self))
 
     def _facts(self) -> dict[str, Any]:
         return {
@@ -422,10 +421,6 @@ class MLMRegressor(RegressorMixin, DistanceLearner):
     def _predictor_for(self, X: ArrayLike) -> Predictor:
         self._fitted_for(X)
         return self.predictor()
-
-    def _prediction_settings(self) -> PredictionSettings:
-        names = (field.name for field in fields(PredictionSettings))
-        return PredictionSettings(*(getattr(self, name) for name in names))
 
 
 def _calibrations(formulation: Formulation, data: FitData, found: MapFit) -> dict[str, Any]:

@@ -20,8 +20,6 @@ from optmlm.solvers.verify.quick_checks import QuickChecks, cost_scale, tidied
 from optmlm.solvers.verify.scaling import Scaled
 from optmlm.solvers.verify.verifier import DOUBTFUL, Verifier
 
-__all__ = ["Deadline", "Session"]
-
 
 class Session(ABC):
     numbers: LinearData

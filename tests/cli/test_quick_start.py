@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from optmlm import MLMClassifier, MLMRegressor, Surrogate, save
-from optmlm.mlm.prediction.settings import PredictionSettings
+from optmlm.mlm.prediction.predictor import PredictionSettings
 from optmlm.persistence.kinds import KINDS
 from tests.support import ROOT, table_in
 

@@ -22,6 +22,7 @@ def explain(
     from optmlm.cli import reasons
     from optmlm.cli.io.output import records, require_outputs, write_table
     from optmlm.cli.loaded_model import LoadedModel
+    from optmlm.mlm.prediction.reasons import reasons_for_targets
 
     require_outputs(queries.model, queries.table, queries.config, plot=plot)
     loaded = LoadedModel(queries, solver)
@@ -36,9 +37,9 @@ def explain(
         result = problem.solve()
         table = problem.explain(result)
         report = table.attrs | {"references": records(table)}
-    why = model.why(query)
-    if result is not None and bounds is not None:
-        why = reasons.held_to(why, result.y)
+    why = (
+        reasons_for_targets(loaded.predictor, query, bounds) if loaded.solves else model.why(query)
+    )
 
     if as_json:
         show_json(report | {"why": reasons.as_dict(why)})

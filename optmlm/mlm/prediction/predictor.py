@@ -1,16 +1,16 @@
 """A fitted regressor with the settings that apply at prediction. It needs no scikit-learn."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, require_flag
 from optmlm.errors import InputError
-from optmlm.formulations import Formulation
+from optmlm.formulations import Formulation, formulation_named
 from optmlm.formulations.restriction_input import read_bounds, read_restrictions
 from optmlm.formulations.restrictions import Restrictions, intersection
 from optmlm.mlm.fitted import FittedRegressor
@@ -132,3 +132,29 @@ class Predictor:
 
     def _limits(self) -> Restrictions:
         return self.request.restrictions or read_restrictions(None, None, self.fitted.target_names)
+
+
+@dataclass(frozen=True)
+class PredictionSettings:
+    """The regressor's settings that apply at prediction, from an estimator or a model file."""
+
+    formulation: str = "lp"
+    solver: str | SolverConfig = "auto"
+    break_ties: bool = True
+    bounds: Any = None
+    constraints: Any = None
+    n_jobs: int | None = None
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{f.name: settings[f.name] for f in fields(cls) if f.name in settings})
+
+    def options(self, targets: list[str]) -> LocateOptions:
+        require_flag("break_ties", self.break_ties)
+        limits = read_restrictions(self.bounds, self.constraints, targets)
+        config = SolverConfig.of(self.solver)
+        return LocateOptions(config, self.break_ties, restrictions=limits if limits.exist else None)
+
+    def predictor(self, fitted: FittedRegressor) -> Predictor:
+        formulation = formulation_named(self.formulation)
+        return Predictor(fitted, formulation, self.options(fitted.target_names), self.n_jobs)

@@ -93,7 +93,7 @@ class Reasons:
         return pd.DataFrame(cells, labels, ["value", *table.columns])
 
 
-def reasons_for_targets(predictor: Predictor, row: Any) -> Reasons:
+def reasons_for_targets(predictor: Predictor, row: Any, bounds: Any = None) -> Reasons:
     fitted: FittedRegressor = predictor.fitted
     predictor.require_suitable_distances()
 
@@ -104,9 +104,8 @@ def reasons_for_targets(predictor: Predictor, row: Any) -> Reasons:
     features = fitted.preprocessor.transform(row)
     baseline, added = _shapley(fitted, outputs, features, inputs, weights)
     table = pd.DataFrame(added, _column_names(fitted), fitted.target_names)
-    if predictor.request.restrictions is not None:
-        moved = predictor.predict(row).ravel() - outputs(features)[0]
-        table.loc[RESTRICTIONS] = moved
+    if predictor.request.restrictions is not None or bounds is not None:
+        table.loc[RESTRICTIONS] = predictor.predict(row, bounds).ravel() - outputs(features)[0]
     found = _reasons(fitted, row, features, baseline, table)
     places = (found.rows.index.to_numpy()[:, None] == fitted.reference_indices).argmax(axis=1)
     targets = pd.DataFrame(fitted.reference_targets[places], found.rows.index, fitted.target_names)
