@@ -145,3 +145,16 @@ def test_a_model_of_format_1_has_no_scenarios():
 
     with pytest.raises(InputError, match="Fit it again"):
         model.sample(pd.DataFrame(queries))
+
+
+def test_intervals_do_not_depend_on_the_order_of_equally_near_rows():
+    X = np.indices((9, 9)).reshape(2, -1).T.astype(float)
+    y = np.sin(X).sum(axis=1) + np.random.default_rng(0).normal(0, 0.3, len(X))
+    order, queries = np.random.default_rng(1).permutation(len(X)), X[::7] + 0.5
+
+    first, second = (
+        MLMRegressor(len(X)).fit(X[rows], y[rows]).predict_interval(queries, level=0.8)
+        for rows in (slice(None), order)
+    )
+
+    assert first == pytest.approx(second, abs=1e-3)

@@ -76,7 +76,7 @@ class ErrorModel:
     def _quantiles(self, errors: Floats, levels: Floats) -> Floats:
         """A new error falls below the i-th of n with probability i / (n + 1). Past the last one,
         the tail is exponential."""
-        order, count = np.argsort(errors), self.n_independent
+        order, count = np.argsort(errors, kind="stable"), self.n_independent
         rising, shares = errors[order], self.shares[order]
         below = ((shares.cumsum() - shares / 2) * count + 0.5) / (count + 1)
         decay = np.abs(rising - np.median(rising)) @ shares

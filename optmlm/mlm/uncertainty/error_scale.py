@@ -98,8 +98,8 @@ class ErrorScale:
         self, variances: Floats, distances: Floats, predictions: Floats, outside: Floats | None
     ) -> Floats:
         count = int(np.sqrt(len(self.sizes) * self.design_effect))
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        nearby = np.average(self.sizes[nearest], axis=1, weights=self.weights[nearest])
+        near = _nearest_shares(distances, count)
+        nearby = near @ (self.weights * self.sizes) / (near @ self.weights)
         ranks = np.interp(predictions, self.ranked, np.linspace(-1.7, 1.7, len(self.ranked)))
         deviations = np.sqrt(variances + self.noise)
         signs = [np.log(deviations), np.log(nearby + LEAST_ERROR), ranks]
@@ -111,6 +111,16 @@ class ErrorScale:
         # Beyond every left-out row, no error can show the slope, so the kriging variance rules.
         beyond = max(1 - self.slopes[0], 0) * np.maximum(signs[:, 0] - self.highest, 0)
         return np.asarray(np.exp((signs - self.centre) @ self.slopes + beyond))
+
+
+def _nearest_shares(distances: Floats, count: int) -> Floats:
+    """1 for each of the `count` nearest rows. Those that tie for the last places share them, since
+    a sort's choice among ties depends on the processor."""
+    edge = np.partition(distances, count - 1, axis=1)[:, count - 1, None]
+    nearer = distances < edge * (1 - 1e-9)
+    tied = ~nearer & (distances <= edge * (1 + 1e-9))
+    left = (count - nearer.sum(axis=1)) / np.maximum(tied.sum(axis=1), 1)
+    return np.asarray(nearer + tied * left[:, None])
 
 
 def _without_folds(

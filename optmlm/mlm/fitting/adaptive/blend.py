@@ -24,7 +24,8 @@ class Blend:
     @classmethod
     def of(cls, fits: list[TermFit], data: FitData) -> "Blend":
         merits = cls(fits, data).shares
-        kept = [i for i in np.argsort(-merits) if merits[i] >= LEAST_SHARE * merits.max()]
+        order = np.argsort(-merits, kind="stable")
+        kept = [i for i in order if merits[i] >= LEAST_SHARE * merits.max()]
         return cls([fits[i] for i in kept], data)
 
     @property
