@@ -54,6 +54,20 @@ def test_a_few_numerals_as_text_are_categories_in_every_fold(numerals, dtype):
     assert found[:30] == pytest.approx(y[:30])
 
 
+@pytest.mark.parametrize("cells", [["4", "6", "8", "?"], [4, 6, 8, 12], [True, False, None, None]])
+def test_a_word_among_a_few_numbers_is_a_new_value_in_the_fold_that_lacks_it(cells):
+    X = pd.DataFrame({"cylinders": [*cells * 9, "rotary"]})
+    y = [10, 30, 20, 20] * 9 + [20]
+
+    with pytest.warns(UnseenValueWarning, match="'rotary' is not a number") as caught:
+        found = cross_val_predict(MLMRegressor(), X, y, cv=3)
+
+    assert "missing" not in str(caught[-1].message)
+    assert found[:36] == pytest.approx(y[:36], abs=1e-4)
+    with pytest.raises(InputError, match="'rotary' is not a number"):
+        MLMRegressor().fit(pd.DataFrame({"cylinders": [4, 6] * 5}), y[:10]).predict(X[-1:])
+
+
 @pytest.mark.parametrize(
     ("always", "new"),
     [(1.0, 1000), (0, 1e-9), (False, True), (pd.Timestamp("2024-01-01"), pd.Timestamp("2025"))],

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats, Indices, unmasked
 from optmlm.errors import InputError
@@ -54,6 +55,14 @@ def numbers(column: pd.Series) -> Floats:
     if column.dtype.kind in "biuf":
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     return _parsed(column, "a number", _numerals)
+
+
+def are_words(column: pd.Series) -> NDArray[np.bool_]:
+    """The cells that are neither missing nor numbers."""
+    rows, distinct = distinct_texts(column)
+    texts = pd.Series([*distinct, ""], dtype=object).str.strip().str.lower()
+    known = texts.isin(MISSING_MARKS) | _numerals(texts).notna()
+    return np.asarray(~known)[rows]
 
 
 def durations(column: pd.Series) -> Floats:

@@ -18,7 +18,7 @@ from optmlm.preprocessing.columns import (
     Number,
     cycles_in,
 )
-from optmlm.preprocessing.kinds import kind_of, named_like_id, zone_of
+from optmlm.preprocessing.kinds import are_few, kind_of, named_like_id, zone_of
 from optmlm.preprocessing.sentinels import warn_of_missing_codes
 from optmlm.preprocessing.target_encoding import Target
 
@@ -63,6 +63,7 @@ def learn_columns(table: Floats | pd.DataFrame, target: Target) -> Learned:
     weights = target.weights(len(values)) + 1e-100  # only weightless rows may have a value
     means = weights @ filled / np.maximum(np.einsum("i,ij->j", weights, ~missing), 1e-200)
     statistics = zip(means, np.fmin.reduce(values), np.fmax.reduce(values), strict=True)
+    as_objects = [dtype.kind not in "biuf" for dtype in frame.dtypes]
     learned = Learned([], categories, values, {})
     for j, (n_gaps, each) in enumerate(zip(missing.sum(axis=0).tolist(), statistics, strict=True)):
         mean, low, high = map(float, each)
@@ -78,6 +79,7 @@ def learn_columns(table: Floats | pd.DataFrame, target: Target) -> Learned:
             cycles = cycles_in(values[:, j]) if zones[j] else ()
             record = Date(n_gaps, mean, low, high, zone=zones[j], cycles=cycles)
         else:
-            record = Number(n_gaps, mean, low, high, kinds[j])
+            few = as_objects[j] and are_few(pd.Series(values[:, j]).nunique(), frame.iloc[:, j])
+            record = Number(n_gaps, mean, low, high, kinds[j], few)
         learned.columns.append(record)
     return learned

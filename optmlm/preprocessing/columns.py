@@ -54,6 +54,9 @@ class Number(Column):
     low: float = np.nan
     high: float = np.nan
     kind: str = "number"
+    may_be_codes: bool = False
+    """A few numbers that came as objects or text. With a word among them, which a fold may lack,
+    they would be categories, so a word in a query is a new value and no mistake."""
 
     quantity = True
 

@@ -93,6 +93,10 @@ def zone_of(column: pd.Series) -> str:
     return str(getattr(zone, "key", getattr(zone, "zone", None)) or timezone(first.utcoffset()))
 
 
+def are_few(n_values: int, column: pd.Series) -> bool:
+    return bool(n_values <= FEWEST_IDS and 2 * n_values < column.count())
+
+
 def named_like_id(name: Any) -> bool:
     return isinstance(name, str) and ID_NAME.fullmatch(name.strip()) is not None
 
@@ -130,7 +134,7 @@ def _kind_of_text(column: pd.Series) -> str:
         words = texts[pd.to_numeric(texts, errors="coerce").isna()]
         if words.empty and len(texts) < len(stripped):
             return "number"
-        if len(texts) <= FEWEST_IDS and 2 * len(texts) < column.count():
+        if are_few(len(texts), column):
             return "category"  # as it is with a word among them, which a fold may lack
         n_strays = max(3, len(texts) / 20) if len(texts) > FEWEST_IDS else 0
         if kind == "number" and len(words) <= n_strays:

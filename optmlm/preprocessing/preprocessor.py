@@ -14,7 +14,7 @@ from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, require_usabl
 from optmlm._utils.records import saved_as
 from optmlm.errors import InputError, UnseenValueWarning, alternatives
 from optmlm.preprocessing.categories import codes_among
-from optmlm.preprocessing.cells import as_table, only_numbers
+from optmlm.preprocessing.cells import are_words, as_table, only_numbers
 from optmlm.preprocessing.column_fit import learn_columns
 from optmlm.preprocessing.columns import AnyColumn, Category, LeftOut, Number
 from optmlm.preprocessing.gap_filler import GapFiller
@@ -91,16 +91,20 @@ class Preprocessor:
                 f"X has {width} features, but optmlm is expecting {self.n_features} features as "
                 "input."
             )
+        new: dict[int, Indices] = {}
         if self.plain and only_numbers(table):
             values = np.asarray(table, dtype=float)
         else:
             values = np.zeros(table.shape, order="F")
             for j, (_, cells) in enumerate(pd.DataFrame(table).items()):
                 if isinstance(column := self.columns[j], Number):
+                    if column.may_be_codes and (words := are_words(cells)).any():
+                        new[j], cells = np.flatnonzero(words), cells.mask(words)
                     values[:, j] = column.read(cells)
                 elif j in self.categories:
                     values[:, j] = np.where(cells.isna(), np.nan, self.codes(j, cells))
-        self._check(values, table)
+                    new[j] = np.flatnonzero(values[:, j] < 0)
+        self._check(values, table, new)
         self._warn_of_constants(values)
         return FeatureRows(self, values)
 
@@ -181,13 +185,15 @@ class Preprocessor:
             [(c.low, c.high) if type(c) is Number else (np.nan, np.nan) for c in self.columns]
         )
 
-    def _check(self, values: Floats, table: Any) -> None:
-        """Refuse infinity, and warn of what training never saw."""
+    def _check(self, values: Floats, table: Any, new: dict[int, Indices]) -> None:
+        """Refuse infinity, and warn of what training never saw, such as the `new` cells."""
         low, high = values.min(), values.max()
         unseen = {}
         if not -SOLVER_INFINITY < low <= high < SOLVER_INFINITY:
             missing = np.isnan(values)
             require_usable(np.where(missing, 0, values), "X", self.names)
+            for j, rows in new.items():
+                missing[rows, j] = False
             unseen = {
                 j: self._missing_note(j, missing[:, j])
                 for j in np.flatnonzero(missing.any(0)).tolist()
@@ -195,10 +201,12 @@ class Preprocessor:
         if not -99 < low <= high < 999:
             warn_of_missing_codes(values, "X", self._labels, self._ranges)
         notes = [note for note in unseen.values() if note]
-        for j, known in self.categories.items():
-            if (rows := np.flatnonzero(values[:, j] < 0)).size:
+        for j, rows in new.items():
+            if rows.size:
                 value = str(pd.DataFrame(table).iloc[rows[0], j])
-                rather = f"not {alternatives(known)}" if len(known) <= 12 else "a new category"
+                known = self.categories.get(j)
+                expected = alternatives(known[:12]) if known else "a number"
+                rather = "a new category" if known and len(known) > 12 else f"not {expected}"
                 notes.append(f"{self._place(j, rows)}: {value!r} is {rather}.")
         if notes:
             fate = "Training had nothing like that, so a neutral value stands in for it."
