@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from optmlm._utils.arrays import Floats, require_memory
 from optmlm.estimator.base import FromFitted
 from optmlm.mlm.fitted_classifier import FittedClassifier
+from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.fitting.tasks import Classification
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.uncertainty.probabilities import FEWEST_ROWS, ProbabilityLink
@@ -150,15 +151,21 @@ class MLMClassifier(ClassifierMixin, DistanceLearner):
         fitted, data, found = self._fit_settings().learn(
             preprocessor, features, indicators, names, in_fit, groups, Classification()
         )
-        rows, distances = data.calibration, found.left_out
-        if data.folds and data.folds.open_ended and found.held_out is not None:
-            rows, distances = data.folds.held_out.rows, found.held_out
-        link = ProbabilityLink.usual(class_weights)
-        if len(rows) > 5 * FEWEST_ROWS or len(np.unique(rows.inputs, axis=0)) >= FEWEST_ROWS:
-            means = np.bincount(codes, weighted) / np.maximum(np.bincount(codes, weights > 0), 1)
+        means = np.bincount(codes, weighted) / np.maximum(np.bincount(codes, weights > 0), 1)
+
+        def link_for(rows: Sample, distances: Floats) -> ProbabilityLink:
+            if len(rows) <= 5 * FEWEST_ROWS and len(np.unique(rows.inputs, axis=0)) < FEWEST_ROWS:
+                return ProbabilityLink.usual(class_weights)
             scores, shares = 1 - distances[:, 0], rows.weights * (rows.targets @ in_link)
-            link = ProbabilityLink.fit(scores, rows.targets, shares, means)
-        self.fitted_ = FittedClassifier(**vars(fitted), classes=classes, link=link)
+            return ProbabilityLink.fit(scores, rows.targets, shares, means)
+
+        link, folds = link_for(data.calibration, found.left_out), data.folds
+        repeats: dict[str, Any] = {}
+        if folds and folds.open_ended and found.held_out is not None and folds.share_classes():
+            if radius := folds.groups.known_radius:
+                repeats = {"repeats_link": link, "known_radius": radius}
+            link = link_for(folds.held_out.rows, found.held_out)
+        self.fitted_ = FittedClassifier(**vars(fitted), classes=classes, link=link, **repeats)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:

@@ -66,6 +66,8 @@ class FittedRegressor(FittedMLM):
     calibration: Calibration | None = None
     repeats: Calibration | None = None
     """If training rows repeat, `calibration` is for new settings, and this for the known ones."""
+    known_radius: float = SAME_POINT
+    """So near to a training row, a query repeats it."""
     outcomes_follow_prediction: bool = False
     """Whether intervals hold the prediction, and outcomes meet the constraints. Not in format 2."""
 
@@ -134,7 +136,7 @@ class FittedRegressor(FittedMLM):
         if self.repeats is None:
             return np.zeros(len(inputs), bool)
         known = np.vstack([self.repeats.inputs, self.distance_map.references])
-        return nearest(inputs, known)[1] <= SAME_POINT
+        return nearest(inputs, known)[1] <= self.known_radius
 
     @cached_property
     def error_models(self) -> list[ErrorModel]:

@@ -1,12 +1,14 @@
 """What an MLMClassifier's fit leaves, and its probabilities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from optmlm._utils.arrays import Floats, Indices
+from optmlm._utils.arrays import Floats
 from optmlm.mlm.fitted import FittedMLM
+from optmlm.mlm.metric import SAME_POINT, nearest
 from optmlm.mlm.uncertainty.probabilities import ProbabilityLink
 from optmlm.parallel import run_tasks
 
@@ -16,36 +18,40 @@ class FittedClassifier(FittedMLM):
     classes: Any
     link: ProbabilityLink | None = None
     """Format 1 had none, and took the probabilities nearest to the scores."""
+    repeats_link: ProbabilityLink | None = None
+    """If rows come in groups, `link` is for a new group, and this for a known one."""
+    known_radius: float = SAME_POINT
+    """So near to a reference, a query belongs to its group."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.distance_map.shape != (1, len(self.classes)) or len(self.target_names) != 1:
             raise ValueError("the classes do not match the distance map")
-        if self.link and self.link.offsets.shape != (len(self.classes),):
+        links = filter(None, (self.link, self.repeats_link))
+        if any(link.offsets.shape != (len(self.classes),) for link in links):
             raise ValueError("the classes do not match the calibration")
 
     def probabilities(self, X: Any) -> Floats:
-        return self.probabilities_at(self.distances(X))
+        return self._by_block(self.probabilities_at, X)
 
-    def probabilities_at(self, distances: Floats) -> Floats:
-        """From distances of shape (rows, 1, classes)."""
-        found, step = np.empty(distances[:, 0].shape), self.distance_map.block_rows
-        for start in range(0, len(found), step):
-            scores = 1 - distances[start : start + step, 0]
-            found[start : start + step] = (self.link or nearest_probabilities)(scores)
+    def probabilities_at(self, features: Floats) -> Floats:
+        scores = 1 - self.distance_map(features)[:, 0]
+        found = (self.link or nearest_probabilities)(scores)
+        if self.repeats_link:
+            inputs = self.distance_map.standardized(features)
+            known = nearest(inputs, self.distance_map.references)[1] <= self.known_radius
+            found[known] = self.repeats_link(scores[known])
         return found
 
     def predict(self, X: Any) -> Any:
         """The most probable classes, with only a block of rows' distances in memory at a time."""
+        return self.classes[self._by_block(lambda rows: self.probabilities_at(rows).argmax(1), X)]
+
+    def _by_block(self, answer: Callable[[Floats], Any], X: Any) -> Any:
         rows, step = self.preprocessor.rows(X), self.distance_map.block_rows
-
-        def most_probable(start: int) -> Indices:
-            scores = 1 - self.distance_map(rows[start : start + step])[:, 0]
-            return (self.link.logits(scores) if self.link else scores).argmax(axis=1)
-
         starts = range(0, len(rows), step)
-        chosen = (run_tasks if len(starts) > 1 else map)(most_probable, starts)
-        return self.classes[np.concatenate(list(chosen))]
+        run = run_tasks if len(starts) > 1 else map
+        return np.concatenate(list(run(lambda start: answer(rows[start : start + step]), starts)))
 
 
 def nearest_probabilities(scores: Floats) -> Floats:

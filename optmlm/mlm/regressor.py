@@ -20,6 +20,7 @@ from optmlm.mlm.fitting.map_fit import FitData, MapFit
 from optmlm.mlm.fitting.tasks import Regression
 from optmlm.mlm.learner import DistanceLearner
 from optmlm.mlm.mean_map import MeanMap
+from optmlm.mlm.metric import SAME_POINT
 from optmlm.mlm.prediction.predictor import PredictionSettings, Predictor
 from optmlm.mlm.prediction.quantiles import interval_levels
 from optmlm.mlm.prediction.reasons import Reasons, reasons_for_targets
@@ -444,4 +445,9 @@ def _calibrations(formulation: Formulation, data: FitData, found: MapFit) -> dic
         reference_groups=data.folds.of_references,
         n_folds=data.folds.groups.n_folds,
     )
-    return {"calibration": by_group, "repeats": singly if held_out.are_exact else None}
+    radius = data.folds.groups.known_radius
+    return {
+        "calibration": by_group,
+        "repeats": singly if radius else None,
+        "known_radius": radius or SAME_POINT,
+    }

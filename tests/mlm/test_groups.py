@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import Ridge
 
 from optmlm import InputError, MLMClassifier, MLMRegressor, load, save
@@ -100,6 +101,37 @@ def test_a_classifier_is_no_surer_of_new_specimens_than_it_is_right(make, apart)
 
     confidence = model.predict_proba(queries).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(queries, truth > 1.5), abs=0.08)
+
+
+def test_specimens_are_found_in_any_order_where_the_room_between_them_is_narrow():
+    X, y, _ = specimens(40, 6, 0, n_inputs=6, apart=0.03)
+    order = np.random.default_rng(0).permutation(len(X))
+
+    model = MLMRegressor(1.0).fit(X[order], y[order])
+
+    assert coverage(model, *specimens(500, 1, 99, 6)[:2]) == pytest.approx(0.9, abs=0.09)
+
+
+@pytest.mark.parametrize("n_classes", [3, 15])
+def test_a_classifier_is_sure_of_the_clusters_that_it_knows(n_classes, tmp_path):
+    X, clusters = make_blobs(400, 4, centers=15, cluster_std=0.2, random_state=0)
+    y = clusters % n_classes
+    save(MLMClassifier(1.0).fit(X[:200], y[:200]), tmp_path / "model")
+
+    found = load(tmp_path / "model").predict_proba(X[200:])
+
+    assert found[range(200), y[200:]].mean() > 0.95
+
+
+@MODELS
+def test_within_a_known_cluster_the_interval_is_that_of_the_noise(make):
+    X, clusters = make_blobs(400, 4, centers=15, cluster_std=0.2, random_state=0)
+    y = X[:, 0] + 2 * np.sin(clusters) + np.random.default_rng(0).normal(0, 0.05, 400)
+
+    model = make(random_state=0).fit(X[:150], y[:150])
+
+    assert coverage(model, X[150:], y[150:]) == pytest.approx(0.9, abs=0.09)
+    assert np.median(np.diff(model.predict_interval(X[150:], 0.9))) < 0.4
 
 
 @pytest.mark.parametrize("n_inputs", [1, 2, 5])

@@ -24,6 +24,7 @@ LEAST_SHARE, CHANCE = 0.15, 0.1
 """Of the rows: so many must have a twin, and in one dimension so many seem to by chance."""
 LOOSE = 0.1
 """Beyond this radius, most rows must have a twin: any table has some rows that are alike."""
+NEARLY_ALL, LARGEST_LOOSE = 0.6, 20
 SHORT_STEP, JUMP = 0.03, 0.15
 """From one row to the next, as shares of the usual distance between rows."""
 ENOUGH_GROUPS, FEWEST_MERGED = 400, 10
@@ -91,11 +92,25 @@ class Groups:
         places, distances = nearest(inputs, self.rows.inputs)
         return np.where(distances <= self.radius, self.numbers[places], -1)
 
+    @cached_property
+    def known_radius(self) -> float | None:
+        """So near to a training row, a query belongs to that row's group. None if a new group
+        could land there by chance, as rows whose measurements are moved at random then do."""
+        if self.radius is None or self.are_exact:
+            return self.radius
+        inputs = self.rows.inputs[: 2 * PROBED_ROWS]
+        measured = np.array([len(np.unique(column)) > self.count for column in inputs.T])
+        moved = np.random.default_rng(0).normal(inputs, measured * inputs.std(axis=0) / 2)
+        return self.radius if np.mean(self.of(moved) >= 0) < CHANCE / 2 else None
+
     def are_open_ended(self, origins: Indices) -> bool:
         """Whether new rows will mostly come from new groups. They will not where the groups fill
-        much of the grid of their columns' values, as the settings of an experiment do."""
-        if self.count < FEWEST_MERGED or not self.are_exact:
-            return self.count >= FEWEST_MERGED
+        much of the grid of their columns' values, as the settings of an experiment do, nor
+        where they are clusters, within which the inputs still explain the targets."""
+        if self.count < FEWEST_MERGED:
+            return False
+        if not self.are_exact:
+            return not self._have_slopes()
         columns = (self.rows.inputs[:MOST_SEEDS, origins == j] for j in np.unique(origins))
         cells = sum(np.log(len(np.unique(column, axis=0))) for column in columns)
         twins = np.bincount(self.numbers[self.numbers >= 0]) > 1
@@ -104,6 +119,20 @@ class Groups:
     def means(self) -> Sample | None:
         """A row for each group, if little but noise is lost that way. To tune on the rows
         themselves would take what a group's rows share for fine detail."""
+        rows, merged, numbers = self._merged()
+        lost = (rows.targets - merged.targets[numbers]).var(axis=0)
+        return merged if (lost <= rows.targets.var(axis=0) / 2).all() else None
+
+    def _have_slopes(self) -> bool:
+        rows, merged, numbers = self._merged()
+        inputs, y = rows.inputs - merged.inputs[numbers], rows.targets - merged.targets[numbers]
+        slopes, _, rank, _ = np.linalg.lstsq(inputs, y)
+        spare = 1 - rank / max(len(rows) - len(merged), 1)
+        left = np.sum((y - inputs @ slopes) ** 2, axis=0) + 1e-20 * np.sum(rows.targets**2, axis=0)
+        return bool((left < spare * np.sum(y**2, axis=0) / 2).any())
+
+    def _merged(self) -> tuple[Sample, Sample, Indices]:
+        """The rows that have a group, each group's mean, and each of those rows' group."""
         rows, numbers = self.rows[self.numbers >= 0], self.numbers[self.numbers >= 0]
         weights = np.bincount(numbers, rows.weights).astype(float)
 
@@ -111,9 +140,7 @@ class Groups:
             sums = [np.bincount(numbers, rows.weights * column) for column in table.T]
             return np.column_stack(sums) / weights[:, None]
 
-        merged = Sample(averaged(rows.inputs), averaged(rows.targets), weights)
-        lost = (rows.targets - merged.targets[numbers]).var(axis=0)
-        return merged if (lost <= rows.targets.var(axis=0) / 2).all() else None
+        return rows, Sample(averaged(rows.inputs), averaged(rows.targets), weights), numbers
 
 
 @dataclass(frozen=True)
@@ -131,6 +158,13 @@ class GroupFolds:
         used = np.ceil(groups.n_folds * ENOUGH_GROUPS / groups.count)
         rows = np.flatnonzero((numbers >= 0) & (numbers % groups.n_folds < used))[:MOST_HELD_OUT]
         return replace(groups, rows=groups.rows[rows], numbers=numbers[rows])
+
+    def share_classes(self) -> bool:
+        """Whether most rows' class occurs in another fold too. If not, the groups are the classes,
+        and a fit without one says nothing of how often it is right."""
+        groups = self.groups
+        in_fold = np.eye(groups.n_folds)[groups.numbers % groups.n_folds].T @ groups.rows.targets
+        return bool(in_fold[:, (in_fold > 0).sum(axis=0) > 1].sum() > in_fold.sum() / 2)
 
     def predicted(self, refit: Callable[[Sample, Indices, Floats], Floats]) -> Floats:
         """For the held-out rows. `refit` takes the rows and the places of the references that
@@ -161,4 +195,11 @@ def _radius(inputs: Floats) -> float | None:
     by_chance = CHANCE * len(probes)
     counts[1:] *= counts[1:] > max(by_chance + 3 * np.sqrt(2 * by_chance), counts[0] + by_chance)
     counts[RADII > LOOSE] *= counts[RADII > LOOSE] > len(probes) / 2
-    return float(RADII[counts.argmax()]) if counts.max() >= LEAST_SHARE * len(probes) else None
+    if counts.max() >= LEAST_SHARE * len(probes):
+        return float(RADII[counts.argmax()])
+    # Half the moat will do where nearly every row has one, round a small group.
+    small = np.sort(distances, axis=1)[:, min(LARGEST_LOOSE, len(inputs) - 1), None] > RADII
+    moated = small & (inside > 0) & (inside == within[:, MOAT // 2 : -MOAT // 2])
+    shares = np.mean(moated & (within[:, MOAT // 2 : -MOAT // 2] < within[:, -1:]), axis=0)
+    enough = shares.max() > NEARLY_ALL and len(inputs) >= 3 * FEWEST_MERGED
+    return float(RADII[shares.argmax()]) if enough else None

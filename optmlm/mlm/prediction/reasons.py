@@ -115,10 +115,10 @@ def reasons_for_targets(predictor: Predictor, row: Any, bounds: Any = None) -> R
 
 def reasons_for_class(fitted: FittedClassifier, row: Any) -> Reasons:
     features, references = fitted.preprocessor.transform(row), fitted.distance_map.references
-    best = int(fitted.probabilities_at(fitted.distance_map(features)).argmax())
+    best = int(fitted.probabilities_at(features).argmax())
 
     def outputs(rows: Floats) -> Floats:
-        return fitted.probabilities_at(fitted.distance_map(rows))[:, [best]]
+        return fitted.probabilities_at(rows)[:, [best]]
 
     baseline, added = _shapley(fitted, outputs, features, references, np.ones(len(references)))
     table = pd.DataFrame(added, _column_names(fitted), [f"P({fitted.classes[best]})"])
