@@ -160,6 +160,14 @@ def test_arff_keeps_its_declared_categories_and_missing_values(read):
     assert found == {"a b": [1.5, None, 2], "c": ["1", "2", None], "y": [3, 4, 5]}
 
 
+def test_an_arff_row_may_end_in_a_comment(read):
+    header = "@relation r\n@attribute note string\n@attribute y real\n@data\n"
+
+    found = read(header + "'5 % off',1 % it's a sale, at last\n5%,2\t%\n", "t.arff")
+
+    assert found == {"note": ["5 % off", "5%"], "y": [1, 2]}
+
+
 def test_arff_takes_quotes_anywhere_and_any_text(read):
     header = "@RELATION r\n@ATTRIBUTE\t'a b'\t{Oslo,'New York' , Tromsø} % towns\n"
     header += "@attribute note string\n@attribute y integer\n@DATA\n"

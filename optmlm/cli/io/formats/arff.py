@@ -15,6 +15,8 @@ ATTRIBUTE = re.compile(
     r"""(?P<format>'.*'|".*"|[^\s%]*)""",
     re.IGNORECASE,
 )
+COMMENT = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\s+%.*""")
+"""At the end of a row, and outside quotes."""
 DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
     "d": "%d", "EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p",
@@ -36,7 +38,8 @@ def arff_blocks(path: Path, encoding: str | None, layout: Layout) -> Iterator[Bl
         raise InputError(f"{path} is sparse or relational ARFF. Save it as dense ARFF, or as CSV.")
     # The library knows no dates, and cuts off an integer's fraction, so it is asked for text.
     header = ["@relation table", *(f"@attribute a{j} string" for j in range(len(names))), "@data"]
-    body = [line if "," in line else re.sub("\t+", ",", line) for line in data.values()]
+    body = [COMMENT.sub(r"\1", line) if "%" in line else line for line in data.values()]
+    body = [line if "," in line else re.sub("\t+", ",", line) for line in body]
     with reading(path, "an ARFF file"):
         records = iter(arff.load(header + body, return_type=arff.DENSE_GEN)["data"])
     layout.decimal = "."
