@@ -163,9 +163,9 @@ def test_arff_keeps_its_declared_categories_and_missing_values(read):
 def test_an_arff_row_may_end_in_a_comment(read):
     header = "@relation r\n@attribute note string\n@attribute y real\n@data\n"
 
-    found = read(header + "'5 % off',1 % it's a sale, at last\n5%,2\t%\n", "t.arff")
+    found = read(header + "'5 % off',1 % it's a sale, at last\n'%',2\t%\n", "t.arff")
 
-    assert found == {"note": ["5 % off", "5%"], "y": [1, 2]}
+    assert found == {"note": ["5 % off", "%"], "y": [1, 2]}
 
 
 def test_arff_takes_quotes_anywhere_and_any_text(read):
