@@ -24,7 +24,8 @@ LEAST_SHARE, CHANCE = 0.15, 0.1
 """Of the rows: so many must have a twin, and in one dimension so many seem to by chance."""
 LOOSE = 0.1
 """Beyond this radius, most rows must have a twin: any table has some rows that are alike."""
-NEARLY_ALL, LARGEST_LOOSE = 0.6, 20
+LOOSE_CHANCE, LARGEST_LOOSE = 0.25, 20
+"""With half the moat: the share that seem to have a twin by chance, and the most rows a group."""
 SHORT_STEP, JUMP = 0.03, 0.15
 """From one row to the next, as shares of the usual distance between rows."""
 ENOUGH_GROUPS, FEWEST_MERGED = 400, 10
@@ -197,9 +198,10 @@ def _radius(inputs: Floats) -> float | None:
     counts[RADII > LOOSE] *= counts[RADII > LOOSE] > len(probes) / 2
     if counts.max() >= LEAST_SHARE * len(probes):
         return float(RADII[counts.argmax()])
-    # Half the moat will do where nearly every row has one, round a small group.
+    # Half the moat will do round small groups, if far more rows have one than could by chance.
     small = np.sort(distances, axis=1)[:, min(LARGEST_LOOSE, len(inputs) - 1), None] > RADII
-    moated = small & (inside > 0) & (inside == within[:, MOAT // 2 : -MOAT // 2])
-    shares = np.mean(moated & (within[:, MOAT // 2 : -MOAT // 2] < within[:, -1:]), axis=0)
-    enough = shares.max() > NEARLY_ALL and len(inputs) >= 3 * FEWEST_MERGED
-    return float(RADII[shares.argmax()]) if enough else None
+    halfway = within[:, MOAT // 2 : -MOAT // 2]
+    moated = small & (inside > 0) & (inside == halfway) & (halfway < within[:, -1:])
+    shares = moated.mean(axis=0)
+    enough = shares.max() > LOOSE_CHANCE + 2.7 / np.sqrt(len(probes))
+    return float(RADII[shares.argmax()]) if enough and len(inputs) >= 3 * FEWEST_MERGED else None
