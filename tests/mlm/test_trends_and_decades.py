@@ -74,6 +74,34 @@ def test_a_target_that_piles_up_at_a_limit_stops_there():
     assert (outcomes.min(), outcomes.max()) == (0, 160)
 
 
+GRID = np.mgrid[:6, :6].reshape(2, -1).T
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_trend_goes_on_where_a_grid_happens_to_end_at_zero(sign):
+    model = MLMRegressor.accurate().fit(GRID, sign * (20 - 4 * GRID[:, 0]))
+
+    assert model.predict([[7, 2]]) == pytest.approx([-8 * sign], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "stops"),
+    [
+        (lambda x, z: 25 - x**2, False),
+        (lambda x, z: (5 - x) * (3 + z), False),
+        (lambda x, z: np.maximum(18 - 4 * x, 0), True),
+        (lambda x, z: np.maximum(16 - 4 * x, 0), True),
+        (lambda x, z: (22 - 4 * x) * (z != 3), True),
+        (lambda x, z: np.random.default_rng(0).poisson(20 - 4 * x), True),
+    ],
+    ids=["curve", "product", "cut", "flat", "closed", "counts"],
+)
+def test_a_pile_is_a_floor_unless_the_trend_explains_it(outcome, stops):
+    model = MLMRegressor.accurate().fit(GRID, outcome(*GRID.T))
+
+    assert model.fitted_.natural_limits[0, 0] == (0 if stops else -np.inf)
+
+
 def test_a_target_over_many_decades_is_right_at_every_size(tmp_path):
     random = np.random.default_rng(0)
     X = random.random((800, 2))

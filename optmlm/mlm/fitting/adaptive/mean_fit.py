@@ -159,6 +159,30 @@ def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
         values, counts = np.unique(y, return_counts=True)
         for end, inner in ((0, counts[1:4]), (-1, counts[-4:-1])):
             piled = counts[end] > 3 * inner.max(initial=0) or len(values) == 2 or values[end] == 0
-            if piled and len(np.unique(sample.inputs[y == values[end]][:1000], axis=0)) >= PILE:
+            piled = piled and len(np.unique(sample.inputs[y == values[end]][:1000], axis=0)) >= PILE
+            if piled and not _trend_ends_there(sample.inputs, np.abs(y - values[end])):
                 limits[target, end] = values[end]
     return limits
+
+
+def _trend_ends_there(inputs: Floats, heights: Floats) -> bool:
+    """Whether the other rows' trend, straight or quadratic, comes down to the rows of height 0 and
+    takes none past it, even by its scatter. A grid's last setting makes such a pile by itself."""
+    pile, others = (np.flatnonzero(each) for each in (heights == 0, heights > 0))
+    if not others.size:
+        return False
+    step = heights[others].min()
+    pile, others = (rows[:: 1 + len(rows) // TUNING_ROWS] for rows in (pile, others))
+    x = inputs[np.r_[pile, others]] - inputs[others].mean(axis=0)
+    x = np.c_[x, np.ones(len(x))]
+    designs = [x]
+    if x.shape[1] ** 2 < len(others):
+        first, second = np.triu_indices(x.shape[1])
+        designs.append(x[:, first] * x[:, second])
+    for design in designs:
+        slopes, _, rank, _ = np.linalg.lstsq(design[len(pile) :], heights[others], rcond=1e-9)
+        reached, fitted = np.split(design @ slopes / step, [len(pile)])
+        scatter = np.std(fitted - heights[others] / step)
+        if rank < len(others) and reached.min() - scatter > -0.1 and reached.max() < 0.5:
+            return True
+    return False

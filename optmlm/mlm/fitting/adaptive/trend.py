@@ -9,7 +9,7 @@ from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.kernel import Hats, Kernel, Warp, Waves
 from optmlm.mlm.metric import Metric
 
-SHARE = 0.9
+SHARE, EXACT_SHARE = 0.9, 0.999
 """The rest stays with the tuned terms, whose metric makes intervals widen away from the rows."""
 ALLOWANCE = 8
 """Tuning flatters the log of a blend's error by about this, over the number of rows. The plane's
@@ -49,4 +49,5 @@ def with_trend(blend: Blend, n_independent: int, smoothing: float | None) -> Ble
     plane = fit_term(candidate, data, used, None)
     if Blend([plane], data).loss > tolerated:
         return blend
-    return Blend([plane, *blend.fits], data, np.r_[SHARE, (1 - SHARE) * blend.shares])
+    share = EXACT_SHARE if unexplained < 1e-12 * z.var() else SHARE
+    return Blend([plane, *blend.fits], data, np.r_[share, (1 - share) * blend.shares])
