@@ -112,6 +112,32 @@ def test_specimens_are_found_in_any_order_where_the_room_between_them_is_narrow(
     assert coverage(model, *specimens(500, 1, 99, 6)[:2]) == pytest.approx(0.9, abs=0.09)
 
 
+def test_specimens_that_nearly_overlap_are_found():
+    shares = []
+    for seed in range(8):
+        X, y, _ = specimens(30, 4, seed, n_inputs=2, apart=0.01)
+        order = np.random.default_rng(0).permutation(len(X))
+        model = MLMRegressor(1.0, random_state=0).fit(X[order], y[order])
+        shares.append(coverage(model, *specimens(300, 1, 99, 2)[:2]))
+
+    assert min(shares) > 0.65  # a fit that misses them holds under half
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["own slopes", "a weak common slope"])
+def test_the_accurate_model_follows_the_slopes_within_clusters(shared):
+    random, labels = np.random.default_rng(1), np.tile(range(12), 40)
+    offsets = random.normal(size=(480, 2))
+    X = 10 * random.random((12, 2))[labels] + 0.02 * offsets
+    slopes = [0.04, 0] if shared else random.normal(0, 0.15, (12, 2))[labels]
+    truth = random.normal(0, 2, 12)[labels] + np.sum(slopes * offsets, axis=1)
+    y = truth + random.normal(0, 0.05, 480)
+
+    model = MLMRegressor.accurate(random_state=0).fit(X[:180], y[:180])
+
+    assert np.sqrt(np.mean((model.predict(X[180:]) - truth[180:]) ** 2)) < 0.04
+
+
 @pytest.mark.parametrize("n_classes", [3, 15])
 def test_a_classifier_is_sure_of_the_clusters_that_it_knows(n_classes, tmp_path):
     X, clusters = make_blobs(400, 4, centers=15, cluster_std=0.2, random_state=0)

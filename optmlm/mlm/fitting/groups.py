@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import betainc, chdtrc
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.least_squares import Sample
@@ -24,8 +25,8 @@ LEAST_SHARE, CHANCE = 0.15, 0.1
 """Of the rows: so many must have a twin, and in one dimension so many seem to by chance."""
 LOOSE = 0.1
 """Beyond this radius, most rows must have a twin: any table has some rows that are alike."""
-LOOSE_CHANCE, LARGEST_LOOSE = 0.25, 20
-"""With half the moat: the share that seem to have a twin by chance, and the most rows a group."""
+LOOSE_CHANCES, LARGEST_LOOSE = (0.25, 0.1, 0.04), 20
+"""With half the moat: the shares with 1, 2 and 3 twins by chance, and the most rows a group."""
 SHORT_STEP, JUMP = 0.03, 0.15
 """From one row to the next, as shares of the usual distance between rows."""
 ENOUGH_GROUPS, FEWEST_MERGED = 400, 10
@@ -127,10 +128,25 @@ class Groups:
     def _have_slopes(self) -> bool:
         rows, merged, numbers = self._merged()
         inputs, y = rows.inputs - merged.inputs[numbers], rows.targets - merged.targets[numbers]
-        slopes, _, rank, _ = np.linalg.lstsq(inputs, y)
-        spare = 1 - rank / max(len(rows) - len(merged), 1)
-        left = np.sum((y - inputs @ slopes) ** 2, axis=0) + 1e-20 * np.sum(rows.targets**2, axis=0)
-        return bool((left < spare * np.sum(y**2, axis=0) / 2).any())
+        varied = y.std(axis=0) > 1e-10 * np.abs(rows.targets).max(axis=0)
+        y, freedom = y[:, varied], len(rows) - len(merged)
+        if _explained(inputs, y, freedom)[0].max(initial=0) > 0.5:
+            return True
+        # Weaker slopes count too, unless they are the trend that the groups' means show as well.
+        trend = np.linalg.lstsq(np.c_[merged.inputs, np.ones(len(merged))], merged.targets)[0]
+        sizes, scales = np.bincount(numbers), y.std(axis=0)
+        y -= (np.abs(y) > 1e-10 * scales) * (inputs @ trend[:-1, varied])  # 0 stays 0
+        members = [numbers == group for group in np.flatnonzero(sizes > 2)[:ENOUGH_GROUPS]]
+        own = [_explained(inputs[each], y[each], each.sum() - 1) for each in members]
+        # Two specimens that were taken for one would outweigh all the others.
+        spreads = np.sqrt(np.bincount(numbers, np.sum((y / scales) ** 2, axis=1)) / sizes)
+        units = np.maximum(spreads, max(np.median(spreads), 1e-3))[numbers, None]
+        for fits in filter(None, ([_explained(inputs / units, y / units, freedom)], own)):
+            shares, p_values = np.swapaxes(fits, 0, 1)
+            by_chance = chdtrc(2 * len(fits), -2 * np.log(p_values + 1e-300).sum(axis=0))  # Fisher
+            if ((shares.mean(axis=0) > 0.2) & (by_chance < 1e-3)).any():
+                return True
+        return False
 
     def _merged(self) -> tuple[Sample, Sample, Indices]:
         """The rows that have a group, each group's mean, and each of those rows' group."""
@@ -182,6 +198,16 @@ class GroupFolds:
         return np.concatenate(parts)[held_out.argsort(kind="stable").argsort()]
 
 
+def _explained(inputs: Floats, y: Floats, freedom: int) -> tuple[Floats, Floats]:
+    """For each of the centred targets: a plane's adjusted R², and the p-value of its F-test."""
+    slopes, _, rank, _ = np.linalg.lstsq(inputs, y, rcond=1e-8)
+    if not 0 < rank < freedom:
+        return np.zeros(y.shape[1]), np.ones(y.shape[1])
+    left, total = (np.sum(each**2, axis=0) + 1e-300 for each in (y - inputs @ slopes, y))
+    share = np.minimum(left / total, 1)
+    return 1 - share * freedom / (freedom - rank), betainc((freedom - rank) / 2, rank / 2, share)
+
+
 def _radius(inputs: Floats) -> float | None:
     """The one at which the most rows have a twin within it, and then a moat."""
     probes = inputs[:PROBED_ROWS]
@@ -199,9 +225,13 @@ def _radius(inputs: Floats) -> float | None:
     if counts.max() >= LEAST_SHARE * len(probes):
         return float(RADII[counts.argmax()])
     # Half the moat will do round small groups, if far more rows have one than could by chance.
-    small = np.sort(distances, axis=1)[:, min(LARGEST_LOOSE, len(inputs) - 1), None] > RADII
+    # Several twins are far rarer by chance than one, so fewer rows need have them.
+    ordered = np.sort(distances, axis=1)
+    small = ordered[:, min(LARGEST_LOOSE, len(inputs) - 1), None] > RADII
     halfway = within[:, MOAT // 2 : -MOAT // 2]
-    moated = small & (inside > 0) & (inside == halfway) & (halfway < within[:, -1:])
-    shares = moated.mean(axis=0)
-    enough = shares.max() > LOOSE_CHANCE + 2.7 / np.sqrt(len(probes))
-    return float(RADII[shares.argmax()]) if enough and len(inputs) >= 3 * FEWEST_MERGED else None
+    moated = small & (inside == halfway) & (halfway < within[:, -1:])
+    for twins, chance in enumerate(LOOSE_CHANCES if len(inputs) >= 3 * FEWEST_MERGED else ()):
+        shares = np.mean(moated & (ordered[:, [twins]] <= RADII), axis=0)
+        if shares.max() > chance + 2.7 / np.sqrt(len(probes)):
+            return float(RADII[shares.argmax()])
+    return None
