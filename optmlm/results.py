@@ -27,6 +27,9 @@ class ProblemClass(StrEnum):
         MILP: An LP with integer variables.
         QP: Linear constraints and a convex quadratic objective.
         MIQP: A QP with integer variables.
+        QCP: Any other continuous model that is at most quadratic: it has a quadratic constraint,
+            or an objective that is not convex.
+        MIQCP: A QCP with integer variables.
         NLP: Any other model whose variables are all continuous.
         MINLP: Any other model with integer variables.
     """
@@ -37,6 +40,8 @@ class ProblemClass(StrEnum):
     MINLP = "MINLP"
     QP = "QP"
     MIQP = "MIQP"
+    QCP = "QCP"
+    MIQCP = "MIQCP"
 
     @property
     def linear(self) -> bool:
@@ -51,6 +56,11 @@ class ProblemClass(StrEnum):
     @property
     def convex(self) -> bool:
         """Whether it is known to be convex, integrality aside."""
+        return self.linear or self in (ProblemClass.QP, ProblemClass.MIQP)
+
+    @property
+    def at_most_quadratic(self) -> bool:
+        """Whether no term is more than a product of two variables."""
         return self not in (ProblemClass.NLP, ProblemClass.MINLP)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from optmlm import InputError, MLMRegressor, SolverConfig, Status, multilateration
 from optmlm.errors import UnseenValueWarning
-from tests.support import awkward_instance, pairs, solvers_for
+from tests.support import awkward_instance, needs_solver, pairs, solvers_for
 
 every_pair = pytest.mark.parametrize(("formulation", "solver"), pairs())
 every_outside_pair = pytest.mark.parametrize(("formulation", "solver"), pairs(builtin=False))
@@ -97,6 +97,25 @@ def test_an_infeasible_edit_leaves_no_stale_point(formulation, solver):
 
     assert result.status is Status.infeasible
     assert (result.y, result.objective, result.interval) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    "solver", [pytest.param(name, marks=needs_solver(name)) for name in ("scip", "gurobi")]
+)
+def test_a_non_convex_edit_gets_the_better_of_its_two_sides(solver):
+    import pyomo.environ as pyo
+
+    def edited(rule, solver):
+        problem = multilateration([0, 1, 3], [1, 0.5, 2], "lp")
+        problem.model.edit = pyo.Constraint(expr=rule(problem.model.y[0]))
+        return problem.solve(solver)
+
+    sides = [edited(lambda y: y <= -1, "highs"), edited(lambda y: y >= 2.5, "highs")]
+
+    result = edited(lambda y: (y + 1) * (y - 2.5) >= 0, solver)
+
+    assert result.status is Status.optimal
+    assert result.objective == pytest.approx(min(side.objective for side in sides), abs=1e-6)
 
 
 def fitted_on_every_row(formulation, solver, X, y):

@@ -68,3 +68,11 @@ def require_memory(n_floats: float, job: str, remedy: str) -> None:
 def require_flag(name: str, value: Any) -> None:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
+def distinct(rows: Floats | Indices) -> tuple[Indices, Indices]:
+    """The first of each distinct row, and every row's place among those, without a sort."""
+    import pandas as pd
+
+    places = pd.DataFrame(rows).groupby(list(range(rows.shape[1])), sort=False).ngroup().to_numpy()
+    return np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1)), places

@@ -6,8 +6,7 @@ import pandas as pd
 from optmlm.errors import InputError, SolveError
 from optmlm.results import FEASIBILITY_TOLERANCE, Result
 from optmlm.solvers.compile.standard_form import StandardForm
-from optmlm.solvers.reporting import FIXED_DUALS, fixed_duals, slacks
-from optmlm.solvers.verify.conditions import reduced_costs
+from optmlm.solvers.reporting import FIXED_DUALS, fixed_duals, reduced, slacks
 
 
 def explain_rows(form: StandardForm, result: Result) -> pd.DataFrame:
@@ -38,9 +37,10 @@ def explain_rows(form: StandardForm, result: Result) -> pd.DataFrame:
         index=pd.Index(names, name="constraint"),
     )
     costs = result.reduced_costs
-    if costs is None and duals is not None and form.problem_class.convex:
-        found = form.sign * reduced_costs(numbers, numbers.gradient(x), duals) + 0.0
-        costs = dict(zip(columns, found.tolist(), strict=True))
+    if costs is None and duals is not None and form.problem_class.at_most_quadratic:
+        found = reduced(form, numbers, x, duals)
+        assert found is not None
+        costs = dict(zip(columns, (form.sign * found + 0.0).tolist(), strict=True))
     table.attrs = {
         "status": str(result.status),
         "solver": result.solver,

@@ -13,6 +13,7 @@ from optmlm._utils.files import FilePath, replacing
 from optmlm.errors import InputError
 from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, plainly_named
 from optmlm.solvers.compile.cross_check import mismatch_anywhere
+from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.plain_model import plain_model
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.highs_instance import configured
@@ -33,18 +34,19 @@ _RESERVED = re.compile(
 
 
 def require_format(suffix: str, linear: bool) -> None:
+    """A quadratic model counts as `linear`."""
     if suffix not in COMMENT_MARKS:
         raise InputError(f"Cannot export to a file that ends in {suffix!r}. Use .lp, .mps or .nl.")
     if suffix != ".nl" and not linear:
         raise InputError(
-            f"An {suffix} file holds linear models only, and this problem is nonlinear. "
-            "Write an .nl file, or use formulation 'lp' or 'milp'."
+            f"An {suffix} file holds linear and quadratic models only, and this problem is "
+            "nonlinear. Write an .nl file, or use formulation 'lp' or 'milp'."
         )
 
 
 def write_model(form: StandardForm, path: FilePath, header: list[str]) -> None:
     suffix = Path(path).suffix.lower()
-    require_format(suffix, form.problem_class.convex)
+    require_format(suffix, form.problem_class.at_most_quadratic)
     if suffix == ".mps" and form.sign < 0:
         header = [*header, "This maximisation is written as the minimisation of its negative."]
     text = _text(form, suffix)
@@ -71,13 +73,14 @@ def column_orders(form: StandardForm) -> list[list[str]]:
 def _text(form: StandardForm, suffix: str) -> str:
     """The file holds the numbers that a solver is given: no huge bound, no fraction in an
     integer's bound, and nothing that is deactivated."""
-    numbers, model = form.numbers(), form.model
+    plain = form.problem_class.convex or suffix != ".nl"
+    numbers, model = form.expanded() if plain else form.numbers(), form.model
     if not form.variables:
         raise InputError("The model has no variable left to decide, so there is nothing to write.")
     if fault := mismatch_anywhere(form, numbers):
         raise InputError(f"Nothing was written, since {fault}.")
     options: dict[str, Any] = {}
-    if form.problem_class.convex:
+    if plain:
         # GLPK refuses an .mps file's section for the sense, and CBC ignores it.
         model = plain_model(numbers, 1 if suffix == ".mps" else form.sign, form.values())
         model.name = form.model.name
@@ -90,18 +93,34 @@ def _text(form: StandardForm, suffix: str) -> str:
     if suffix == ".mps":
         options["skip_objective_sense"] = True
     with TemporaryDirectory() as folder, PYOMO_LOCK, LoggingIntercept(StringIO(), "pyomo"):
-        plain = Path(folder, f"model{suffix}")
+        draft = Path(folder, f"model{suffix}")
         with plainly_named(model):
-            model.write(str(plain), io_options=options, int_marker=suffix == ".mps")
-        text = plain.read_text(encoding="utf-8")
+            model.write(str(draft), io_options=options, int_marker=suffix == ".mps")
+        text = draft.read_text(encoding="utf-8")
     if suffix == ".mps":  # without the word, CBC reads a short line by fixed columns
         text = re.sub(r"^NAME .*", r"\g<0> FREE", text, count=1, flags=re.MULTILINE)
+        text = _with_all_columns(text, numbers, column_names(form), names[id(model.goal)])
         # Pyomo bounds an integer by ±1e21, which GLPK takes literally
         text = re.sub(r"^ LI (BOUND \S+) -10E20$", r" MI \1", text, flags=re.MULTILINE)
         text = re.sub(r"^ UI (BOUND \S+) 10E20$", r" PL \1", text, flags=re.MULTILINE)
     if suffix == ".lp":  # at the start of a line, GLPK takes "g" or "maxi" for a keyword
         text = re.sub(r"^(min|max) *\n", r"\g<0> ", text, count=1, flags=re.MULTILINE)
     return text.replace(" ^ 2\n", "^2\n")  # SCIP reads a square only so
+
+
+def _with_all_columns(text: str, numbers: LinearData, names: list[str], goal: str) -> str:
+    """Pyomo leaves a variable that is only in products out of COLUMNS, and Gurobi refuses that."""
+    if (products := numbers.without_hessian().products) is None:
+        return text
+    head, tail = text.split("\nRHS\n", 1)
+    listed = set(re.findall(r"^ +(\S+)", head.split("\nCOLUMNS", 1)[1], re.MULTILINE))
+    lines = [head]
+    for j in sorted({*products.left, *products.right}):
+        if names[j] not in listed:
+            entry = f"     {names[j]} {goal} 0"
+            marks = [f"     PRODUCT{j}{end} 'MARKER' 'INT{end}'" for end in ("ORG", "END")]
+            lines += [marks[0], entry, marks[1]] if numbers.integers[j] else [entry]
+    return "\n".join([*lines, "RHS", tail])
 
 
 def _with_header(text: str, header: list[str], suffix: str) -> str:

@@ -234,8 +234,8 @@ class Problem:
         """Write the problem, with your edits, for another solver to read.
 
         Args:
-            path: The file. Its extension picks the format: .lp or .mps for a linear model or a
-                convex quadratic program, and .nl for any model.
+            path: The file. Its extension picks the format: .lp or .mps for a linear or a
+                quadratic model, and .nl for any model.
         """
         from optmlm.problem.export import write_model
 

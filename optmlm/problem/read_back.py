@@ -7,7 +7,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm._utils.files import FilePath
-from optmlm.errors import InputError
+from optmlm.errors import InputError, SolverUnavailableError
 from optmlm.problem.export import SOLVERS_COLUMNS, column_names, column_orders
 from optmlm.problem.solution_files import SolutionFile, read_solution_file
 from optmlm.results import Result, Status
@@ -18,17 +18,18 @@ from optmlm.solvers.reporting import fixed_duals, to_result
 from optmlm.solvers.run import Deadline, Run
 from optmlm.solvers.verify.audit import ObjectiveBounds, audit
 from optmlm.solvers.verify.conditions import Tolerances, excess, rounded, violations
+from optmlm.solvers.verify.quick_checks import SPATIAL_GAP
 from optmlm.solvers.verify.verifier import AUDIT_NODES
 
 SECONDS_TO_CHECK = 10
 
 
 def read_solution(form: StandardForm, path: FilePath) -> Result:
-    if not form.problem_class.convex:
+    if not form.problem_class.at_most_quadratic:
         raise InputError(
             f"Solutions are read for .lp and .mps files, which cannot hold an {form.problem_class}."
         )
-    file, tolerances = read_solution_file(path), Tolerances(form.numbers())
+    file, tolerances = read_solution_file(path), Tolerances(form.expanded())
     if re.search("infeasible|unbounded|empty|undefined|no integer solution", file.status):
         run = _without_point(file, tolerances)
     else:
@@ -39,7 +40,7 @@ def read_solution(form: StandardForm, path: FilePath) -> Result:
 
 def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floats]:
     """One point or, where the file has no names, one for each format that it may answer."""
-    names, numbers = column_names(form), form.numbers()
+    names, numbers = column_names(form), form.expanded()
     readings = [file.values]
     if file.numbered:
         orders = [order for order in column_orders(form) if len(order) == len(file.values)]
@@ -53,6 +54,8 @@ def _points(form: StandardForm, file: SolutionFile, path: FilePath) -> list[Floa
         raise InputError(f"{path} holds no values. Its status is {file.status!r}.")
     counts = np.bincount(numbers.matrix.indices, numbers.matrix.data != 0, len(names))
     written = (counts > 0) | (numbers.cost != 0)
+    if numbers.products is not None:
+        written[np.r_[numbers.products.left, numbers.products.right]] = True
     absent = [n for n, used in zip(names, written, strict=True) if used and n not in readings[0]]
     if absent and not file.sparse:
         raise InputError(f"{path} has no value for {absent[0]!r}. {advice}")
@@ -74,7 +77,9 @@ def _checked(form: StandardForm, tolerances: Tolerances, file: SolutionFile, giv
     slack = file.precision * np.abs(numbers.gradient(x) * x) @ ~numbers.integers
     slack += tolerances.gap(objective, x)
     # Some solvers hold the squares in a row, which has their usual tolerance.
-    slack += (1e-7 if numbers.hessian is None else 1e-6) * tolerances.least_cost
+    slack += (1e-7 if numbers.is_linear else 1e-6) * tolerances.least_cost
+    if numbers.products is not None:
+        slack += SPATIAL_GAP * min(abs(objective), abs(objective - numbers.offset))
     # An .mps file negates a maximisation, and solvers print its objective either way.
     stated = objective if file.objective is None else file.objective
     believed = abs(abs(stated) - abs(objective)) <= slack + precision * (1 + abs(objective))
@@ -115,7 +120,10 @@ def _solved_here(tolerances: Tolerances, x: Floats | None) -> ObjectiveBounds:
     best = numbers.objective(x) if x is not None and tolerances.holds(x) else np.inf
     if numbers.hessian is not None:  # HiGHS takes no MIQP
         return audit(tolerances, best, AUDIT_NODES, deadline)
-    run = solve_numbers(numbers, SolverConfig("highs"), deadline, start=x)
+    try:
+        run = solve_numbers(numbers, SolverConfig(), deadline, start=x)
+    except SolverUnavailableError:  # HiGHS takes no products
+        return ObjectiveBounds(best=best)
     if run.status is Status.unbounded:
         return ObjectiveBounds(-np.inf, -np.inf)
     if run.status is Status.infeasible and x is None:

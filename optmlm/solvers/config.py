@@ -119,6 +119,8 @@ class SolveOptions:
         heuristics: Whether a search over integers looks for good points by heuristics. With a good
             start, HiGHS would spend most of its time in looking for a point like it.
         plain_branching: Whether it goes without strong branching, and without cuts at its nodes.
+        branch_early: Whether it spends little on presolving, cuts and trial branches. They cost
+            more than they save where the binaries are those of trees or of ReLU units.
     """
 
     config: SolverConfig
@@ -130,3 +132,4 @@ class SolveOptions:
     find_conflict: bool = True
     heuristics: bool = True
     plain_branching: bool = False
+    branch_early: bool = False

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from optmlm._utils.arrays import Floats
-from optmlm.results import Model, Result, Status, conflict_message
+from optmlm.results import Model, ProblemClass, Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.config import SolveOptions, SolverConfig
 from optmlm.solvers.conflict import conflict_in_model
-from optmlm.solvers.registry import choose_for_model
+from optmlm.solvers.registry import ADAPTERS, choose_for_model
 from optmlm.solvers.reporting import to_result
 from optmlm.solvers.run import Deadline, Run
 from optmlm.solvers.session import Session
@@ -47,11 +47,14 @@ def solve_numbers(
     stop_on_interrupt: bool = False,
     sign: int = 1,
     log: bool = False,
+    heuristics: bool = True,
+    branch_early: bool = False,
 ) -> Run:
     """Minimise, with the same checks as `solve`. The deadline stands for the config's time limit.
 
     `start` is a good point, NaN where it is open, for a search over integers to start from. A
-    `sign` of -1 says that native options speak of the maximisation that `numbers` negate."""
+    `sign` of -1 says that native options speak of the maximisation that `numbers` negate.
+    Without `heuristics`, a solver only branches, which is quicker where few integers are open."""
     form = MatrixForm(numbers, start, sign)
     solver = choose_for_model(config, form.problem_class)
     if not len(numbers.cost):
@@ -61,14 +64,32 @@ def solve_numbers(
         details=log,
         warm_start=start is not None,
         stop_on_interrupt=stop_on_interrupt,
-        heuristics=start is None,
+        heuristics=heuristics and start is None,
+        branch_early=branch_early,
     )
     return solver.open(form, request).solve(deadline)
 
 
 def solve_form(form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     """The result in the user's terms, and the run behind it in the form's."""
-    solver = choose_for_model(request.config, form.problem_class)
+    solver, deadline = (
+        choose_for_model(request.config, form.problem_class),
+        Deadline(request.config.time_limit),
+    )
+    result, run = _solve_by(solver, form, request)
+    local = ADAPTERS["ipopt"]
+    gave_up = result.status is Status.failed and form.problem_class is ProblemClass.QCP
+    if gave_up and request.config.name == "auto" and not solver.local and local.version():
+        # As when the model is beyond a licence. A local optimum is better than none.
+        config = replace(
+            request.config, time_limit=deadline.seconds_left() or request.config.time_limit
+        )
+        found = _solve_by(local, form, replace(request, config=config))
+        return found if found[0].objective is not None else (result, run)
+    return result, run
+
+
+def _solve_by(solver: Adapter, form: StandardForm, request: SolveOptions) -> tuple[Result, Run]:
     request = replace(request, config=request.config.named(solver.name))
     if solver.local and not form.problem_class.convex:
         started, deadline = perf_counter(), Deadline(request.config.time_limit)

@@ -43,6 +43,9 @@ def choose(
 ) -> Any:
     """The candidate that `config` names, or for "auto" the first that is able and installed."""
     check_names(config)
+    quadratic = problem_class in (ProblemClass.QCP, ProblemClass.MIQCP)
+    if quadratic:  # a global optimum is better than a local one
+        candidates = sorted(candidates, key=lambda each: each.local)
     able = {each.name: each for each in candidates if problem_class in each.solves}
     if config.name not in ["auto", OWN_METHOD, *ADAPTERS]:
         able[config.name] = ByName(config.name)
@@ -57,12 +60,14 @@ def choose(
     elif config.name in able:
         solver = able[config.name]
     else:
+        extra = " SCIP comes with optmlm's 'scip' extra." * quadratic
         raise IncompatibleSolverError(
-            f"Solver {config.name!r} cannot solve {subject}. Use {alternatives(able)}."
+            f"Solver {config.name!r} cannot solve {subject}. Use {alternatives(able)}.{extra}"
         )
     if solver.version() is None:
+        why = f"No installed solver takes {subject}. " * (quadratic and config.name == "auto")
         raise SolverUnavailableError(
-            f"Solver {solver.name!r} is not installed. {solver.how_to_install}"
+            f"{why}Solver {solver.name!r} is not installed. {solver.how_to_install}"
         )
     solver.check_options(config.options_for(solver.name))
     return solver

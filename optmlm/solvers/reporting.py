@@ -1,5 +1,6 @@
 """A run as the user's result: values, slacks, duals and reduced costs, under the model's names."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -12,6 +13,7 @@ from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.run import Deadline, Run, report
 from optmlm.solvers.verify.audit import audit
+from optmlm.solvers.verify.centring import Centred
 from optmlm.solvers.verify.conditions import (
     Tolerances,
     duality_gap,
@@ -19,6 +21,7 @@ from optmlm.solvers.verify.conditions import (
     signed,
     with_integers_at,
 )
+from optmlm.solvers.verify.stationary import multipliers
 
 FIXED_DUALS = "duals and reduced costs are those of the model with its integers fixed"
 
@@ -46,13 +49,13 @@ def to_result(
         note = FIXED_DUALS if duals is not None else "there are no duals at this point"
         if asked:
             result = replace(result, message="; ".join(filter(None, [result.message, note])))
-    if duals is not None and (form.problem_class.convex or suffixes["rc"] is not None):
+    if duals is not None and (form.problem_class.at_most_quadratic or suffixes["rc"] is not None):
         costs = reduced(form, numbers, x, duals)
 
     used = {id(variable) for variable in form.variables}
     every = chain(form.model.component_data_objects(pyo.Var), form.variables)
     shown = {id(v): v for v in every if v.fixed or id(v) in used}.values()
-    names = {id(each): each.name for each in chain(shown, form.rows)}  # Pyomo is slow to make them
+    names = names_of(chain(shown, form.rows))
 
     def named(owners: list[Any], values: Floats | None, suffix: str, sign: int) -> Any:
         if values is None:
@@ -73,6 +76,19 @@ def to_result(
         duals=named(form.rows, duals, "dual", form.sign),
         reduced_costs=named(form.variables, costs, "rc", form.sign),
     )
+
+
+def names_of(components: Iterable[Any]) -> dict[int, str]:
+    """By their ids. Pyomo is slow to make names, as it finds the family's again for each member."""
+    from pyomo.core.base.component_namer import index_repr
+
+    names: dict[int, str] = {}
+    for each in components:
+        if id(family := each.parent_component()) not in names:
+            names[id(family)] = family.name
+        if each is not family:
+            names[id(each)] = names[id(family)] + index_repr(each.index())
+    return names
 
 
 def _fault(form: StandardForm, numbers: LinearData, run: Run) -> str | None:
@@ -97,8 +113,12 @@ def slacks(form: StandardForm, numbers: LinearData, x: Floats) -> Floats:
 
 def fixed_duals(form: StandardForm, numbers: LinearData, x: Floats) -> Floats | None:
     """Duals that prove `x` the best point with its integers as they are, if it is."""
-    if not form.problem_class.convex or not len(x):
+    if not form.problem_class.at_most_quadratic or not len(x):
         return None
+    if not form.problem_class.convex:  # these prove it only stationary
+        centred = Centred(form.expanded())
+        duals = multipliers(centred.numbers, (x - centred.origin) / centred.units)
+        return centred.restored(Run(Status.optimal, duals=duals)).duals
     fixed = replace(with_integers_at(numbers, x), integers=np.zeros_like(numbers.integers))
     tolerances = Tolerances(fixed)
     duals = audit(tolerances, np.inf, 1, Deadline(None)).duals
@@ -113,9 +133,11 @@ def reduced(form: StandardForm, numbers: LinearData, x: Floats, duals: Floats) -
     from pyomo.core.expr.calculus.derivatives import differentiate
     from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException
 
+    if form.problem_class.at_most_quadratic:
+        numbers = numbers if form.problem_class.convex else form.expanded().about(x)
+        slopes = numbers.gradient(x) if form.problem_class.convex else numbers.cost
+        return reduced_costs(numbers, slopes, duals)
     costs = reduced_costs(numbers, numbers.gradient(x), duals)
-    if form.problem_class.convex:
-        return costs
     curved = sum(-float(duals[row]) * term for row, term in form.nonlinear_rows.items())
     curved += 0 if form.nonlinear_objective is None else form.nonlinear_objective
     try:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +17,8 @@ from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm, OutOfRangeError
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.run import Deadline, Run, total_effort
-from optmlm.solvers.verify.quick_checks import QuickChecks, cost_scale, tidied
+from optmlm.solvers.verify.centring import Centred, with_least_big_ms
+from optmlm.solvers.verify.quick_checks import SPATIAL_GAP, QuickChecks, cost_scale, tidied
 from optmlm.solvers.verify.scaling import Scaled
 from optmlm.solvers.verify.verifier import DOUBTFUL, Verifier
 
@@ -25,6 +27,8 @@ class Session(ABC):
     numbers: LinearData
     salvaged: Run | None = None
     """What a run had found when Ctrl-C ended it. An adapter sets it, and lets the interrupt go."""
+    is_global = False
+    """Whether the solver proves the optimum of a model with products."""
     rescaled = False
     """Whether the numbers are already in units near 1."""
     unit, shift = 1.0, 0.0
@@ -41,7 +45,8 @@ class Session(ABC):
 
     def mip_start(self) -> Floats | None:
         """The values from which the user wants the search to start, and NaN where it is free."""
-        if not (self.request.warm_start and self.form.integers.any()):
+        searches = self.form.integers.any() or self.numbers.products is not None
+        if not (self.request.warm_start and searches):
             return None
         values = self.form.values()
         return None if np.isnan(values).all() else values
@@ -51,7 +56,8 @@ class Session(ABC):
         config = self.request.config
         if probing:
             return 0.0, 0.0
-        return float(config.rel_gap or 0), (config.abs_gap or 0) / self.unit
+        least = 0.0 if self.form.problem_class.convex else SPATIAL_GAP
+        return max(config.rel_gap or 0.0, least), max((config.abs_gap or 0) / self.unit, least / 10)
 
     def native_options(self, probing: bool, sense: int = 1) -> dict[str, Any]:
         """The user's options, for a solver that sees our objective times `sense`."""
@@ -60,9 +66,15 @@ class Session(ABC):
             return {name: v for name, v in options.items() if not native_options.is_level(name)}
         return native_options.rescaled(options, sense * sign * self.unit, sign * self.shift)
 
-    def on(self, numbers: LinearData, unit: float = 1.0, shift: float = 0.0) -> "Session":
+    def on(
+        self,
+        numbers: LinearData,
+        unit: float = 1.0,
+        shift: float = 0.0,
+        start: Floats | None = None,
+    ) -> "Session":
         """The same solver at work on other numbers. Our objective is unit · theirs + shift."""
-        form = MatrixForm(numbers, sign=self.form.sign)
+        form = MatrixForm(numbers, start, self.form.sign)
         session = type(self)(form, self.request)
         session.numbers = form.numbers()
         session.unit, session.shift = self.unit * unit, self.shift + self.unit * shift
@@ -78,6 +90,10 @@ class Session(ABC):
     def probe(self, probe: Probe | None, deadline: Deadline) -> Run:
         """One answer, with no more status than it has earned."""
         if not self.form.problem_class.convex:
+            if probe is not None:
+                return Run(Status.failed, message="a probe needs a convex model")
+            if self.is_global:
+                return self._globally(deadline)
             return self._checks.nonlinear(self.claim(probe, deadline), self.numbers)
         if probe is None and self._stops_by_a_faint_objective():
             return self._verified(Run(Status.failed, message="its costs are tiny"), probe, deadline)
@@ -87,6 +103,35 @@ class Session(ABC):
             return self._verified(Run(Status.failed, message=str(error)), probe, deadline)
         checked = self._checks.convex(run, self.numbers, probe is not None)
         return checked or self._verified(run, probe, deadline)
+
+    def _globally(self, deadline: Deadline) -> Run:
+        """A model with products is solved in units near 1, and its point must hold in both."""
+        given = self.form.expanded()
+        centred, start = Centred(with_least_big_ms(given)), self.form.values()
+        run = self._in_units(centred, start, deadline, with_constant=True)
+        config = self.request.config
+        if run.reason is StopReason.gap_limit and not (config.rel_gap or config.abs_gap):
+            # A large constant has widened the relative gap.
+            again = self._in_units(centred, start, deadline, with_constant=False)
+            run = total_effort(again if again.status is Status.optimal else run, [run, again])
+        return self._checks.nonlinear(run, given)
+
+    def _in_units(
+        self, centred: Centred, start: Floats, deadline: Deadline, *, with_constant: bool
+    ) -> Run:
+        centred = copy(centred)
+        if with_constant:
+            centred.numbers = replace(
+                centred.numbers, offset=centred.offset / centred.objective_unit
+            )
+            centred.offset = 0.0
+        start = (start - centred.origin) / centred.units
+        session = self.on(centred.numbers, centred.objective_unit, centred.offset, start)
+        if session.form.problem_class.convex:  # its products were with fixed variables
+            return centred.restored(session.solve(deadline))
+        return centred.restored(
+            self._checks.spatial(session.claim(None, deadline), session.numbers)
+        )
 
     def _stops_by_a_faint_objective(self) -> bool:
         """A gap or a cutoff leaves only the solver's word for the bound, so it gets other units."""

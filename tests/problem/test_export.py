@@ -156,8 +156,8 @@ def test_an_nl_export_is_solved_by_the_ipopt_executable(tmp_path):
 @pytest.mark.parametrize(
     ("formulation", "name", "message"),
     [
-        ("nlp", "a.lp", r"linear models only.*\.nl"),
-        ("nlp", "a.mps", r"linear models only.*\.nl"),
+        ("nlp", "a.lp", r"quadratic models only.*\.nl"),
+        ("nlp", "a.mps", r"quadratic models only.*\.nl"),
         ("lp", "a.txt", r"Use \.lp, \.mps or \.nl"),
     ],
 )

@@ -268,7 +268,7 @@ def test_a_saddle_is_not_taken_for_a_convex_objective():
     m = nearest_point()
     m.near.expr += 3 * m.a * m.b
 
-    with pytest.raises(IncompatibleSolverError, match="class NLP"):
+    with pytest.raises(IncompatibleSolverError, match="class QCP"):
         solve(m, "highs")
 
 

@@ -1,4 +1,4 @@
-"""`gurobi`: LPs, MILPs and their convex quadratic kin, by gurobipy."""
+"""`gurobi`: linear and quadratic models, with or without integers, by gurobipy."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from scipy import sparse
 from optmlm.errors import InputError, SolverUnavailableError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter, package_version
-from optmlm.solvers.compile.linear_data import Probe
+from optmlm.solvers.compile.linear_data import LinearData, Probe
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.run import Run
@@ -28,7 +28,7 @@ REASONS = {
 
 class Gurobi(Adapter):
     name = "gurobi"
-    solves = Adapter.solves | {ProblemClass.QP, ProblemClass.MIQP}
+    solves = frozenset(kind for kind in ProblemClass if kind.at_most_quadratic)
     how_to_install = "Install optmlm's 'gurobi' extra (pip install gurobipy)."
 
     def version(self) -> str | None:
@@ -83,16 +83,42 @@ def _optimise(model: Any, callback: Any) -> None:
         model.sync()
 
 
+def _add_products(model: Any, x: list[Any], numbers: LinearData) -> None:
+    """To the objective, and as the rows that have them."""
+    from gurobipy import LinExpr, QuadExpr
+
+    assert numbers.products is not None
+    for row, terms in numbers.products.by_row().items():
+        weights, left, right = zip(*terms, strict=True)
+        body = QuadExpr()
+        body.addTerms(weights, [x[i] for i in left], [x[j] for j in right])
+        if row < 0:
+            model.update()
+            model.setObjective(model.getObjective() + body)
+            continue
+        entries = slice(*numbers.matrix.indptr[row : row + 2])
+        body += LinExpr(
+            numbers.matrix.data[entries], [x[j] for j in numbers.matrix.indices[entries]]
+        )
+        lower, upper = numbers.row_lower[row], numbers.row_upper[row]
+        for sense, side in ({"=": lower} if lower == upper else {">": lower, "<": upper}).items():
+            if np.isfinite(side):
+                model.addQConstr(body, sense, side)
+
+
 class GurobiSession(Session):
+    is_global = True
+
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         from gurobipy import GRB, GurobiError
 
         numbers, lines = self.numbers.posed(probe), []
         self.form.require_visible(self.numbers, 1e-13, DEFAULTS["OptimalityTol"], "Gurobi")
         # Gurobi has no two-sided rows, so each side of a range is a row of its own.
-        equal = numbers.row_lower == numbers.row_upper
-        below = np.flatnonzero(np.isfinite(numbers.row_lower))
-        above = np.flatnonzero(np.isfinite(numbers.row_upper) & ~equal)
+        linear = numbers.without_rows(numbers.quadratic_rows)
+        equal = linear.row_lower == linear.row_upper
+        below = np.flatnonzero(np.isfinite(linear.row_lower))
+        above = np.flatnonzero(np.isfinite(linear.row_upper) & ~equal)
 
         def keep_log(model: Any, where: int) -> None:
             if where == GRB.Callback.MESSAGE:
@@ -111,6 +137,8 @@ class GurobiSession(Session):
                 np.append(np.where(equal[below], "=", ">"), np.full(len(above), "<")),
                 np.r_[numbers.row_lower[below], numbers.row_upper[above]],
             )
+            if numbers.products is not None:
+                _add_products(model, x.tolist(), numbers)
             if probe is None and (start := self.mip_start()) is not None:
                 x.Start = np.nan_to_num(start, nan=GRB.UNDEFINED)
             try:
@@ -141,8 +169,10 @@ class GurobiSession(Session):
         fallback = Status.limit_reached if outcome.endswith("LIMIT") else Status.failed
         status, has_point = STATUSES.get(outcome, fallback), model.SolCount > 0
         priced = status is Status.optimal and not model.IsMIP and origins is not None
+        priced = priced and self.numbers.products is None
         prices = [row.Pi for row in model.getConstrs()] if priced else None
-        bound = getattr(model, "ObjBound", np.inf) if model.IsMIP else np.inf
+        bounded = model.IsMIP or self.numbers.products is not None
+        bound = getattr(model, "ObjBound", np.inf) if bounded else np.inf
         return Run(
             status,
             x=np.array(model.getAttr("X")) if has_point else None,

@@ -35,6 +35,16 @@ WITHOUT_HEURISTICS = {
     "mip_allow_restart": False,
 }
 PLAIN_BRANCHING = {"mip_pscost_minreliable": 0, "mip_allow_cut_separation_at_nodes": False}
+BRANCH_EARLY = PLAIN_BRANCHING | {
+    "presolve": "off",
+    "mip_allow_restart": False,
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_lp_age_limit": 0,  # cuts cannot be switched off, only dropped
+    "mip_pool_age_limit": 0,
+    "mip_pool_soft_limit": 1,
+}
 
 STATUSES = {
     "kOptimal": Status.optimal,
@@ -80,8 +90,9 @@ def _keep_point(incumbent: list[Run], event: Any) -> None:
 class HighsSession(Session):
     def __init__(self, form: MatrixForm, request: SolveOptions) -> None:
         super().__init__(form, request)
-        self.options = DEFAULTS | ({} if request.heuristics else WITHOUT_HEURISTICS)
+        self.options: dict[str, Any] = DEFAULTS | ({} if request.heuristics else WITHOUT_HEURISTICS)
         self.options |= PLAIN_BRANCHING if request.plain_branching else {}
+        self.options |= BRANCH_EARLY if request.branch_early else {}
         self.options |= {
             "output_flag": request.details,
             "threads": int(request.config.threads or 0),

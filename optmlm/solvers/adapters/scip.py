@@ -1,6 +1,7 @@
-"""`scip`: LPs, MILPs and their convex quadratic kin, by PySCIPOpt."""
+"""`scip`: linear and quadratic models, with or without integers, by PySCIPOpt."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from optmlm.errors import InputError, unknown
 from optmlm.results import ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter, package_version
-from optmlm.solvers.compile.linear_data import LinearData, Probe
+from optmlm.solvers.compile.linear_data import LinearData, Probe, Products
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
 from optmlm.solvers.interrupts import run_interruptibly
@@ -23,6 +24,16 @@ DEFAULTS = {
     "numerics/sumepsilon": 1e-9,
     "constraints/nonlinear/tightenlpfeastol": False,  # its LP solver refuses, aloud, at each node
 }
+BRANCH_EARLY = {
+    "separating/maxrounds": 0,
+    "separating/maxroundsroot": 0,
+    "branching/relpscost/initcand": 8,
+    "branching/relpscost/inititer": 30,
+    "branching/relpscost/maxreliable": 1.0,
+    "branching/relpscost/sbiterofs": 1000,
+}
+LATE_HEURISTICS = ("rins", "crossover", "completesol", "trysol")
+"""They may run at the root, but cost nothing until there is a point to work on."""
 # SCIP finds a QP's optimum early, and may never close the gap. The audit then does.
 QP_STALL_NODES = 50
 STATUSES = {"optimal": Status.optimal, "infeasible": Status.infeasible}
@@ -38,7 +49,7 @@ REASONS = {
 
 class Scip(Adapter):
     name = "scip"
-    solves = Adapter.solves | {ProblemClass.QP, ProblemClass.MIQP}
+    solves = frozenset(kind for kind in ProblemClass if kind.at_most_quadratic)
     how_to_install = "Install optmlm's 'scip' extra (pip install pyscipopt)."
 
     def version(self) -> str | None:
@@ -67,6 +78,8 @@ def _configured(options: Mapping[str, Any], scip: Any = None) -> Any:
 
 
 class ScipSession(Session):
+    is_global = True
+
     def run(self, probe: Probe | None, seconds: float | None) -> Run:
         numbers, config = self.numbers.posed(probe), self.request.config
         self.form.require_visible(self.numbers, DEFAULTS["numerics/epsilon"], 1e-9, "SCIP")
@@ -80,6 +93,9 @@ class ScipSession(Session):
         given = {name: value for name, value in limits.items() if value is not None}
         _configured(given | self.native_options(probe is not None), scip)
         if probe is None and (start := self.mip_start()) is not None:
+            if len(x) > len(start):
+                curved = numbers.objective(start) - numbers.cost @ start - numbers.offset
+                start = np.append(start, curved)
             known = np.flatnonzero(~np.isnan(start))
             point = scip.createSol() if len(known) == scip.getNVars() else scip.createPartialSol()
             for column in known:
@@ -98,15 +114,19 @@ class ScipSession(Session):
                 finally:
                     scip.setLogfile(None)
                 log = path.read_text(encoding="utf-8")
-            return runs.append(self._read(scip, x, rows if probe is None else None, log))
+            return runs.append(
+                self._read(scip, x[: len(numbers.cost)], None if probe else rows, log)
+            )
 
         def salvage() -> None:
             self.salvaged = runs[0]
 
         # SCIP's derivatives serve only so many threads in a process's life, so a quadratic stays
         # in this one and takes Ctrl-C for itself.
-        scip.setParam("misc/catchctrlc", numbers.hessian is not None)
-        if numbers.hessian is None:
+        scip.setParam("misc/catchctrlc", not numbers.is_linear)
+        with suppress(KeyError):  # a SCIP without IPOPT
+            scip.setParam("nlpi/ipopt/optfile", str(Path(__file__).with_name("scip_ipopt.opt")))
+        if numbers.is_linear:
             patient = self.request.stop_on_interrupt and self.form.problem_class.integral
             run_interruptibly(work, scip.interruptSolve, salvage, patient=patient)
         else:
@@ -147,6 +167,13 @@ class ScipSession(Session):
             scip.setPresolve(SCIP_PARAMSETTING.OFF)
             scip.setHeuristics(SCIP_PARAMSETTING.OFF)
             scip.disablePropagation()
+        elif self.request.branch_early:
+            scip.setPresolve(SCIP_PARAMSETTING.FAST)
+            scip.setParams(BRANCH_EARLY)
+            for name, depth in scip.getParams().items():
+                at_root = name.startswith("heuristics/") and name.endswith("/freqofs") and not depth
+                if at_root and name.split("/")[1] not in LATE_HEURISTICS:
+                    scip.setParam(name.removesuffix("ofs"), -1)
 
         def side(value: float) -> float:
             return float(np.clip(value, -scip.infinity(), scip.infinity()))
@@ -157,14 +184,19 @@ class ScipSession(Session):
             for whole, lower, upper, cost in columns
         ]
         scip.addObjoffset(numbers.offset)
-        if numbers.hessian is not None:  # SCIP's objective is linear, so a row holds the rest
-            half = numbers.hessian.tocoo() / 2
-            pairs = zip(half.data.tolist(), half.row, half.col, strict=True)
-            scip.addCons(quicksum(q * x[i] * x[j] for q, i, j in pairs) <= scip.addVar(obj=1))
+        products = (numbers.without_hessian().products or Products.none()).by_row()
+
+        def curved(row: int) -> Any:
+            return quicksum(weight * x[i] * x[j] for weight, i, j in products.get(row, ()))
+
+        if -1 in products:  # SCIP's objective is linear, so a last column and a row hold the rest
+            x.append(scip.addVar(obj=1, lb=0 if numbers.products is None else None))
+            scip.addCons(curved(-1) <= x[-1])
         matrix, rows = numbers.matrix, []
         for row, sides in enumerate(zip(numbers.row_lower, numbers.row_upper, strict=True)):
             entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
             terms = zip(matrix.data[entries].tolist(), matrix.indices[entries], strict=True)
             body = quicksum(coefficient * x[column] for coefficient, column in terms)
+            body = body + curved(row) if row in products else body
             rows.append(scip.addCons(ExprCons(body, *map(side, sides))))
         return scip, x, rows

@@ -1,12 +1,13 @@
 """Pyomo's own values of the objective and the rows, against those of our compiled form."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pyomo.core.expr import identify_variables, value
 
 from optmlm._utils.arrays import Floats
-from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.linear_data import LinearData, Products
 from optmlm.solvers.compile.standard_form import StandardForm
 
 AGREEMENT = 1e-7
@@ -22,13 +23,14 @@ def mismatch(form: StandardForm, numbers: LinearData, x: Floats) -> str | None:
         goal = 0.0 if form.objective is None else _value(form.objective.expr)
 
     size = np.abs(numbers.cost) @ np.abs(x) + abs(numbers.offset) + abs(objective)
-    if numbers.hessian is not None:
-        size += np.abs(x) @ (abs(numbers.hessian) @ np.abs(x))
+    terms = numbers.without_hessian().products or Products.none()
+    curved = replace(terms, weights=np.abs(terms.weights)).totals(np.abs(x), len(rows))
+    size += 2 * curved[0]
     floor = 1e-6 if form.nonlinear_objective is not None else 1e-6 * min(size or 1, 1)
     if not abs(goal - form.sign * objective) <= AGREEMENT * size + floor:
         return _phrase(form.objective_name(), goal, form.sign * objective + 0.0)
 
-    sizes = abs(numbers.matrix) @ np.abs(x) + np.abs(rows) + np.abs(body)
+    sizes = abs(numbers.matrix) @ np.abs(x) + curved[1:] + np.abs(rows) + np.abs(body)
     for side, ours in ((lower, numbers.row_lower), (upper, numbers.row_upper)):
         # A side that is absent or huge is not compared, unless only our numbers lack it.
         has_side = np.isfinite(ours) | (np.abs(side) < 1e19)
@@ -42,7 +44,7 @@ def mismatch(form: StandardForm, numbers: LinearData, x: Floats) -> str | None:
 
 def mismatch_anywhere(form: StandardForm, numbers: LinearData) -> str | None:
     """The same where there is no answer: at a point with no zero to hide a term."""
-    if not form.problem_class.convex:  # no point is sure to lie in its functions' domains
+    if not form.problem_class.at_most_quadratic:  # no point is sure to be in its domain
         return None
     x = np.random.default_rng(0).uniform(1, 2, len(form.variables))
     return mismatch(form, numbers, np.where([v.fixed for v in form.variables], form.start(), x))

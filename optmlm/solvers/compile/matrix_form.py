@@ -12,6 +12,7 @@ from optmlm._utils.arrays import SOLVER_INFINITY, Floats
 from optmlm.errors import InputError
 from optmlm.results import FEASIBILITY_TOLERANCE, Model, ProblemClass
 from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.quadratic import simplest
 
 Namer = Callable[[int], str]
 
@@ -21,7 +22,7 @@ class OutOfRangeError(InputError):
 
 
 class MatrixForm:
-    """An LP, a convex QP, or either with integers. `StandardForm` extends it to any Pyomo model."""
+    """A model that is at most quadratic. `StandardForm` extends it to any Pyomo model."""
 
     model: Model = None
     outputs: Sequence[int] = ()
@@ -34,18 +35,25 @@ class MatrixForm:
         if not numbers.matrix.has_canonical_format:
             numbers = replace(numbers, matrix=numbers.matrix.copy())
             numbers.matrix.sum_duplicates()
-        self._numbers = self._with_sides(
-            self._checked(numbers), numbers.row_lower, numbers.row_upper
+        self._numbers = simplest(
+            self._with_sides(self._checked(numbers), numbers.row_lower, numbers.row_upper)
         )
 
     @cached_property
     def problem_class(self) -> ProblemClass:
-        if self._numbers.hessian is not None:
-            return ProblemClass.MIQP if self.integers.any() else ProblemClass.QP
-        return ProblemClass.MILP if self.integers.any() else ProblemClass.LP
+        return ProblemClass("MI" * bool(self.integers.any()) + self._relaxed_class())
+
+    def _relaxed_class(self) -> ProblemClass:
+        if self._numbers.products is not None:
+            return ProblemClass.QCP
+        return ProblemClass.LP if self._numbers.hessian is None else ProblemClass.QP
 
     def numbers(self) -> LinearData:
         return self._numbers
+
+    def expanded(self) -> LinearData:
+        """The numbers with every term in them, of a model that is at most quadratic."""
+        return self.numbers()
 
     def values(self) -> Floats:
         """The variables' present values, and NaN where they have none."""
@@ -69,7 +77,7 @@ class MatrixForm:
 
     def activities(self, numbers: LinearData, x: Floats) -> Floats:
         """Each row's value, without its constant."""
-        return np.asarray(numbers.matrix @ x)
+        return numbers.activities(x)
 
     def violation(self, numbers: LinearData, x: Floats) -> str | None:
         """The name of a row or variable that `x` does not satisfy, if there is one."""
@@ -78,6 +86,8 @@ class MatrixForm:
         if not outside_rows.max(initial=0) <= FEASIBILITY_TOLERANCE:
             # Large terms may be off by more.
             sizes = 1 + abs(numbers.matrix) @ np.abs(x) + np.abs(rows - numbers.matrix @ x)
+            if (terms := numbers.products) is not None:
+                sizes += replace(terms, weights=abs(terms.weights)).totals(abs(x), len(rows))[1:]
             if name := _first_beyond(outside_rows / sizes, self.row_name):
                 return name
         outside_bounds = np.maximum(numbers.lower - x, x - numbers.upper) / (1 + np.abs(x))
@@ -115,11 +125,16 @@ class MatrixForm:
         matrix = numbers.matrix
         require_finite(np.append(numbers.cost, numbers.offset), lambda _: self.objective_name())
         self._require_coefficients(matrix, np.abs(matrix.data) < SOLVER_INFINITY, "a solver")
+        if (terms := numbers.products) is not None:
+            require_finite(terms.weights, lambda term: self._owner_name(int(terms.rows[term])))
         lower = _sides(numbers.lower, -1, self.column_name)
         upper = _sides(numbers.upper, +1, self.column_name)
         lower = np.where(self.integers, np.ceil(lower - 1e-9), lower) + 0.0
         upper = np.where(self.integers, np.floor(upper + 1e-9), upper)
         return replace(numbers, lower=lower, upper=upper)
+
+    def _owner_name(self, row: int) -> str:
+        return self.objective_name() if row < 0 else self.row_name(row)
 
     def _with_sides(self, numbers: LinearData, lower: Floats, upper: Floats) -> LinearData:
         return replace(

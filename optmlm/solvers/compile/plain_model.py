@@ -3,11 +3,10 @@
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
-from scipy import sparse
 
 from optmlm._utils.arrays import Floats
 from optmlm.results import Model
-from optmlm.solvers.compile.linear_data import LinearData
+from optmlm.solvers.compile.linear_data import LinearData, Products
 
 
 def plain_model(numbers: LinearData, sense: int, values: Floats) -> Model:
@@ -31,19 +30,19 @@ def plain_model(numbers: LinearData, sense: int, values: Floats) -> Model:
         ]
         return LinearExpression([MonomialTermExpression(term) for term in terms or [(0, x[0])]])
 
+    products = (numbers.without_hessian().products or Products.none()).by_row()
+
+    def curved(row: int, sign: int = 1) -> Model:
+        return pyo.quicksum(sign * w * x[i] * x[j] for w, i, j in products.get(row, ()) if w)
+
     goal = total(sense * numbers.cost, list(range(len(x)))) + sense * numbers.offset
-    if numbers.hessian is not None:
-        half = sparse.triu(numbers.hessian, format="coo")
-        weights = (sense * half.data / (1 + (half.row == half.col))).tolist()
-        pairs = zip(weights, half.row.tolist(), half.col.tolist(), strict=True)
-        goal += pyo.quicksum(weight * x[i] * x[j] for weight, i, j in pairs if weight)
-    m.goal = pyo.Objective(expr=goal, sense=sense)
+    m.goal = pyo.Objective(expr=goal + curved(-1, sense), sense=sense)
 
     m.rows = pyo.Constraint(range(matrix.shape[0]))
     sides = zip(_sides(numbers.row_lower), _sides(numbers.row_upper), strict=True)
     for row, (lower, upper) in enumerate(sides):
         entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
-        body = total(matrix.data[entries], matrix.indices[entries].tolist())
+        body = total(matrix.data[entries], matrix.indices[entries].tolist()) + curved(row)
         if lower is None:
             m.rows[row] = body <= (np.inf if upper is None else upper)
         else:

@@ -1,4 +1,4 @@
-"""The one module that touches Pyomo's private parts."""
+"""What compiling needs of Pyomo's private parts."""
 
 from contextlib import suppress
 from threading import Lock

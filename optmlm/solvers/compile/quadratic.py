@@ -1,44 +1,52 @@
-"""A quadratic objective as a matrix, and whether it is convex."""
+"""Products of variables as a matrix, and whether that is convex."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from optmlm._utils.arrays import Floats
-from optmlm.solvers.compile.pyomo_internals import split
+from optmlm.solvers.compile.linear_data import LinearData
 
 LARGEST_BLOCK = 3000
 
 
-def quadratic_parts(term: Any, column_of: Mapping[int, int]) -> tuple[Any, Floats, float] | None:
-    """H, c and k with the Params' present values, if the term is ½ x'Hx + c'x + k."""
-    parts, size = split(term, quadratic=True), len(column_of)
-    if parts.nonlinear_expr is not None:
-        return None
-    pairs = [[column_of[id(variable)] for variable in pair] for pair in parts.quadratic_vars]
-    places = tuple(np.array(pairs, "i4").reshape(-1, 2).T)
-    half = sparse.csr_array((np.array(parts.quadratic_coefs, float), places), shape=(size, size))
-    cost = np.zeros(size)
-    cost[[column_of[id(variable)] for variable in parts.linear_vars]] = parts.linear_coefs
-    return sparse.csr_array(half + half.T), cost, float(parts.constant)
+def quadratic_numbers(form: Any) -> LinearData | None:
+    """A form's numbers with all its nonlinear terms in them, unless one is more than quadratic."""
+    return form.expanded() if form.problem_class.at_most_quadratic else None
 
 
-def is_convex(hessian: Any) -> bool:
+def simplest(numbers: LinearData) -> LinearData:
+    """Without the products that do nothing, and with a convex objective as a Hessian."""
+    if (products := numbers.products) is None:
+        return numbers
+    binds = np.r_[True, np.isfinite(numbers.row_lower) | np.isfinite(numbers.row_upper)]
+    products = products.only(binds[products.rows + 1] & (products.weights != 0))
+    if products is not None and (products.rows < 0).all():
+        hessian = products.hessian(len(numbers.cost))
+        hessian = hessian if numbers.hessian is None else hessian + numbers.hessian
+        if is_convex(hessian):
+            return replace(numbers, hessian=hessian, products=None)
+    return replace(numbers, products=products)
+
+
+def is_convex(hessian: sparse.csr_array) -> bool:
     """False, too, for a block of coupled variables that is too large to test."""
     diagonal = hessian.diagonal()
     undecided = 2 * diagonal < abs(hessian).sum(axis=1)  # Gershgorin's discs settle the others
-    blocks = connected_components(hessian, directed=False)[1]
-    for block in np.unique(blocks[undecided]):
-        members = np.flatnonzero(blocks == block)
-        if len(members) > LARGEST_BLOCK or not (diagonal[members] > 0).all():
-            return False
-        units = np.sqrt(diagonal[members])
-        if (
-            np.linalg.eigvalsh(hessian[members][:, members].toarray() / units / units[:, None])[0]
-            < -1e-11
-        ):
+    if (diagonal[undecided] <= 0).any():
+        return False
+    blocks = connected_components(hessian != 0, directed=False)[1]
+    sizes = np.bincount(blocks)[blocks] * np.isin(blocks, blocks[undecided])
+    if sizes.max(initial=0) > LARGEST_BLOCK:
+        return False
+    for size in np.unique(sizes[sizes > 0]):  # all the blocks of one size at once
+        members = np.flatnonzero(sizes == size)
+        members = members[np.argsort(blocks[members], kind="stable")]
+        part, units = (hessian[members][:, members]).tocoo(), np.sqrt(diagonal[members])
+        stack = np.zeros((len(members), size))
+        np.add.at(stack, (part.row, part.col % size), part.data / units[part.row] / units[part.col])
+        if np.linalg.eigvalsh(stack.reshape(-1, size, size)).min() < -1e-11:
             return False
     return True

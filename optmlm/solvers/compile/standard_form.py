@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,10 @@ from optmlm.errors import InputError
 from optmlm.results import Model, ProblemClass
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.compile.matrix_form import MatrixForm, require_finite
+from optmlm.solvers.compile.quadratic import simplest
+
+if TYPE_CHECKING:
+    from optmlm.solvers.compile.expansion import Expansion
 
 
 class StandardForm(MatrixForm):
@@ -69,29 +74,44 @@ class StandardForm(MatrixForm):
         self._lower = ParamVector([_side(v, v.lower, -np.inf) for v in self.variables])
         self._upper = ParamVector([_side(v, v.upper, np.inf) for v in self.variables])
 
-    @cached_property
-    def problem_class(self) -> ProblemClass:
-        if self._quadratic is not None:
-            return ProblemClass.MIQP if self.integers.any() else ProblemClass.QP
-        if self.nonlinear_rows or self.nonlinear_objective is not None:
-            return ProblemClass.MINLP if self.integers.any() else ProblemClass.NLP
-        return ProblemClass.MILP if self.integers.any() else ProblemClass.LP
+    def _relaxed_class(self) -> ProblemClass:
+        if not self.nonlinear_rows and self.nonlinear_objective is None:
+            return ProblemClass.LP
+        if self._expansion is None:
+            return ProblemClass.NLP
+        if self.nonlinear_rows or simplest(self._expand(self._linear())).products is not None:
+            return ProblemClass.QCP
+        return ProblemClass.QP
 
     @cached_property
-    def _quadratic(self) -> tuple[Any, Floats, float] | None:
-        """The objective's nonlinear term as it now stands, if that makes the model a convex QP."""
-        from optmlm.solvers.compile.quadratic import is_convex, quadratic_parts
+    def _expansion(self) -> "Expansion | None":
+        from optmlm.solvers.compile.expansion import Expansion
 
-        term = self.nonlinear_objective
-        if self.nonlinear_rows or term is None or term.polynomial_degree() not in (0, 1, 2):
-            return None
-        if (parts := quadratic_parts(term, self._column_of)) is None:
-            return None
-        require_finite(parts[0].data, lambda _: self.objective_name())
-        return parts if is_convex(parts[0]) else None
+        goal = {} if self.nonlinear_objective is None else {-1: self.nonlinear_objective}
+        return Expansion.of({**goal, **self.nonlinear_rows}, self._column_of)
 
     def numbers(self) -> LinearData:
-        """The numbers as the Params now stand. Refuses those that a solver would misread."""
+        """The numbers as the Params now stand. Refuses those that a solver would misread.
+
+        Only a convex QP's hold its nonlinear terms: a local solver does better with them as the
+        user wrote them."""
+        linear = self._linear()
+        if self.nonlinear_objective is None or not self.problem_class.convex:
+            return linear
+        numbers = self._expand(linear)
+        assert numbers.products is not None
+        hessian = numbers.products.hessian(len(numbers.cost))
+        return replace(numbers, matrix=linear.matrix, hessian=hessian, products=None)
+
+    def expanded(self) -> LinearData:
+        return self.numbers() if self.problem_class.convex else self._expand(self._linear())
+
+    def _expand(self, linear: LinearData) -> LinearData:
+        assert self._expansion is not None
+        numbers = self._checked(self._expansion.added_to(linear))
+        return self._with_sides(numbers, numbers.row_lower, numbers.row_upper)
+
+    def _linear(self) -> LinearData:
         moving = [self._costs, self._coefficients, self._lower, self._upper]
         if self._settled is None or any(entries.live for entries in moving):
             self._settled = self._all_but_the_sides()
@@ -106,11 +126,9 @@ class StandardForm(MatrixForm):
         cost[self._cost_columns] = costs[:-1]
         entries = self._coefficients.now(), self._indices, self._starts
         matrix = sparse.csr_array(entries, shape=(len(self.rows), len(self.variables)))
-        hessian, more, constant = self._quadratic or (None, 0.0, 0.0)
-        offset, none = float(costs[-1]) + constant, np.empty(0)
-        bounds = self._lower.now(), self._upper.now()
+        bounds, none = (self._lower.now(), self._upper.now()), np.empty(0)
         return self._checked(
-            LinearData(cost + more, offset, matrix, none, none, *bounds, self.integers, hessian)
+            LinearData(cost, float(costs[-1]), matrix, none, none, *bounds, self.integers)
         )
 
     def constants(self) -> Floats:
@@ -145,13 +163,13 @@ class StandardForm(MatrixForm):
             self.load(before)
 
     def objective_at(self, numbers: LinearData, x: Floats) -> float:
-        counted = self.nonlinear_objective is None or numbers.hessian is not None
+        counted = self.nonlinear_objective is None or not numbers.is_linear
         terms = [] if counted else [self.nonlinear_objective]
         return numbers.objective(x) + float(self._evaluate(terms, x).sum())
 
     def activities(self, numbers: LinearData, x: Floats) -> Floats:
         rows = super().activities(numbers, x)
-        if self.nonlinear_rows:
+        if self.nonlinear_rows and numbers.products is None:
             rows[list(self.nonlinear_rows)] += self._evaluate([*self.nonlinear_rows.values()], x)
         return rows
 

@@ -45,10 +45,12 @@ class CoefficientRange:
             # Where an audit is cheap, any wide range of coefficients is reason enough for one.
             self.least_span = min(sizes.max() / sizes[sizes > 0].min() / 100, 1e6)
         self.large = max(_largest(by_row, "row"), _largest(bounds, "column"))
+        # A fixed variable that is 0 but for rounding, as a centred constant is, sets no scale.
+        is_zero = (numbers.lower == numbers.upper) & (bounds < 1e-15)
         self.small = min(
             _least(least_by_row, "row"),
             _least(by_column * ~numbers.integers, "column"),
-            _least(bounds * ~endless, "column"),
+            _least(bounds * ~(endless | is_zero), "column"),
             _least(np.r_[costs[endless], self.largest_cost], "objective"),
         )
 

@@ -48,7 +48,7 @@ def with_integers_at(numbers: LinearData, x: Floats) -> LinearData:
 
 def violations(numbers: LinearData, x: Floats) -> Floats:
     """How far each row lies outside its sides; negative inside."""
-    rows = numbers.matrix @ x
+    rows = numbers.activities(x)
     return np.asarray(np.maximum(numbers.row_lower - rows, rows - numbers.row_upper))
 
 
@@ -65,6 +65,10 @@ def excess(numbers: LinearData, x: Floats, units: Floats, precision: float = CAN
     exact = numbers.integers | (numbers.lower == numbers.upper)
     noise = np.where(exact, 1e-15 * np.abs(x), precision * np.abs(x) + 1e-15 * units)
     allowed = max(precision, 1e-9) * least + np.bincount(rows, sizes * noise[columns], n_rows)
+    if (terms := numbers.products) is not None:
+        allowed += (
+            2 * replace(terms, weights=precision * abs(terms.weights)).totals(abs(x), n_rows)[1:]
+        )
     return np.asarray(np.nan_to_num(violations(numbers, x) / allowed, nan=np.inf))
 
 

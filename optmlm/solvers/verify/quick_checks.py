@@ -10,7 +10,12 @@ from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.run import Run
 from optmlm.solvers.verify.coefficient_range import CoefficientRange
 from optmlm.solvers.verify.conditions import duality_gap, rounded, signed, violations
+from optmlm.solvers.verify.stationary import multipliers, polished
 from optmlm.solvers.verify.verifier import CLOSED_GAP, DOUBTFUL, SUSPECT
+
+SPATIAL_GAP = 1e-6
+"""Branching on continuous variables may never close a gap fully."""
+ENDLESS = 1e18
 
 
 def tidied(run: Run, numbers: LinearData) -> Run:
@@ -20,7 +25,7 @@ def tidied(run: Run, numbers: LinearData) -> Run:
         status = Status.failed if solved else run.status
         bound = run.bound if status is Status.limit_reached else None
         return replace(run, status=status, x=None, objective=None, bound=bound, duals=None)
-    if solved and run.bound is not None and run.objective is not None:
+    if solved and numbers.products is None and run.bound is not None and run.objective is not None:
         gap = run.objective - run.bound
         if gap > 1e-15 and gap > CLOSED_GAP * max(cost_scale(numbers), abs(run.objective)):
             return run.stopped(StopReason.gap_limit)
@@ -60,6 +65,33 @@ class QuickChecks:
         if run.status is not Status.optimal or (integral and self.loosened):
             return None
         return _confirmed(run, numbers, integral)
+
+    def spatial(self, run: Run, numbers: LinearData) -> Run:
+        """A global solver's run on products, in units near 1. The bound is the solver's word."""
+        if run.x is None:
+            return run
+        x, duals = rounded(numbers, run.x), None
+        finished = run.status is Status.optimal or run.reason is StopReason.gap_limit
+        if finished and np.abs([numbers.objective(x) - numbers.offset, *x]).max() > ENDLESS:
+            message = "the point runs to the solver's infinity, so the model may be unbounded"
+            return replace(
+                run, status=Status.failed, x=None, objective=None, bound=None, message=message
+            )
+        if finished:
+            x = polished(numbers, x)
+            duals = None if numbers.integers.any() else multipliers(numbers, x)
+        objective = numbers.objective(x)
+        bound = None if run.bound is None else min(run.bound, objective)
+        run = replace(run, x=x, objective=objective, bound=bound, duals=duals)
+        size = max(1, min(abs(objective), abs(objective - numbers.offset)))
+        if finished and self.loosened:
+            message = f"the option {self.loosened} lets the solver stop short"
+            run = run.stopped(StopReason.unproven, message)
+        elif finished and bound is not None and objective - bound <= 2 * SPATIAL_GAP * size:
+            run = replace(run, status=Status.optimal)
+        elif finished:
+            run = run.stopped(StopReason.gap_limit)
+        return self.nonlinear(run, numbers)
 
     def nonlinear(self, run: Run, numbers: LinearData) -> Run:
         """Its point can be checked for feasibility alone."""

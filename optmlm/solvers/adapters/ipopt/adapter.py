@@ -16,7 +16,7 @@ from optmlm.solvers.session import Session
 
 class Ipopt(Adapter):
     name = "ipopt"
-    solves = frozenset({ProblemClass.LP, ProblemClass.QP, ProblemClass.NLP})
+    solves = frozenset({ProblemClass.LP, ProblemClass.QP, ProblemClass.QCP, ProblemClass.NLP})
     local = True
     how_to_install = (
         "Install optmlm's 'ipopt' extra (pip install casadi), or put an 'ipopt' executable on "

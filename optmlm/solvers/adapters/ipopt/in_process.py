@@ -114,7 +114,8 @@ class CasadiSession(Session):
         if isinstance(form, StandardForm):
             scaling = SuffixFinder("scaling_factor", 1.0, form.model)
             self.factors = np.abs([scaling.find(variable) or 1.0 for variable in form.variables])
-        if not form.problem_class.convex:
+        self.nonlinear: Any = None
+        if isinstance(form, StandardForm) and not form.problem_class.convex:
             self._translate()
 
     @kept_interrupts(at_once=False)
@@ -188,7 +189,14 @@ class CasadiSession(Session):
         rows = casadi.mtimes(casadi.DM(sparse.csc_matrix(matrix)), x)
         if self.numbers.hessian is not None and not probing:
             objective += casadi.bilin(casadi.DM(sparse.csc_matrix(self.numbers.hessian)), x, x) / 2
-        if not self.form.problem_class.convex:
+        if (terms := self.numbers.products) is not None:
+            places = terms.rows + 1, np.arange(len(terms.rows))
+            weights = sparse.csc_matrix(
+                (terms.weights, places), (matrix.shape[0] + 1, len(places[1]))
+            )
+            totals = casadi.DM(weights) @ (x[terms.left.tolist()] * x[terms.right.tolist()])
+            objective, rows = objective + totals[0], rows + totals[1:, 0]
+        if self.nonlinear is not None:
             extra_objective, extra_rows = self.nonlinear(x, p[n_columns:, 0])
             objective, rows = objective + extra_objective, rows + extra_rows
         problem = {"x": scaled, "p": p, "f": casadi.densify(objective), "g": casadi.densify(rows)}

@@ -47,6 +47,7 @@ def proven(claim: Status, form: MatrixForm) -> Status:
         return claim
     if claim is Status.optimal:
         return Status.locally_optimal
-    if claim is Status.unbounded or (claim is Status.infeasible and form.nonlinear_rows):
+    curved = form.nonlinear_rows or len(form.numbers().quadratic_rows)
+    if claim is Status.unbounded or (claim is Status.infeasible and curved):
         return Status.failed
     return claim
