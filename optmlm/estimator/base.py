@@ -69,7 +69,7 @@ class Estimator(BaseEstimator):
         return dict(fitted_of(self).preprocessor.categories)
 
     def _start_fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, classes: bool = False
     ) -> tuple[Preprocessor, Floats]:
         """The target and the weights are as the user gave them. A fit that fails must not leave
         the earlier model in place."""
@@ -77,7 +77,7 @@ class Estimator(BaseEstimator):
         # scikit-learn will compare the names at prediction, so it must be the one to read them.
         validate_data(reader := BaseEstimator(), X, skip_check_array=True)
         names = tuple(getattr(reader, "feature_names_in_", ())) or None
-        target = Target(y, sample_weight, classes=is_classifier(self))
+        target = Target(y, sample_weight, classes=classes or is_classifier(self))
         preprocessor, features = Preprocessor.learn(X, target)
         return replace(preprocessor, names=names), features
 

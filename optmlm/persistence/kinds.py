@@ -40,14 +40,17 @@ REGRESSOR = Kind(
     "optmlm.mlm.fitted:FittedRegressor",
     f"{_MLM} formulation solver break_ties bounds constraints",
 )
+CLASSIFIER = Kind(
+    "optmlm.mlm.classifier",
+    "MLMClassifier",
+    "optmlm.mlm.fitted_classifier:FittedClassifier",
+    f"{_MLM} class_weight",
+)
+FOLLOWED = {"unfitted_model": REGRESSOR, "unfitted_classifier": CLASSIFIER}
+"""The kinds that a surrogate's file keeps, by the tag of one that is not fitted."""
 KINDS = {
     "mlm-regressor": REGRESSOR,
-    "mlm-classifier": Kind(
-        "optmlm.mlm.classifier",
-        "MLMClassifier",
-        "optmlm.mlm.fitted_classifier:FittedClassifier",
-        f"{_MLM} class_weight",
-    ),
+    "mlm-classifier": CLASSIFIER,
     "potts-classifier": Kind(
         "optmlm.graph.classifier", "PottsClassifier", "optmlm.graph.fitted:FittedPotts"
     ),

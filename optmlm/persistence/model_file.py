@@ -14,7 +14,7 @@ from optmlm._utils.records import record_of
 from optmlm.errors import InputError
 from optmlm.estimator.migrations import FORMAT_VERSION, fitted_attributes, require_readable
 from optmlm.persistence.codec import decode, encode
-from optmlm.persistence.kinds import KINDS, REGRESSOR, Kind
+from optmlm.persistence.kinds import FOLLOWED, KINDS, Kind
 from optmlm.version import __version__
 
 HEADER = "header.json"
@@ -65,7 +65,7 @@ def save(model: Any, path: FilePath) -> None:
 
     Args:
         model: A fitted `MLMRegressor`, `MLMClassifier`, `PottsClassifier` or `Surrogate`. A
-            surrogate keeps the model that it follows only if that is an `MLMRegressor`.
+            surrogate keeps the model that it follows only if that is an MLM.
         path: The file. One that is already there stays until the new one is whole.
 
     Raises:
@@ -107,10 +107,11 @@ def _described(model: Any, arrays: list[np.ndarray]) -> Header:
 
 def _encoded(value: Any, arrays: list[np.ndarray]) -> Any:
     """A surrogate's followed model is kept if it is ours. Another's would need a pickle."""
-    if REGRESSOR.is_of(value) and "fitted_" in vars(value):
-        return {"model": vars(_described(value, arrays))}
-    if REGRESSOR.is_of(value):
-        return {"unfitted_model": encode(value.get_params(), arrays)}
+    for tag, kind in FOLLOWED.items():
+        if kind.is_of(value) and "fitted_" in vars(value):
+            return {"model": vars(_described(value, arrays))}
+        if kind.is_of(value):
+            return {tag: encode(value.get_params(), arrays)}
     return None if hasattr(value, "predict") else encode(value, arrays)
 
 
@@ -118,8 +119,9 @@ def _decoded(value: Any, archive: zipfile.ZipFile) -> Any:
     match value:
         case {"model": header}:
             return _restored(Header(**header), archive).estimator()
-        case {"unfitted_model": settings}:
-            return REGRESSOR.estimator_type(**decode(settings, archive))
+        case dict() if tags := value.keys() & FOLLOWED.keys():
+            [tag] = tags
+            return FOLLOWED[tag].estimator_type(**decode(value[tag], archive))
     return decode(value, archive)
 
 

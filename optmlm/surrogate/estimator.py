@@ -1,5 +1,6 @@
 """The scikit-learn estimator that a MILP can hold."""
 
+from dataclasses import replace
 from typing import Any, Self
 from warnings import warn
 
@@ -7,29 +8,38 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.metaestimators import available_if
 
 from optmlm._utils import progress
-from optmlm._utils.arrays import Floats, is_number, is_whole
+from optmlm._utils.arrays import Floats, Indices, is_number, is_whole
 from optmlm._utils.display import summary_html
 from optmlm.errors import CalibrationWarning, InputError
 from optmlm.estimator.base import Estimator, fitted_of
-from optmlm.mlm.validation import random_source, read_targets
+from optmlm.mlm import MLMClassifier, MLMRegressor
+from optmlm.mlm.validation import random_source, read_groups
 from optmlm.parallel import n_workers
 from optmlm.preprocessing.cells import as_table
+from optmlm.surrogate.classes import decision_offsets, projected
 from optmlm.surrogate.first_fit import first_fit
 from optmlm.surrogate.fitted import FittedSurrogate, Input
-from optmlm.surrogate.followed import Followed
-from optmlm.surrogate.followed_fits import fit_followed
+from optmlm.surrogate.followed import Followed, FollowedClassifier
+from optmlm.surrogate.followed_fits import fit_followed, is_estimator
 from optmlm.surrogate.sampling import over_the_box
-from optmlm.surrogate.training import training_rows
+from optmlm.surrogate.training import (
+    class_labels,
+    holds_classes,
+    indicators,
+    numbers_of,
+    training_rows,
+)
 
 CHECKED_ROWS = 200
 
 
 class Surrogate(RegressorMixin, Estimator):
-    """A piecewise-linear regressor that follows another, so that a MILP can hold it exactly.
+    """A piecewise-linear model that follows another, so that a MILP can hold it exactly.
 
     A mixed-integer linear program (MILP) cannot hold a curved model. A surrogate fits such a
     model to your table, the *followed model*, and then imitates it with straight pieces:
@@ -41,12 +51,17 @@ class Surrogate(RegressorMixin, Estimator):
     The same pieces give the *spread*, which is the scale of the outcome's error at x. They are
     fitted over the whole box of the training inputs, because a solver may go anywhere in it.
 
+    For a classifier, such a function gives each class a score, and the probabilities are the
+    nearest ones to the scores. A classifier without `predict_proba` is followed as if its predicted
+    class had probability 1.
+
     `add_predictor` writes a fitted surrogate into a Pyomo model. `optimize` solves that model,
     and refits the block's copy of the pieces around its answer.
 
     Args:
-        estimator: The scikit-learn regressor or Pipeline to follow. One that is fitted already
-            is taken as it is. None means `MLMRegressor.accurate(formulation="nlp")`.
+        estimator: The scikit-learn regressor, classifier or Pipeline to follow. One that is fitted
+            already is taken as it is. None means `MLMRegressor.accurate()`, or
+            `MLMClassifier.accurate()` if `y` holds text, booleans or pandas' categories.
         max_ridges: The most ridges. Fewer give a quicker MILP, which follows less closely.
         tolerance: The misfit at which no more ridges are added, as a share of the spread.
         random_state: A seed or a `RandomState`. The same seed gives the same fit on one machine.
@@ -57,7 +72,7 @@ class Surrogate(RegressorMixin, Estimator):
 
     Attributes:
         estimator_ (Any): The fitted followed model. A model file keeps it only if it is an
-            `MLMRegressor`, and it is None after loading any other.
+            MLM, and it is None after loading any other.
         target_names_ (list[str]): The names of the columns of `y`.
 
     Examples:
@@ -72,7 +87,6 @@ class Surrogate(RegressorMixin, Estimator):
     """
 
     fitted_type = FittedSurrogate
-    n_jobs: int | None = None  # for a pickle that has none
 
     def __init__(
         self,
@@ -91,8 +105,23 @@ class Surrogate(RegressorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = not self._has_classes()
+        if self._has_classes():
+            tags.estimator_type = "classifier"
+            tags.classifier_tags, tags.regressor_tags = ClassifierTags(), None
         return tags
+
+    def _has_classes(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return self.fitted_.classes is not None
+        return is_estimator(self.estimator) and is_classifier(self.estimator)
+
+    @property
+    def classes_(self) -> Any:
+        """The classes, in the order of `predict_proba`'s columns. It is absent for a regressor."""
+        if (classes := fitted_of(self).classes) is None:
+            raise AttributeError("This surrogate follows a regressor, and has no classes.")
+        return classes
 
     @property
     def fidelity_(self) -> pd.DataFrame:
@@ -100,9 +129,13 @@ class Surrogate(RegressorMixin, Estimator):
 
         The columns are `r2`, `rmse` and `max_error`, and the outcome's usual `spread` beside them.
         An `rmse` well below the `spread` means that the pieces lose little.
+
+        A classifier has a row for each class's probability. In place of `spread`, `agreement` is
+        the share of the points at which both models agree on whether that class is predicted.
         """
         fitted = fitted_of(self)
-        return pd.DataFrame(fitted.fidelity, fitted.target_names)
+        names = fitted.target_names if fitted.classes is None else fitted.classes
+        return pd.DataFrame(fitted.fidelity, names)
 
     @property
     def inputs_(self) -> list[Input]:
@@ -114,20 +147,23 @@ class Surrogate(RegressorMixin, Estimator):
         """How many kinks the pieces have. Each is a binary variable in the MILP."""
         return int(fitted_of(self).inside.n_breakpoints)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the followed model, and then the pieces to it.
 
         Args:
             X: The inputs, as a DataFrame or an array with a row for each observation. Columns
                 may hold numbers, text or dates.
-            y: The outcomes, in one column or several.
+            y: The outcomes, in one column or several, or each row's class.
+            groups: A label for each row, such as its batch or its site, if you will decide for new
+                ones. A group's rows are left out together when the errors are measured. An
+                estimator whose `fit` takes `groups` gets them too.
 
         Returns:
             This surrogate.
 
         Raises:
             InputError: If a setting or the data cannot be used, or if there are more than 300
-                features, with each value of a text column counted.
+                features, with each value of a text column counted, or more than 30 classes.
 
         Examples:
             Any scikit-learn regressor can be followed:
@@ -140,23 +176,42 @@ class Surrogate(RegressorMixin, Estimator):
             >>> print(surrogate.fidelity_.r2.round(2).to_dict())
             {'price': 1.0}
         """
+        self.__dict__.pop("fitted_", None)
         self._check_settings()
-        preprocessor, features = self._start_fit(X, y)
-        targets, names = read_targets(self, y, features)
-        training = training_rows(preprocessor, X, targets.reshape(len(targets), -1))
-        random = random_source(self.random_state)
+        has_classes = self._has_classes() or (self.estimator is None and holds_classes(y))
+        preprocessor, features = self._start_fit(X, y, classes=has_classes)
+        targets, names = (class_labels if has_classes else numbers_of)(self, y, features)
+        group_codes = read_groups(groups, np.ones(len(features)))
+        columns = np.zeros(len(targets)) if has_classes else targets
+        training = training_rows(preprocessor, X, columns.reshape(len(targets), -1))
+        random, estimator = random_source(self.random_state), self.estimator
         seed = self.random_state if is_whole(self.random_state) else random.randint(2**31)
+        if estimator is None:
+            kind = MLMClassifier if has_classes else MLMRegressor
+            estimator = kind.accurate(random_state=seed, n_jobs=self.n_jobs)
         n_points = int(np.clip(100 * len(features), 1000, 500 * min(features.shape[1] + 1, 8)))
         with progress.task("Fitting the surrogate", 3) as advance:
-            estimator = fit_followed(self.estimator, X, y, seed, self.n_jobs)
+            estimator = fit_followed(estimator, X, targets if has_classes else y, group_codes)
             advance(1)
-            followed, levels, factors = Followed(estimator, training).calibrated(
-                random, self.n_jobs
-            )
+            followed: Followed
+            if has_classes:
+                classes = np.asarray(estimator.classes_)
+                training = replace(training, targets=indicators(targets, classes))
+                followed = FollowedClassifier(estimator, training)
+                levels, factors = np.zeros(0), np.zeros((0, 1))
+            else:
+                followed, levels, factors = Followed(estimator, training).calibrated(
+                    random, self.n_jobs, group_codes
+                )
             advance(1)
             ridges, sample = first_fit(followed, n_points, self.max_ridges, self.tolerance, random)
             fresh = followed.askable(over_the_box(training, n_points // 4, random))
-            fidelity = _fidelity(followed(fresh), ridges(training.scaled(fresh)), training.scale)
+            theirs, ours = followed(fresh), ridges(training.scaled(fresh))
+            if isinstance(followed, FollowedClassifier):
+                found = _of_classes(theirs, followed.predicted(fresh), ours)
+                found["classes"] = classes
+            else:
+                found = _of_numbers(theirs, ours, training.scale)
             advance(1)
         self.estimator_ = estimator
         self.fitted_ = FittedSurrogate(
@@ -168,7 +223,7 @@ class Surrogate(RegressorMixin, Estimator):
             ridges=ridges,
             levels=levels,
             factors=factors,
-            fidelity=fidelity,
+            **found,
             **vars(sample),
             error_size=followed.error_size,
             usual_distance=followed.usual_distance,
@@ -184,7 +239,8 @@ class Surrogate(RegressorMixin, Estimator):
 
         Returns:
             An array of shape (rows,), or (rows, targets) if `y` was a table. With `return_std`,
-                a pair of such arrays: the predictions and the spreads.
+                a pair of such arrays: the predictions and the spreads. For a classifier, each row's
+                class, which a block's `predicts` marks.
 
         Examples:
             >>> from sklearn.linear_model import LinearRegression
@@ -196,8 +252,45 @@ class Surrogate(RegressorMixin, Estimator):
             [150.0]
         """
         fitted = self._fitted_for(X)
+        if fitted.classes is not None and not return_std:
+            return fitted.classes[fitted.classify(X)[1]]
         means, spreads = (self._shaped(each) for each in fitted.estimate(X))
         return (means, spreads) if return_std else means
+
+    @available_if(_has_classes)
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Predict each class's probability by the pieces. A block's `probabilities` equal these.
+
+        Args:
+            X: Rows with the training table's columns.
+
+        Returns:
+            An array with a row for each row of `X`, and a column for each of `classes_`. Its
+                values lie within 0 and 1, and each row adds up to 1.
+
+        Examples:
+            >>> from optmlm import Surrogate, datasets
+            >>> houses = datasets.houses(60)
+            >>> X, dear = houses[["area", "distance"]], houses.price > 300
+            >>> surrogate = Surrogate(random_state=0).fit(X, dear)
+            >>> surrogate.classes_.tolist(), surrogate.predict_proba(X[2:3]).round().tolist()
+            ([False, True], [[1.0, 0.0]])
+        """
+        return np.asarray(self._fitted_for(X).classify(X)[0])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Measure the predictions against known outcomes.
+
+        Args:
+            X: Rows with the training table's columns.
+            y: Their outcomes.
+            sample_weight: A weight for each row.
+
+        Returns:
+            R², or for a classifier the share of rows whose class is right.
+        """
+        kind = ClassifierMixin if self._has_classes() else RegressorMixin
+        return float(kind.score(self, X, y, sample_weight))
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> Floats:
         """Predict the values that the outcome falls below with given probabilities.
@@ -259,7 +352,8 @@ class Surrogate(RegressorMixin, Estimator):
         fitted = fitted_of(self)
         if self.estimator_ is None:
             return None
-        return Followed(self.estimator_, fitted.training, fitted.error_size, fitted.usual_distance)
+        kind = Followed if fitted.classes is None else FollowedClassifier
+        return kind(self.estimator_, fitted.training, fitted.error_size, fitted.usual_distance)
 
     def _fitted_html(self) -> str:
         facts = {
@@ -297,19 +391,35 @@ class Surrogate(RegressorMixin, Estimator):
 
     def _check_settings(self) -> None:
         n_workers(self.n_jobs)
+        if not (self.estimator is None or is_estimator(self.estimator)):
+            raise InputError(
+                "A Surrogate follows a scikit-learn regressor, classifier or Pipeline, not "
+                f"{self.estimator!r}."
+            )
         if not (is_whole(self.max_ridges) and self.max_ridges >= 0):
             raise InputError(f"max_ridges must be a whole number, not {self.max_ridges!r}.")
         if not (is_number(self.tolerance) and self.tolerance >= 0):
             raise InputError(f"tolerance must be a number, 0 or more, not {self.tolerance!r}.")
 
 
-def _fidelity(followed: Floats, own: Floats, scale: Floats) -> dict[str, Floats]:
+def _of_numbers(followed: Floats, own: Floats, scale: Floats) -> dict[str, Any]:
+    """The fields of the fit that fresh points give."""
     (means, spreads), scale = np.hsplit(followed, 2), np.split(scale, 2)[0]
-    errors = np.hsplit(own, 2)[0] - means
-    squared = np.mean(errors**2, axis=0)
+    fidelity = _fidelity(means, np.hsplit(own, 2)[0], scale)
+    return {"fidelity": fidelity | {"spread": np.median(spreads, axis=0) * scale}}
+
+
+def _of_classes(probabilities: Floats, predicted: Indices, scores: Floats) -> dict[str, Any]:
+    offsets, marks = decision_offsets(probabilities, predicted), np.eye(scores.shape[1])
+    agreement = (marks[(scores + offsets).argmax(axis=1)] == marks[predicted]).mean(axis=0)
+    fidelity = _fidelity(probabilities, projected(scores), 1.0)
+    return {"fidelity": fidelity | {"agreement": agreement}, "offsets": offsets}
+
+
+def _fidelity(followed: Floats, own: Floats, scale: Floats | float) -> dict[str, Floats]:
+    squared = np.mean((own - followed) ** 2, axis=0)
     return {
-        "r2": 1 - squared / np.maximum(means.var(axis=0), 1e-12),
+        "r2": 1 - squared / np.maximum(followed.var(axis=0), 1e-12),
         "rmse": np.sqrt(squared) * scale,
-        "max_error": np.abs(errors).max(axis=0) * scale,
-        "spread": np.median(spreads, axis=0) * scale,
+        "max_error": np.abs(own - followed).max(axis=0) * scale,
     }

@@ -8,14 +8,24 @@ import pandas as pd
 from scipy.special import ndtri
 
 from optmlm._utils.arrays import Floats
+from optmlm.surrogate.classes import spreads_of
 from optmlm.surrogate.fitted import TrainingRows
-from optmlm.surrogate.fitting import AXIS_KNOTS, Sample, fit_ridges
-from optmlm.surrogate.followed import Followed
+from optmlm.surrogate.fitting import (
+    AXIS_KNOTS,
+    STEPS_A_STAGE,
+    Sample,
+    aimed,
+    fit_ridges,
+    pruned,
+    turned,
+)
+from optmlm.surrogate.followed import Followed, FollowedClassifier
 from optmlm.surrogate.ridges import Ridges
 from optmlm.surrogate.sampling import over_the_box
 
 MOST_ROWS, FRESH_ROWS = 2000, 300
 ROWS_WEIGHT = 0.25
+PASSES = 3
 GUESSING = 3
 """Where the spread is over this many times the usual one, following closely is wasted."""
 LEAST_MISFIT = 2e-3
@@ -30,12 +40,16 @@ def first_fit(
     drawn = followed.askable(over_the_box(training, n_points, random))
     points = np.vstack([training.scaled(rows), training.scaled(drawn)])
     values = np.vstack([followed(rows), followed(drawn)])
+    shares = [ROWS_WEIGHT / len(rows), (1 - ROWS_WEIGHT) / n_points]
+    weights = np.repeat(shares, [len(rows), n_points])
+    if isinstance(followed, FollowedClassifier):
+        sample = Sample(points, values, weights)
+        return _fit_scores(sample, _knots(training), most_ridges, tolerance), sample
 
     _, spreads = np.hsplit(values, 2)
     usual = np.median(spreads[: len(rows)], axis=0)
-    shares = [ROWS_WEIGHT / len(rows), (1 - ROWS_WEIGHT) / n_points]
     doubts = (spreads / np.maximum(usual, LEAST_MISFIT)).mean(axis=1)
-    weights = np.repeat(shares, [len(rows), n_points]) / np.maximum(doubts, GUESSING) ** 2
+    weights = weights / np.maximum(doubts, GUESSING) ** 2
     sample = Sample(points, values, weights / weights.sum())
 
     enough = float(np.sum(np.maximum(tolerance * usual, LEAST_MISFIT) ** 2))
@@ -46,6 +60,16 @@ def first_fit(
     if (new := training.nearest(training.scaled(others), 1)[1][:, 0] > 0).any():
         ridges = _owning_its_misfit(ridges, followed, others[new])
     return _never_negative(ridges, points), sample
+
+
+def _fit_scores(sample: Sample, knots: dict[int, Floats], most: int, tolerance: float) -> Ridges:
+    """A fit to the probabilities shows which scores may pass 0 or 1, and is then fitted again."""
+    enough = float(np.sum((tolerance * sample.weights @ spreads_of(sample.values)) ** 2))
+    ridges = fit_ridges(sample, knots, most, enough)
+    for _ in range(PASSES):
+        scores = aimed(ridges, sample)
+        ridges = pruned(turned(ridges, scores, STEPS_A_STAGE), scores, 0)
+    return ridges
 
 
 def _neighbours_of(rows: pd.DataFrame, random: Any) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from optmlm._utils.arrays import Floats, Indices, as_floats
 from optmlm._utils.records import saved_as
 from optmlm.errors import CalibrationWarning, InputError
 from optmlm.preprocessing import Preprocessor
+from optmlm.surrogate.classes import projected
 from optmlm.surrogate.ridges import Ridges
 
 SHOWN_VALUES = 8
@@ -128,7 +129,8 @@ class FittedSurrogate:
     """The followed model's class."""
     training: TrainingRows
     ridges: Ridges
-    """From scaled features to each target's scaled mean, then to each one's scaled spread."""
+    """From scaled features to each target's scaled mean, then to each one's scaled spread. For a
+    classifier, to each class's score."""
     levels: Floats
     factors: Floats
     """(levels, targets): a quantile is the mean plus its factor times the spread."""
@@ -142,11 +144,17 @@ class FittedSurrogate:
     usual_distance: float = 0.0
     sharpened: Ridges | None = None
     """The ridges as `optimize` has refined them for one block."""
+    classes: Any = None
+    offsets: Floats | None = None
+    """The predicted class has the greatest score plus offset."""
 
     def __post_init__(self) -> None:
         n_targets = len(self.target_names)
         shape = self.ridges.n_features, self.ridges.coefficients.shape[1]
-        if shape != (len(self.preprocessor.origins), 2 * n_targets):
+        n_outputs = 2 * n_targets if self.classes is None else len(self.classes)
+        if self.classes is not None and getattr(self.offsets, "shape", None) != (n_outputs,):
+            raise ValueError("the offsets do not match the classes")
+        if shape != (len(self.preprocessor.origins), n_outputs):
             raise ValueError("the surrogate does not match its features or its targets")
         if self.factors.shape != (len(self.levels), n_targets):
             raise ValueError("the quantiles do not match the targets")
@@ -162,6 +170,8 @@ class FittedSurrogate:
     @cached_property
     def function(self) -> Ridges:
         """`inside`, with a spread that climbs where an input leaves its range."""
+        if self.classes is not None:
+            return self.inside
         axes, n_targets = np.array([*self.training.axes.values()], np.intp), len(self.target_names)
         ends = np.repeat([-MARGIN, 1 + MARGIN], len(axes))
         model = self.inside.with_knots(np.tile(axes, 2), ends)
@@ -173,28 +183,28 @@ class FittedSurrogate:
 
     def estimate(self, X: Any) -> tuple[Floats, Floats]:
         """The means and the spreads, each of shape (rows, targets)."""
+        self.require_numbers()
         training = self.training
         scaled = self.function(training.scaled(X))
         means, spreads = np.hsplit(scaled * training.scale + training.centre, 2)
         return means, spreads
 
+    def require_numbers(self) -> None:
+        if self.classes is not None:
+            raise InputError(
+                f"This surrogate follows the classifier {self.follows}, and classes have no "
+                "spread, quantiles or intervals. Use predict_proba."
+            )
+
+    def classify(self, X: Any) -> tuple[Floats, Indices]:
+        """The probabilities, and the position of each row's class."""
+        assert self.offsets is not None
+        scores = self.function(self.training.scaled(X))
+        return projected(scores), (scores + self.offsets).argmax(axis=1)
+
     def factors_at(self, levels: Any) -> Floats:
         """With one more axis than `levels`, for the targets."""
-        levels = as_floats(levels, "The level")
-        if not ((levels > 0) & (levels < 1)).all():
-            raise InputError(f"A level must lie strictly between 0 and 1, not {levels.tolist()}.")
-        known, scores = ndtri(self.levels), ndtri(levels)
-        beyond = scores - np.clip(scores, known[0], known[-1])
-        if np.abs(beyond).max(initial=0) > 1e-9:
-            warn(
-                f"{len(self.training.targets):,} training rows support levels from "
-                f"{self.levels[0]:.2g} to {self.levels[-1]:.4g}. Beyond them, a quantile assumes "
-                "a normal tail.",
-                CalibrationWarning,
-                stacklevel=3,
-            )
-        inside = np.stack([np.interp(scores, known, each) for each in self.factors.T], axis=-1)
-        return np.asarray(inside + beyond[..., None])
+        return quantile_factors(levels, self.levels, self.factors, len(self.training.targets))
 
     def quantiles(self, X: Any, levels: Any) -> Floats:
         """(rows, levels, targets)."""
@@ -212,3 +222,22 @@ class FittedSurrogate:
                 stacklevel=3,
             )
         return np.asarray(means[:, None] + factors * spreads[:, None])
+
+
+def quantile_factors(levels: Any, supported: Floats, factors: Floats, n_rows: int) -> Floats:
+    """Between those at the levels that the rows support."""
+    levels = as_floats(levels, "The level")
+    if not ((levels > 0) & (levels < 1)).all():
+        raise InputError(f"A level must lie strictly between 0 and 1, not {levels.tolist()}.")
+    known, scores = ndtri(supported), ndtri(levels)
+    beyond = scores - np.clip(scores, known[0], known[-1])
+    if np.abs(beyond).max(initial=0) > 1e-9:
+        warn(
+            f"{n_rows:,} training rows support levels from "
+            f"{supported[0]:.2g} to {supported[-1]:.4g}. Beyond them, a quantile assumes "
+            "a normal tail.",
+            CalibrationWarning,
+            stacklevel=4,
+        )
+    inside = np.stack([np.interp(scores, known, each) for each in factors.T], axis=-1)
+    return np.asarray(inside + beyond[..., None])

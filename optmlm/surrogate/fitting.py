@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optmlm._utils.arrays import Floats
+from optmlm.surrogate.classes import aims
 from optmlm.surrogate.directions import DirectionSearch, stiffened
 from optmlm.surrogate.ridges import Ridges
 
@@ -16,6 +17,7 @@ STEPS_A_STAGE = 25
 LEAST_GAIN = 0.1
 """A stage that takes less than this share off the misfit is the last."""
 PRUNING_SHARE = 0.3
+AIMING_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,18 @@ class Sample:
     points: Floats
     values: Floats
     weights: Floats
+
+
+def aimed(model: Ridges, sample: Sample, negligible: Floats | float = 1.0) -> Sample:
+    """A sample of probabilities, with the scores that these terms can best give for them. Least
+    squares and the choice of scores take turns."""
+    terms = model.terms(sample.points)
+    weighted = terms.T * sample.weights
+    solution = np.linalg.solve(stiffened(weighted @ terms, 1 + model.n_features), weighted)
+    values = aims(sample.values, terms @ model.coefficients, negligible)
+    for _ in range(AIMING_STEPS):
+        values = aims(sample.values, terms @ (solution @ values), negligible)
+    return replace(sample, values=values)
 
 
 def fit_ridges(sample: Sample, knots: dict[int, Floats], most: int, enough: float) -> Ridges:

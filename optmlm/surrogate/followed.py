@@ -1,4 +1,5 @@
-"""The model that a surrogate follows: its mean, and a spread that grows away from the data."""
+"""The model that a surrogate follows: its mean and a spread that grows away from the data, or its
+probabilities."""
 
 import warnings
 from contextlib import nullcontext
@@ -11,9 +12,10 @@ import pandas as pd
 from joblib import parallel_config
 from scipy.special import ndtr, ndtri
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.errors import CalibrationWarning, InputError
-from optmlm.mlm import MLMRegressor
+from optmlm.mlm import MLMClassifier, MLMRegressor
+from optmlm.mlm.metric import SAME_POINT
 from optmlm.surrogate.fitted import TrainingRows
 from optmlm.surrogate.followed_fits import held_out_predictions
 
@@ -58,7 +60,7 @@ class Followed:
                 means, spreads = self.estimator.predict(self._as_fitted(table), return_std=True)
                 spreads = spreads.reshape(len(table), -1) * self._caution(table, remoteness)
             else:
-                means = self._foreign_means(table)
+                means = self._asked("predict", table)
                 spreads = _growth(remoteness) * self.error_size
         values = np.column_stack([np.asarray(means, float), spreads])
         if values.shape[1] != len(training.scale) or not np.isfinite(values).all():
@@ -68,15 +70,15 @@ class Followed:
             )
         return (values - training.centre) / training.scale
 
-    def _foreign_means(self, table: pd.DataFrame) -> Any:
+    def _asked(self, method: str, table: pd.DataFrame) -> Any:
         """A model that encodes a number as a category refuses a solver's 1.9999999 for 2."""
         try:
-            return self.estimator.predict(self._as_fitted(table))
+            return getattr(self.estimator, method)(self._as_fitted(table))
         except ValueError as error:
             known, columns = self.askable(table), list(self.codes)
             moves = np.abs(known.iloc[:, columns] - table.iloc[:, columns].astype(float)).max()
             if 0 < np.max(moves.to_numpy(), initial=0) < ROUNDING:
-                return self._foreign_means(known)
+                return self._asked(method, known)
             raise InputError(
                 f"{type(self.estimator).__name__} refused a row within the inputs' ranges: "
                 f"{error}. If it reads a column of numbers as categories, give that column the "
@@ -95,13 +97,16 @@ class Followed:
     def codes(self) -> dict[int, Floats]:
         """A foreign model may encode an integer column with few values, and know no others."""
         columns = {j: self.training.table.iloc[:, j].dropna() for j in self.training.axes}
+        foreign = not isinstance(self.estimator, MLMRegressor | MLMClassifier)
         return {
             j: column.unique().astype(float)
             for j, column in columns.items()
-            if not self.knows_its_spread and column.dtype.kind in "biu" and column.nunique() <= 20
+            if foreign and column.dtype.kind in "biu" and column.nunique() <= 20
         }
 
-    def calibrated(self, random: Any, n_jobs: int | None = None) -> tuple[Self, Floats, Floats]:
+    def calibrated(
+        self, random: Any, n_jobs: int | None, groups: Indices | None
+    ) -> tuple[Self, Floats, Floats]:
         """With its spread, some levels, and at each the quantile's distance from the mean in
         spreads."""
         training, n_rows = self.training, len(self.training.targets)
@@ -114,7 +119,7 @@ class Followed:
             with _in_this_process():
                 return followed, levels, self._own_factors(levels)
         X, y = self._as_fitted(training.table), training.targets
-        errors = y - held_out_predictions(self.estimator, X, y, random, n_jobs)
+        errors = y - held_out_predictions(self.estimator, X, y, random, n_jobs, groups)
         errors /= _growth(others / usual)
         size = np.maximum(
             np.sqrt(np.mean(errors**2, axis=0)), 1e-9 * np.split(training.scale, 2)[0]
@@ -128,7 +133,8 @@ class Followed:
         if self.error_size is not None:
             return np.asarray(self.error_size / scale)
         fitted = self.estimator.fitted_
-        left_out = fitted.repeats or fitted.calibration
+        # Within a wider radius, the repeats are of specimens, and a decision is for a new one.
+        left_out = (fitted.known_radius == SAME_POINT and fitted.repeats) or fitted.calibration
         mean_error = np.abs(left_out.targets - left_out.predictions).mean(axis=0)
         return np.asarray(np.sqrt(np.pi / 2) * mean_error / scale)
 
@@ -155,3 +161,30 @@ class Followed:
     def _as_fitted(self, table: pd.DataFrame) -> Any:
         preprocessor = self.training.preprocessor
         return table if preprocessor.names or preprocessor.categories else table.to_numpy()
+
+
+@dataclass(frozen=True)
+class FollowedClassifier(Followed):
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def __call__(self, table: pd.DataFrame) -> Floats:
+        """Each class's probability. Without any, the predicted class has 1."""
+        n_classes = self.training.targets.shape[1]
+        if not self.has_probabilities:
+            return np.eye(n_classes)[self.predicted(table)]
+        with _in_this_process() if len(table) < FEW_ROWS else nullcontext():
+            values = np.asarray(self._asked("predict_proba", table), float)
+        if values.shape[1:] != (n_classes,) or not np.allclose(values.sum(axis=1), 1, atol=1e-3):
+            raise InputError(
+                f"{type(self.estimator).__name__} must give {n_classes} probabilities that sum to "
+                "1 for any row within the inputs' ranges, and it does not."
+            )
+        return values
+
+    def predicted(self, table: pd.DataFrame) -> Indices:
+        """The position of the class that the classifier's own `predict` gives."""
+        with _in_this_process() if len(table) < FEW_ROWS else nullcontext():
+            labels = np.ravel(self._asked("predict", table))
+        return np.asarray(pd.Index(self.estimator.classes_).get_indexer(labels))

@@ -4,51 +4,66 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.errors import InputError
-from optmlm.mlm import MLMRegressor
 from optmlm.parallel import n_workers, run_tasks
 
 FOLDS = 5
 
 
-def fit_followed(estimator: Any, X: Any, y: Any, seed: Any, n_jobs: int | None) -> Any:
+def is_estimator(model: Any) -> bool:
+    usable = hasattr(model, "predict") and hasattr(model, "__sklearn_tags__")
+    return usable and not isinstance(model, type)
+
+
+def fit_followed(estimator: Any, X: Any, y: Any, groups: Indices | None) -> Any:
     """The fitted estimator to follow. One that is fitted already is taken as it is."""
-    if estimator is None:
-        return MLMRegressor.accurate(random_state=seed, n_jobs=n_jobs).fit(X, y)
     if isinstance(estimator, FrozenEstimator):
         estimator = estimator.estimator
-    usable = hasattr(estimator, "predict") and hasattr(estimator, "__sklearn_tags__")
-    if not usable or isinstance(estimator, type) or is_classifier(estimator):
-        raise InputError(
-            f"A Surrogate follows a scikit-learn regressor or Pipeline, not {estimator!r}."
-        )
     try:
         check_is_fitted(estimator)
     except NotFittedError:
         shape = np.asarray(y).shape
         y = np.ravel(y) if shape[1:] == (1,) else y
         several = shape[1:] > (1,) and not get_tags(estimator).target_tags.multi_output
-        return (MultiOutputRegressor(estimator) if several else clone(estimator)).fit(X, y)
+        model = MultiOutputRegressor(estimator) if several else clone(estimator)
+        return model.fit(X, y, **_with_groups(model, groups))
     return estimator
 
 
+def _with_groups(model: Any, groups: Indices | None) -> dict[str, Indices]:
+    """The argument of `fit`, for the estimators that take one."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return {f"{name}__{key}": value for key, value in _with_groups(last, groups).items()}
+    return {"groups": groups} if groups is not None and has_fit_parameter(model, "groups") else {}
+
+
 def held_out_predictions(
-    estimator: Any, X: Any, y: Floats, random: Any, n_jobs: int | None
+    estimator: Any,
+    X: Any,
+    y: Floats,
+    random: Any,
+    n_jobs: int | None,
+    groups: Indices | None = None,
 ) -> Floats:
     """Each row's prediction by a fit to the other folds, in the shape of `y`."""
-    folds = list(KFold(min(FOLDS, len(y)), shuffle=True, random_state=random).split(y))
+    if groups is None:
+        folds = list(KFold(min(FOLDS, len(y)), shuffle=True, random_state=random).split(y))
+    else:
+        folds = list(GroupKFold(min(FOLDS, len(np.unique(groups)))).split(y, groups=groups))
     # Cloned here, so that a fitted model's data is not sent to the workers.
-    work = partial(_predict_fold, clone(estimator), X, y if y.shape[1] > 1 else y[:, 0])
+    work = partial(_predict_fold, _afresh(estimator), X, y if y.shape[1] > 1 else y[:, 0], groups)
     # Without workers, the model keeps its own threads and its order of random draws.
     parts = run_tasks(work, folds, n_jobs) if n_workers(n_jobs) > 1 else map(work, folds)
     predictions = np.empty_like(y)
@@ -57,12 +72,27 @@ def held_out_predictions(
     return predictions
 
 
+def _afresh(estimator: Any) -> Any:
+    """A clone with no frozen predictor, which would have seen the held-out rows, and with a seed
+    wherever it had none, so that its errors are the same each time."""
+    model = clone(estimator)
+    for name, value in model.get_params().items():
+        if isinstance(value, FrozenEstimator) and hasattr(value, "predict"):
+            model.set_params(**{name: clone(value.estimator)})
+    for name, value in model.get_params().items():
+        if value is None and name.rpartition("__")[2] == "random_state":
+            model.set_params(**{name: 0})
+    return model
+
+
 def _predict_fold(
-    estimator: Any, X: Any, y: Floats, fold: tuple[Indices, Indices]
+    estimator: Any, X: Any, y: Floats, groups: Indices | None, fold: tuple[Indices, Indices]
 ) -> tuple[Indices, Any]:
     training, held_out = fold
     try:
-        model = clone(estimator).fit(_safe_indexing(X, training), y[training])
+        own = None if groups is None or np.ptp(groups[training]) == 0 else groups[training]
+        rows = _safe_indexing(X, training)
+        model = clone(estimator).fit(rows, y[training], **_with_groups(estimator, own))
         return held_out, model.predict(_safe_indexing(X, held_out))
     except ValueError as error:
         raise InputError(

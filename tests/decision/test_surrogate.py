@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVR
@@ -98,6 +99,36 @@ def test_quantiles_hold_on_fresh_rows_and_widen_away_from_the_data(followed):
     assert 1.1 * among < between < outside / 3
 
 
+@pytest.mark.parametrize("followed", [None, KNeighborsRegressor(1)], ids=repr)
+def test_with_groups_the_intervals_are_for_a_new_group(followed):
+    random = np.random.default_rng(0)
+    sites = np.arange(30).repeat(4)
+    X = random.random((30, 2))[sites] + random.normal(0, 0.01, (120, 2))
+    y = random.normal(0, 1, 30)[sites] + random.normal(0, 0.01, 120)
+
+    model = Surrogate(followed, max_ridges=0, random_state=0).fit(X, y, groups=sites)
+
+    if followed is None:
+        own = MLMRegressor.accurate(random_state=0).fit(X, y, groups=sites)
+        assert model.estimator_.predict(X, return_std=True)[1] == pytest.approx(
+            own.predict(X, return_std=True)[1], rel=0.1
+        )
+    else:
+        ungrouped = Surrogate(followed, max_ridges=0, random_state=0).fit(X, y)
+        assert model.fitted_.error_size > 2 * ungrouped.fitted_.error_size
+    lower, upper = model.predict_interval(random.random((500, 2)), 0.9).T
+    assert np.mean((lower < (new := random.normal(0, 1, 500))) & (new < upper)) > 0.85
+
+
+def test_the_default_follows_a_trend_past_the_best_row():
+    X = np.random.default_rng(0).random((80, 2))
+    X = X[X.sum(axis=1) < 1.4]
+
+    model = Surrogate(random_state=0).fit(X, X.sum(axis=1))
+
+    assert model.predict([X.max(axis=0)]) == pytest.approx(X.max(axis=0).sum(), abs=0.1)
+
+
 def test_a_level_that_the_rows_cannot_support_is_pointed_out(surrogate, plant):
     with pytest.warns(CalibrationWarning, match="120 training rows"):
         far, near = surrogate.predict_quantiles(plant[0][:1], [1e-4, 0.01])[0]
@@ -118,7 +149,6 @@ def test_a_file_keeps_the_surrogate_and_our_followed_model(surrogate, plant, tmp
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"estimator": LogisticRegression()}, "follows a scikit-learn regressor"),
         ({"estimator": "forest"}, "follows a scikit-learn regressor"),
         ({"max_ridges": -1}, "max_ridges"),
         ({"tolerance": "tight"}, "tolerance"),
