@@ -10,9 +10,9 @@ from optmlm.datasets.points import (
 )
 from optmlm.datasets.ranges import Ranging, ranging
 from optmlm.datasets.samples import write_samples
-from optmlm.datasets.tables import bakery, buildings, houses
+from optmlm.datasets.tables import applicants, bakery, buildings, houses
 
 __all__ = [
-    "Ranging", "bakery", "block_model", "buildings", "five_gaussians", "houses", "labelled_rows",
-    "moons_table", "ranging", "three_clusters", "two_moons", "write_samples",
+    "Ranging", "applicants", "bakery", "block_model", "buildings", "five_gaussians", "houses",
+    "labelled_rows", "moons_table", "ranging", "three_clusters", "two_moons", "write_samples",
 ]  # fmt: skip

@@ -11,7 +11,7 @@ from optmlm._utils.files import FilePath, draft_folder
 from optmlm.datasets.networks import block_model
 from optmlm.datasets.points import moons_table
 from optmlm.datasets.ranges import ranging
-from optmlm.datasets.tables import buildings, houses
+from optmlm.datasets.tables import applicants, buildings, houses
 from optmlm.errors import InputError
 
 
@@ -22,6 +22,7 @@ def write_samples(folder: FilePath = "samples") -> list[Path]:
     |---|---|
     | `houses.csv`, `new_houses.csv` | 200 houses with a price, and ten without |
     | `buildings.csv`, `new_buildings.csv` | 300 designs with two energy loads, and ten without |
+    | `past_offers.csv`, `applicants.csv` | 600 scholarships offered, and 1,000 to decide |
     | `moons.csv` | 300 points, six of them labelled |
     | `edges.csv`, `labels.csv`, `network.graphml` | a network of three groups, in two formats |
     | `trade.csv`, `firms.csv` | who sells to whom among 120 firms, and the roles of 20 |
@@ -41,14 +42,14 @@ def write_samples(folder: FilePath = "samples") -> list[Path]:
         >>> from optmlm import datasets
         >>> with TemporaryDirectory() as folder:
         ...     [path.name for path in datasets.write_samples(folder)][:3]
-        ['anchors.csv', 'buildings.csv', 'edges.csv']
+        ['anchors.csv', 'applicants.csv', 'buildings.csv']
     """
     home = Path(folder)
     home.mkdir(parents=True, exist_ok=True)
     with draft_folder(home) as drafts:
         groups = _three_groups()
         nx.write_graphml_xml(groups, drafts / "network.graphml")
-        tables = _regression() | _points_and_edges(groups) | _supply_chain() | _hall()
+        tables = _regression() | _college() | _points_and_edges(groups) | _supply_chain() | _hall()
         for name, table in tables.items():
             table.to_csv(drafts / f"{name}.csv", index=False, lineterminator="\n")
         places = {draft: home / draft.name for draft in sorted(drafts.iterdir())}
@@ -68,6 +69,13 @@ def _regression() -> dict[str, pd.DataFrame]:
         "buildings": designs[:300],
         "new_buildings": designs[300:].drop(columns=["heating_load", "cooling_load"]),
     }
+
+
+def _college() -> dict[str, pd.DataFrame]:
+    new = applicants(1000, seed=1).drop(columns=["scholarship", "enroll"])
+    new.insert(0, "applicant", [f"{n:04}" for n in range(1, 1001)])
+    new["fee"] = new.region.map({"local": 18, "national": 24, "abroad": 30})
+    return {"past_offers": applicants(), "applicants": new}
 
 
 def _three_groups() -> nx.Graph:

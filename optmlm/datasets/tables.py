@@ -95,3 +95,39 @@ def bakery(n_rows: int = 500, seed: int = 0) -> pd.DataFrame:
     demand = np.rint(usual * np.exp((0.15 + 0.25 * rain[:, None]) * luck)).astype(int)
     days = pd.DataFrame({"weekday": weekday, "temperature": temperature, "chance_of_rain": rain})
     return days.join(pd.DataFrame(demand, columns=["bread", "croissants", "cakes"]))
+
+
+def applicants(n_rows: int = 600, seed: int = 0) -> pd.DataFrame:
+    """A college's past offers of a scholarship, and who enrolled, for a decision in each row.
+
+    Args:
+        n_rows: How many rows.
+        seed: The same seed gives the same data.
+
+    Returns:
+        The features `grade`, `income` and `region` (text), the `scholarship` that was offered, and
+        the target `enroll`, "yes" or "no". Money is in thousands, and counts for more where there
+        is less of it.
+
+    Examples:
+        >>> from optmlm import datasets
+        >>> datasets.applicants(50).columns.tolist()
+        ['grade', 'income', 'region', 'scholarship', 'enroll']
+    """
+    random = np.random.default_rng(seed)
+    grade = random.uniform(2.5, 4, n_rows).round(2)
+    income = random.uniform(20, 140, n_rows).round().astype(int)
+    region = random.integers(0, 3, n_rows)
+    scholarship = random.uniform(0, 20, n_rows).round(1)
+    score = -2 - 2 * (grade - 3.25) + (income - 80) / 50 + np.array([1, 0, -1])[region]
+    score += scholarship * (0.5 - income / 400)
+    enrolls = random.random(n_rows) < 1 / (1 + np.exp(-score))
+    return pd.DataFrame(
+        {
+            "grade": grade,
+            "income": income,
+            "region": np.array(["local", "national", "abroad"])[region],
+            "scholarship": scholarship,
+            "enroll": np.where(enrolls, "yes", "no"),
+        }
+    )

@@ -2,25 +2,45 @@
 
 from itertools import count
 from time import time_ns
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 from pyomo.core.base.block import ScalarBlock
 
-from optmlm._utils.arrays import Floats, is_number
+from optmlm._utils.arrays import Floats, is_number, is_whole
 from optmlm._utils.display import listed, summary_html
-from optmlm.embedding.components import ByTarget, Quantiles
-from optmlm.embedding.encodings.base import Encoding
+from optmlm.embedding.bounds import domain_under
+from optmlm.embedding.components import ByClass, ByTarget, Predicts, Quantiles
+from optmlm.embedding.encodings import encoding_of
+from optmlm.embedding.encodings.base import MilpEncoding
 from optmlm.embedding.features import InputRows
-from optmlm.embedding.inputs import Terms, tie_inputs
+from optmlm.embedding.inputs import Terms, require_linear, tie_inputs
+from optmlm.embedding.milp_block import domain_of
 from optmlm.embedding.regions import add_region
-from optmlm.embedding.report import Report, report_at
-from optmlm.errors import InputError
+from optmlm.embedding.reports.row import Report, report_at
+from optmlm.embedding.reports.table import TableReport, report_on_table
+from optmlm.embedding.source import Source
+from optmlm.embedding.tabulation.boxes import axes_of
+from optmlm.errors import InputError, unknown
 from optmlm.results import Model
 from optmlm.surrogate import Surrogate
 
 _serials = count(time_ns())  # so that a new block comes after any that an earlier process pickled
+_MISSING = {
+    "outputs": "{model} is a classifier. Use the block's probabilities, scores or predicts.",
+    "spread": "This block knows nothing of the errors of {model}, and so has no quantiles. For a "
+    "regressor, pass data=(X, y) to add_predictor, or embed a Surrogate. A classifier has "
+    "probabilities instead.",
+    "probabilities": "{model} has no probabilities that a block can hold.",
+    "scores": "{model} has no scores that a block can hold.",
+    "predicted": "{model} is not a classifier.",
+}
+
+
+class NotOfferedError(InputError, AttributeError):
+    """A result that the block's model does not have."""
 
 
 class PredictorBlock(ScalarBlock):
@@ -29,11 +49,16 @@ class PredictorBlock(ScalarBlock):
     The encoding's own rows are in a child block of its name, such as `block.ridges`. They follow
     your bounds and constraints, so you may change those and solve again.
 
+    For a table of inputs, every index below starts with the row's label, as in `outputs[i, 0]`.
+
     Attributes:
         outputs (Var): The prediction, indexed by a target's name or position.
-        spread (Var): For a surrogate, the scale of the outcome's error, indexed in the same way.
+        spread (Var): The scale of the outcome's error, indexed in the same way, if it is known.
         inputs (Var): Each numeric feature, by name, tied to what you gave for it.
         choice (Var): A binary for each value of a text feature, as `choice[feature, value]`.
+        probabilities (Var): For a classifier, each class's probability, indexed by the class.
+        scores (Var): For a classifier that has them, each class's score before the link. Of two
+            classes, the second has the model's decision function and the first its negative.
 
     Examples:
         >>> import pyomo.environ as pyo
@@ -56,9 +81,18 @@ class PredictorBlock(ScalarBlock):
         ('ridges', False)
     """
 
+    encoded: Any
+    first_encoded: Any
+
+    def __getattr__(self, name: str) -> Any:
+        # Results are declared on first use, since a link or a spread takes work.
+        if name in _MISSING and vars(self).get("encoded"):
+            return self._declared(name)
+        return super().__getattr__(name)
+
     @property
     def encoding(self) -> str:
-        """How the model is written: "ridges" or "smooth"."""
+        """How the model is written: "linear", "trees", "relu", "curve", "ridges" or "smooth"."""
         return str(self.encoded.name)
 
     @property
@@ -87,9 +121,26 @@ class PredictorBlock(ScalarBlock):
         """
         if not is_number(level):
             raise InputError(f"A level is one number between 0 and 1, not {level!r}.")
-        return Quantiles(self, self.encoded.quantile_factors(level).tolist())
+        self._declared("spread")
+        return Quantiles(self, self.encoded.quantile_factors(level, usual_rows(self)).tolist())
 
-    def report(self, level: float = 0.9, neighbours: int = 3) -> Report:
+    def predicts(self, label: Any) -> Any:
+        """State whether a classifier predicts a class.
+
+        Args:
+            label: One of the model's classes.
+
+        Returns:
+            A binary variable that is 1 exactly where `model.predict` gives that class. For a
+                table, one for each row, indexed by the row's label.
+        """
+        predicted = self._declared("predicted")
+        if label not in predicted.targets:
+            raise unknown("class", label, map(repr, predicted.targets))
+        index = self.rows.index
+        return predicted[label] if index is None else Predicts(predicted, label, index)
+
+    def report(self, level: float = 0.9, neighbours: int = 3) -> Report | TableReport:
         """Describe the decision that the block's variables now hold.
 
         Args:
@@ -98,11 +149,17 @@ class PredictorBlock(ScalarBlock):
 
         Returns:
             The chosen inputs, the predictions with their intervals, the followed model's
-                opinion, and the nearest training rows.
+                opinion, and the nearest training rows. For a table, a summary of all rows.
 
         Raises:
             InputError: If the model has not been solved yet.
         """
+        if not (is_number(level) and 0 < level < 1):
+            raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
+        if not (is_whole(neighbours) and neighbours > 0):
+            raise InputError(f"neighbours must be a whole number, 1 or more, not {neighbours!r}.")
+        if self.rows.index is not None:
+            return report_on_table(self, self._point())
         return report_at(self.encoded, self.chosen(), level, neighbours)
 
     def difference(self) -> Floats:
@@ -111,24 +168,32 @@ class PredictorBlock(ScalarBlock):
         Returns:
             By target, `outputs` less `predict` at the present inputs, which for a surrogate is
                 `block.surrogate.predict`. It should be zero, to the solver's tolerance. The smooth
-                encoding rounds off the model's kinks, so there it is only small.
+                encoding rounds off the model's kinks, so there it is only small. A classifier's
+                is by class, for the probabilities, and a table's has a row for each row.
         """
-        [predicted] = self.encoded.predict(self.chosen()).outputs
-        return np.asarray([output.value for output in self.outputs.values()] - predicted)
+        part = "outputs" if self.encoded.offered.outputs else "probabilities"
+        variables = self._declared(part if part in self.encoded.offered.parts() else "scores")
+        predicted = self.encoded.predict(self.table_of(self._point())).parts()[variables.local_name]
+        differences = (
+            np.reshape([each.value for each in variables.values()], predicted.shape) - predicted
+        )
+        return np.asarray(differences[0] if self.rows.index is None else differences)
 
     def chosen(self) -> pd.DataFrame:
         """Give the inputs' present values.
 
         Returns:
-            One row with the training table's columns, which `predict` takes.
+            One row with the training table's columns, which `predict` takes. For a table, that
+                table with the decisions filled in, and after them the columns that the model
+                does not take.
 
         Raises:
             InputError: If the model has not been solved yet.
         """
-        values = [variable.value for variable in self.coordinates]
-        if None in values:
-            raise InputError(f"{self.name} has no values yet. Solve the model first.")
-        return self.table_of(np.array([values], float))
+        table = self.table_of(self._point())
+        if self.rows.index is None:
+            return table
+        return pd.concat([table.set_axis(self.rows.index), self.rows.others], axis=1)
 
     def table_of(self, values: Floats) -> pd.DataFrame:
         """Turn values of the block's variables into rows that `predict` takes.
@@ -139,7 +204,7 @@ class PredictorBlock(ScalarBlock):
         Returns:
             The same points, with the training table's columns.
         """
-        return self.rows.table(values)
+        return self.rows.table(np.asarray(values, float))
 
     def rebuild(self) -> None:
         """Write the encoding's rows anew, for the inputs' bounds and constraints as they now are.
@@ -162,7 +227,7 @@ class PredictorBlock(ScalarBlock):
     def _repr_html_(self) -> str:
         variables = list(self.component_data_objects(pyo.Var))
         facts = {
-            "outputs": listed(self.encoded.labels.outputs),
+            "outputs": listed(self.encoded.offered.outputs or self.encoded.offered.predicted),
             "encoding": self.encoding,
             "within": self.within,
             "variables": len(variables),
@@ -171,23 +236,73 @@ class PredictorBlock(ScalarBlock):
         }
         return summary_html(f"Block {self.name}, for {self.encoded.model_name}", facts)
 
+    def _point(self) -> Floats:
+        values = [variable.value for variable in self.coordinates]
+        if None in values:
+            raise InputError(f"{self.name} has no values yet. Solve the model first.")
+        return np.array(values, float)
+
+    def _declared(self, part: str) -> Any:
+        if part not in self.encoded.offered.parts():
+            raise NotOfferedError(_MISSING[part].format(model=self.encoded.model_name))
+        if part not in self.encoded.in_use:
+            encoded = self.encoded.using(part)
+            _require_bounds(self, encoded)
+            self.encoded, self.first_encoded = encoded, self.first_encoded.using(part)
+            _declare_results(self)
+            self.rebuild()
+            self.encoded.settle(self)
+        return self.component(part)
+
 
 def declare(
-    block: PredictorBlock, encoded: Encoding, rows: InputRows, terms: Terms, within: str | None
+    block: PredictorBlock, source: Source, rows: InputRows, terms: Terms, within: str | None
 ) -> None:
     """Write the variables that users refer to, their ties, the region and the encoding."""
-    block.encoded = block.first_encoded = encoded
     block.rows, block.terms, block.within, block.serial = rows, terms, within, next(_serials)
+    block.encoded, block.shadow_prices = None, None
     block.coordinates = tie_inputs(block, rows, terms)
-    by_row, parts = [] if rows.index is None else [rows.index.tolist()], []
-    for name, targets in encoded.labels.parts().items():
-        block.add_component(name, variables := ByTarget(*by_row, targets))
-        variables.targets = targets
-        parts.append(np.fromiter(variables.values(), object).reshape(len(rows), -1))
-    block.results = np.hstack(parts).ravel().tolist()
     if within:
         add_region(block, within)
+    domain = domain_under(block, [])
+    if domain.unbounded.any() or axes_of(domain) is None:
+        domain, _ = domain_of(block, bounded=True)
+    encoded = block.encoded = block.first_encoded = encoding_of(source, domain)
+    if isinstance(encoded, MilpEncoding):
+        require_linear(rows, terms)
+        if encoded.needs_bounds:
+            domain.require_bounded()
+    elif within == "near":
+        raise unknown("region", within, ["box", "hull"], " for a smooth block")
+    _declare_results(block)
     encoded.write(block)
+
+
+def _require_bounds(block: PredictorBlock, encoded: Any) -> None:
+    if encoded.needs_bounds and not block.encoded.needs_bounds:
+        domain_of(block, bounded=True)[0].require_bounded()
+
+
+def _declare_results(block: PredictorBlock) -> None:
+    rows, parts = block.rows, [np.empty((len(block.rows), 0), object)]
+    by_row = [] if rows.index is None else [rows.index.tolist()]
+    for name, labels in block.encoded.labels.parts().items():
+        if (variables := block.component(name)) is None:
+            kind = ByTarget if name in ("outputs", "spread") else ByClass
+            domain = pyo.Binary if name == "predicted" else pyo.Reals
+            block.add_component(name, variables := kind(*by_row, labels, within=domain))
+            variables.targets = labels
+        parts.append(np.fromiter(variables.values(), object).reshape(len(rows), -1))
+    block.results = np.hstack(parts).ravel().tolist()
+
+
+def usual_rows(block: PredictorBlock) -> pd.DataFrame:
+    """Some of the block's rows, with open inputs from the data."""
+    rows, count = block.rows, min(len(block.rows.data), 50)
+    picks = [
+        np.linspace(0, size - 1, count).astype(np.intp) for size in (len(rows.data), len(rows))
+    ]
+    return rows.table(rows.data[picks[0]], picks[1])
 
 
 def blocks_in(model: Model) -> list[PredictorBlock]:

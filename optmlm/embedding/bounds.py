@@ -1,6 +1,7 @@
 """How far a block's inputs can go. A MILP needs finite ranges, and is small where they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.embedding.features import InputRows
+from optmlm.embedding.menus import Menus
 from optmlm.errors import InputError
 from optmlm.results import Model, Status
 from optmlm.solvers import SolverConfig
@@ -21,6 +23,7 @@ from optmlm.solvers.verify.tightening import implied_bounds
 FARTHEST = 1e5
 """An input that may go this many of the data's ranges beyond the data counts as unbounded."""
 MOST_LPS = 200
+MOST_LIMITS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,10 @@ class Domain:
     lower: Floats
     upper: Floats
     integers: NDArray[np.bool_]
+    levels: dict[int, Floats] = field(default_factory=dict)
+    """For each number that takes few values: those, by row, filled up with NaN."""
+    limits: LinearData | None = None
+    """For one row, the constraints around its inputs, whose first columns are the coordinates."""
 
     @property
     def unbounded(self) -> NDArray[np.bool_]:
@@ -50,23 +57,56 @@ class Domain:
             )
         return self
 
+    def origins(self, rows: Any = slice(None)) -> Floats:
+        """A point for each of these rows: 0 for a number that moves in any of them, and the first
+        value of each category that is allowed."""
+        lower, upper = self.lower[rows], self.upper[rows]
+        return self._with_values(np.where((lower < upper).any(axis=0), 0, lower), upper)
+
+    def sample(self, rows: Indices) -> Floats:
+        """A random point for each of these rows."""
+        random, (low, high) = np.random.default_rng(0), self.rows.extent
+        usual = np.where(low <= high, [low, high], [[-1], [1]])[:, None]
+        lower, upper = self.lower[rows], self.upper[rows]
+        ends = np.where(self.unbounded[rows], usual.clip(lower, upper), [lower, upper])
+        points = ends[0] + (ends[1] - ends[0]) * random.random(lower.shape)
+        points = np.where(self.integers[rows], points.round(), points)
+        for j, levels in self.levels.items():
+            points[:, j] = levels[rows, random.integers(np.isfinite(levels[rows]).sum(axis=1))]
+        return self._with_values(points, upper * (1 + random.random(lower.shape)))
+
+    def _with_values(self, points: Floats, merits: Floats) -> Floats:
+        for own in self.rows.indicators.values():
+            points[:, own] = np.eye(own.stop - own.start)[merits[:, own].argmax(axis=1)]
+        return points
+
     def serves(self, other: "Domain") -> bool:
         """Whether rows that were written for this domain are right for the other. A number that
         has become fixed is folded in anew, since it may lie between two cells of a tree."""
         numbers = slice(len(self.rows.numbers))
         fixed = (other.lower == other.upper) & (self.lower < self.upper)
         inside = (other.lower >= self.lower) & (other.upper <= self.upper)
-        return bool(inside.all() and not fixed[:, numbers].any())
+        return bool(inside.all() and not fixed[:, numbers].any()) and self._as_narrow(other)
 
     def same_as(self, other: "Domain") -> bool:
-        return np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
+        return self.serves(other) and other.serves(self)
+
+    def _as_narrow(self, other: "Domain") -> bool:
+        """Whether the other's integers, levels and limits are these."""
+        same: list[Any] = [(self.integers, other.integers)]
+        same += [(own, other.levels.get(j, [])) for j, own in self.levels.items()]
+        if self.limits and other.limits:
+            for name in ("lower", "upper", "row_lower", "row_upper"):
+                same.append((getattr(self.limits, name), getattr(other.limits, name)))
+            same.append((self.limits.matrix.toarray(), other.limits.matrix.toarray()))
+        return all(np.array_equal(a, b, equal_nan=True) for a, b in same)
 
     def bounded_by(self, other: "Domain") -> "Domain":
         """With the other's range where this one has no end."""
         lower, upper = np.where(
             self.unbounded, [other.lower, other.upper], [self.lower, self.upper]
         )
-        return replace(self, lower=lower, upper=upper)
+        return Domain(self.rows, lower, upper, self.integers)
 
     def with_data(self) -> "Domain":
         """Widened to the data's range."""
@@ -76,6 +116,7 @@ class Domain:
 
 def domains_in(numbers: LinearData, blocks: list[tuple[Model, Indices]]) -> list[Domain]:
     """Under these rows and bounds, for each block with the columns of its coordinates."""
+    numbers = replace(numbers.without_rows(numbers.quadratic_rows), products=None)
     for block, columns in blocks:
         numbers = _held(block, numbers, columns)
     # Rows that clash imply anything. The solver will find that out.
@@ -84,7 +125,7 @@ def domains_in(numbers: LinearData, blocks: list[tuple[Model, Indices]]) -> list
     domains = []
     for block, columns in blocks:
         domain = Domain(block.rows, lower[columns], upper[columns], numbers.integers[columns])
-        if block.encoded.needs_bounds and 0 < domain.unbounded.sum() <= MOST_LPS:
+        if 0 < domain.unbounded.sum() <= MOST_LPS:
             for place in map(tuple, np.argwhere(domain.unbounded)):
                 domain.lower[place] = _least(numbers, columns[place], 1)
                 domain.upper[place] = -_least(numbers, columns[place], -1)
@@ -93,8 +134,43 @@ def domains_in(numbers: LinearData, blocks: list[tuple[Model, Indices]]) -> list
             np.minimum(lower[columns], block.rows.extent[1]), posinf=0, neginf=0
         )
         domain.lower[empty] = domain.upper[empty] = anywhere[empty]
-        domains.append(domain)
+        limits = _limits(numbers, columns) if block.encoded and block.encoded.uses_limits else None
+        domains.append(replace(domain, levels=_levels(domain, numbers, columns), limits=limits))
     return domains
+
+
+def _levels(domain: Domain, numbers: LinearData, columns: Indices) -> dict[int, Floats]:
+    """Of a number that is an integer, or is tied to one integer or to binaries of which at most
+    one is 1."""
+    levels, menus = {}, Menus(numbers)
+    for j in range(len(domain.rows.numbers)) if numbers.integers.any() else ():
+        ends, by_row = (
+            zip(domain.lower[:, j].tolist(), domain.upper[:, j].tolist(), strict=True),
+            [],
+        )
+        for column, (lower, upper) in zip(columns[:, j].tolist(), ends, strict=True):
+            if (
+                values := [lower] if lower == upper else menus.values(column, lower, upper)
+            ) is None:
+                break
+            by_row.append(values or [lower])
+        else:
+            levels[j] = np.array(list(zip_longest(*by_row, fillvalue=np.nan))).T
+    return levels
+
+
+def _limits(numbers: LinearData, columns: Indices) -> LinearData | None:
+    """The rows that hold the inputs or the variables next to them."""
+    if len(columns) > 1:
+        return None
+    entries, near = abs(numbers.matrix), np.isin(np.arange(len(numbers.cost)), columns)
+    for _ in range(2):
+        rows = np.flatnonzero(entries @ near)
+        near = near | (entries[rows].sum(axis=0) > 0)
+    if max(len(rows), near.sum()) > MOST_LIMITS:
+        rows, near = rows[:0], np.zeros_like(near)
+    near[columns[0]] = False
+    return numbers.with_rows(rows).with_columns(np.r_[columns[0], np.flatnonzero(near)])
 
 
 def _tidied(implied: Floats, stated: Floats, opposite: Floats) -> Floats:
@@ -110,10 +186,12 @@ def _tidied(implied: Floats, stated: Floats, opposite: Floats) -> Floats:
 def _held(block: Model, numbers: LinearData, columns: Indices) -> LinearData:
     """With what the block itself knows as exact bounds: the given numbers, and its region's box."""
     lower, upper = numbers.lower.copy(), numbers.upper.copy()
-    if block.within:
-        low, high = block.rows.extent
+    if block.within and block.region.active:
+        low, high = block.box
         lower[columns] = np.clip(lower[columns], low, np.maximum(upper[columns], low))
         upper[columns] = np.maximum(np.minimum(upper[columns], high), lower[columns])
+        lower = np.where(numbers.integers, np.ceil(lower - 1e-9), lower)
+        upper = np.where(numbers.integers, np.floor(upper + 1e-9), upper)
     for own, j in zip(columns.T, block.rows.numbers, strict=False):
         for column, term in zip(own.tolist(), block.terms[j], strict=True):
             if isinstance(term, float) or term.is_fixed():
@@ -133,10 +211,7 @@ def _least(numbers: LinearData, column: int, sign: int) -> float:
 
 def linear_part(form: StandardForm) -> LinearData:
     """The form's numbers, in which a nonlinear row asks for nothing."""
-    numbers, curved = form.numbers(), list(form.nonlinear_rows)
-    lower, upper = numbers.row_lower.copy(), numbers.row_upper.copy()
-    lower[curved], upper[curved] = -np.inf, np.inf
-    return replace(numbers, row_lower=lower, row_upper=upper)
+    return form.numbers().without_rows(list(form.nonlinear_rows))
 
 
 def domain_under(block: Model, constraints: list[Any]) -> Domain:

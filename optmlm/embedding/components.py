@@ -1,9 +1,11 @@
 """What a block's users index: by a row's label if it has several rows, and then by target."""
 
 from collections.abc import Iterator
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from pyomo.core.base.var import IndexedVar
 
 from optmlm.errors import unknown
@@ -22,6 +24,46 @@ class ByTarget(IndexedVar):
         elif isinstance(target, Integral) and -len(self.targets) <= int(target) < len(self.targets):
             index = (*row, self.targets[target]) if row else self.targets[target]
         return super().__getitem__(index)
+
+
+class ByValue(IndexedVar):
+    """The last index is a category's value, as it is or as text."""
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is tuple and isinstance(index[-1], Real | np.bool_):
+            *start, value = index
+            forms = (value, float(value), int(value)) if float(value).is_integer() else (value,)
+            keys = [(*start, str(form)) for form in forms]
+            index = next((key for key in keys if key in self), keys[0])
+        return super().__getitem__(index)
+
+
+class ByClass(IndexedVar):
+    """The last index is a class."""
+
+    targets: list[Any]
+
+    def __getitem__(self, index: Any) -> Any:
+        label = index[-1] if type(index) is tuple else index
+        if isinstance(label, str | Real) and label not in self.targets:
+            raise unknown("class", label, map(repr, self.targets))
+        return super().__getitem__(index)
+
+
+class Predicts:
+    """For a table: one class's binaries, by row."""
+
+    def __init__(self, predicted: ByClass, label: Any, index: pd.Index) -> None:
+        self.predicted, self.label, self.index = predicted, label, index
+
+    def __getitem__(self, row: Any) -> Any:
+        return self.predicted[row, self.label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in self.index.tolist())
+
+    def __len__(self) -> int:
+        return len(self.index)
 
 
 class Quantiles:

@@ -1,7 +1,9 @@
 """A model's columns, and rows of them in which some cells are open for a solver to fill."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +19,12 @@ class Feature:
     label: Any
     """The column's label as the model takes it, which is its position if it has no name."""
     kind: str = "number"
-    """A "number" or a "category" can be decided. A "date" must be given, and an "id" is unused."""
+    """A "number" or a "category" can be decided, and an "id" is unused. Any other kind, such as
+    a "date", must be given."""
     values: tuple[Any, ...] = ()
-    """A category's values, as the model takes them."""
+    """A category's values, as the model takes them. Empty if the model does not tell."""
+    categorical: bool = False
+    """Whether the model wants the column with pandas' dtype "category"."""
 
     @property
     def name(self) -> str:
@@ -29,9 +34,18 @@ class Feature:
     def texts(self) -> list[str]:
         return [str(value) for value in self.values]
 
+    def column(self, codes: Indices) -> Any:
+        """The values with these codes, as the model takes them."""
+        values = pd.Index(self.values)
+        return pd.Categorical.from_codes(codes, values) if self.categorical else values[codes].array
+
     def codes(self, cells: Any) -> Indices:
         """Each cell's position among `values`, or -1."""
         return codes_among(self.texts, cells)
+
+    def nearest(self, numbers: Floats) -> Indices:
+        """The position of the nearest value to each number, where the values are numbers."""
+        return np.asarray(np.abs(numbers[..., None] - np.array(self.values, float)).argmin(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +74,37 @@ class FeatureSpace:
     def is_named(self) -> bool:
         return any(each.label != j for j, each in enumerate(self.features))
 
+    def coded(self, table: pd.DataFrame) -> Floats:
+        """Rows in the form of `data`. A missing number takes the column's mean."""
+        coded = np.full(table.shape, np.nan)
+        for j, feature in enumerate(self.features):
+            cells = table.iloc[:, j]
+            if feature.kind == "number":
+                numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+                usual = numbers.mean() if self.data is None else self.data[:, j].mean()
+                coded[:, j] = np.nan_to_num(numbers.fillna(usual))
+            elif feature.kind == "category":
+                coded[:, j] = feature.codes(cells)
+                if cells.dtype.kind in "iuf" and not any(
+                    isinstance(v, str) for v in feature.values
+                ):
+                    coded[:, j] = feature.nearest(cells.to_numpy(float))
+        return coded
+
+    def typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With each category's values spelt and typed as the model has them, where it has them."""
+        table = table.copy()
+        for j in self.positions("category"):
+            feature, cells = self.features[j], table.iloc[:, j]
+            if (codes := feature.codes(cells)).min() >= 0 or feature.categorical:
+                table.isetitem(j, feature.column(codes))
+            else:
+                table.isetitem(j, np.where(codes < 0, cells.astype(object), feature.column(codes)))
+        return table
+
+    def as_fitted(self, table: pd.DataFrame) -> Any:
+        return table if self.is_named or self.positions("category") else table.to_numpy()
+
     def positions(self, kind: str) -> list[int]:
         return [j for j, each in enumerate(self.features) if each.kind == kind]
 
@@ -77,6 +122,10 @@ class InputRows:
     numbers: list[int]
     categories: list[int]
     """The open features, by position."""
+    constants: frozenset[int] = frozenset()
+    """The open numbers in which no row has a variable."""
+    others: pd.DataFrame | None = None
+    """The columns of the user's table that the model does not take."""
 
     def __len__(self) -> int:
         return len(self.known)
@@ -87,6 +136,19 @@ class InputRows:
         if self.index is None:
             return [()]
         return [each if isinstance(each, tuple) else (each,) for each in self.index.tolist()]
+
+    @cached_property
+    def alike(self) -> Indices:
+        """A number for each row, which rows with the same known cells share."""
+        known = self.known.drop(columns=self.known.columns[self.numbers + self.categories])
+        if known.columns.empty:
+            return np.zeros(len(self), np.intp)
+        grouped = known.groupby(list(known), sort=False, dropna=False, observed=True)
+        return np.asarray(grouped.ngroup())
+
+    def keys(self, names: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+        """Of a Pyomo component with these names in each row."""
+        return ((*label, name) for label, name in product(self.labels, names))
 
     @cached_property
     def indicators(self) -> dict[int, slice]:
@@ -122,22 +184,22 @@ class InputRows:
         low, high = np.nan_to_num(self.extent, posinf=0, neginf=0)
         return np.where(high - low > 1e-12 * np.abs(low), high - low, np.abs(low) + 1)
 
+    def place(self, row: int) -> str:
+        """How a message speaks of a row."""
+        return "" if self.index is None else f" in row {self.index[row]}"
+
     def subject(self, row: int, coordinate: int) -> str:
-        """How a message speaks of one cell."""
-        place = "" if self.index is None else f" in row {self.index[row]}"
-        return f"Input {self.names[coordinate]!r}{place}"
+        return f"Input {self.names[coordinate]!r}{self.place(row)}"
 
     def table(self, points: Floats, rows: Indices | None = None) -> pd.DataFrame:
         """What `predict` takes for each point, with the known cells of its row. Without `rows`,
         the points go through all rows in turn."""
-        points = (
-            np.reshape(points, (-1, len(self.names))) if self.names else np.empty((len(self), 0))
-        )
+        count = len(self) if rows is None else len(rows)
+        points = np.reshape(points, (-1 if self.names else count, len(self.names)))
         rows = np.arange(len(points)) % len(self) if rows is None else rows
         table = self.known.iloc[rows].reset_index(drop=True)
         for j, column in zip(self.numbers, points.T, strict=False):
             table.isetitem(j, column)
         for j, own in self.indicators.items():
-            values = pd.Series(self.space.features[j].values).array
-            table.isetitem(j, values.take(points[:, own].argmax(axis=1)))
+            table.isetitem(j, self.space.features[j].column(points[:, own].argmax(axis=1)))
         return table

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from pyomo.core.expr import LinearExpression
 from scipy import sparse
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.results import Model
 from optmlm.solvers.compile.linear_data import LinearData
 
@@ -56,7 +56,11 @@ class Affine:
         if not isinstance(other, Affine):
             return Affine(self.matrix, self.constant + other)
         width = max(self.matrix.shape[1], other.matrix.shape[1])
-        return Affine(self.over(width) + other.over(width), self.constant + other.constant)
+        ours, theirs = self.over(width), other.over(width)
+        total = ours + theirs
+        if total.nnz < ours.nnz + theirs.nnz:  # terms that cancel leave no rounding behind
+            total = sparse.csr_array(total.multiply(abs(total) > 1e-13 * abs(ours)))
+        return Affine(total, self.constant + other.constant)
 
     def __mul__(self, factors: ArrayLike) -> "Affine":
         factors, matrix = np.broadcast_to(factors, len(self)), self.matrix.copy()
@@ -79,6 +83,12 @@ def dot(weights: Any, vector: Affine) -> Affine:
     """weights @ vector, for a dense or a sparse matrix."""
     weights = sparse.csr_array(weights)
     return Affine(weights @ vector.matrix, weights @ vector.constant)
+
+
+def sums(groups: Indices, count: int, vector: Affine) -> Affine:
+    """The total of each of `count` groups, where `groups` gives each expression's."""
+    places = groups, np.arange(len(groups))
+    return dot(sparse.csr_array((np.ones(len(groups)), places), (count, len(groups))), vector)
 
 
 def row_unit(scale: float) -> float:
@@ -104,7 +114,7 @@ class _Group:
 
 @dataclass(frozen=True, eq=False)
 class _Variables(_Group):
-    binary: bool
+    binary: Any
     value: Callable[[Floats], ArrayLike]
 
 
@@ -120,9 +130,12 @@ class Milp:
 
     def __init__(self, n_shared: int) -> None:
         self.n_shared = self.n_columns = n_shared
-        self.shared = _columns(0, n_shared)
         self.prefix: tuple[Any, ...] = ()
         """Goes before each label, and says which row of a table is being written."""
+        self.tables: list[Any] = []
+        """Tabulated functions that tie columns together, and are not yet written as rows."""
+        self.snaps: list[Callable[[Floats], None]] = []
+        """Each moves a solver's answer, within its tolerance, to where the rows mean it to be."""
         self._variables: list[_Variables] = []
         self._rows: list[_Rows] = []
 
@@ -133,13 +146,19 @@ class Milp:
         count: int,
         value: Callable[[Floats], ArrayLike],
         bounds: tuple[ArrayLike, ArrayLike] = (0, 1),
-        binary: bool = False,
+        binary: ArrayLike = False,
     ) -> Affine:
         """`value` gives their values from those of the columns before them."""
         lower, upper = (np.broadcast_to(side, count).astype(float) for side in bounds)
+        binary = np.broadcast_to(binary, count)
         self._variables.append(_Variables(name, self.prefix, labels, lower, upper, binary, value))
         self.n_columns += count
-        return _columns(self.n_columns - count, self.n_columns)
+        return self.columns(np.arange(self.n_columns - count, self.n_columns))
+
+    def columns(self, columns: Indices) -> Affine:
+        entries = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
+        matrix = sparse.csr_array(entries, shape=(len(columns), self.n_columns))
+        return Affine(matrix, np.zeros(len(columns)))
 
     def equal(self, name: str, labels: Iterable[Any], left: Affine, right: Any) -> None:
         self._require(name, labels, left - right, 0.0)
@@ -164,7 +183,7 @@ class Milp:
         matrix = Affine.joined([Affine.of([]), *(each.body for each in rows)]).over(self.n_columns)
         matrix.eliminate_zeros()
         matrix.sort_indices()
-        binaries = [np.full(len(each.lower), each.binary) for each in own]
+        binaries = [each.binary for each in own]
         return LinearData(
             np.zeros(self.n_columns),
             0.0,
@@ -180,10 +199,11 @@ class Milp:
         """Add the variables and the rows to a Pyomo block. Returns the new variables."""
         columns = list(shared)
         for own, component, keys in _declared(block, pyo.Var, self._variables):
-            for key, *bounds in zip(keys, _sides(own.lower), _sides(own.upper), strict=True):
+            sides = _sides(own.lower), _sides(own.upper)
+            for key, binary, *bounds in zip(keys, own.binary.tolist(), *sides, strict=True):
                 columns.append(variable := component[key])
                 variable.bounds = bounds
-                if own.binary:
+                if binary:
                     variable.domain = pyo.Binary
         for rows, component, keys in _declared(block, pyo.Constraint, self._rows):
             matrix = rows.body.matrix.sorted_indices()
@@ -192,6 +212,8 @@ class Milp:
             spans, sides = pairwise(matrix.indptr.tolist()), rows.upper.tolist()
             for key, span, lower, upper in zip(keys, spans, rows.lower, sides, strict=True):
                 terms = slice(*span)
+                if span[0] == span[1] and lower <= 0 <= upper:
+                    continue
                 body = LinearExpression(linear_coefs=weights[terms], linear_vars=variables[terms])
                 component[key] = body == upper if lower == upper else body <= upper
         return columns[self.n_shared :]
@@ -207,10 +229,6 @@ def _declared(block: Model, kind: type, groups: Sequence[_Group]) -> Iterator[An
         if index:
             block.add_component(name, kind(pyo.Set(initialize=index, dimen=None)))
     return zip(groups, (block.component(group.name) for group in groups), keys, strict=True)
-
-
-def _columns(start: int, end: int) -> Affine:
-    return Affine(sparse.eye_array(end - start, end, k=start, format="csr"), np.zeros(end - start))
 
 
 def _sides(values: Floats) -> list[float | None]:

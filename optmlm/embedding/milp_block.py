@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
+from optmlm._utils.arrays import Floats
 from optmlm.embedding.bounds import Domain, domain_under
 from optmlm.embedding.deferred import DeferredBlock, deferred_rows_hidden
+from optmlm.embedding.milp import Milp
+from optmlm.results import Model
 from optmlm.solvers.compile.pyomo_internals import split
 from optmlm.solvers.interrupts import kept_interrupts
 
@@ -19,14 +22,27 @@ class MilpBlock(DeferredBlock):
     """The user's constraints that `written` rests on."""
     columns: list[Any]
 
+    tabulated = False
+    """Whether what is written holds cells."""
+    exact_at: tuple[Floats, ...] = ()
+    """Values of the shared columns, at which the cells have corners."""
+
     def erase(self) -> None:
         super().erase()
-        self.written, self.limits, self.columns = None, [], []
+        self.written, self.limits, self.columns, self.tabulated = None, [], [], False
 
-    def require_bounded(self) -> None:
-        if domain_under(self.parent_block(), []).unbounded.any():
-            with deferred_rows_hidden():
-                self._domain()
+    def pin_cells(self) -> bool:
+        """From now on, cells get corners at the present values. Whether any had been written."""
+        block, tabulated = self.parent_block(), self.tabulated
+        self.exact_at += (np.array([each.value for each in block.coordinates + block.results]),)
+        if tabulated:
+            self.erase()
+        return tabulated
+
+    def forget_points(self) -> None:
+        self.exact_at = ()
+        if self.tabulated:
+            self.erase()
 
     def refresh(self) -> None:
         block = self.parent_block()
@@ -34,44 +50,59 @@ class MilpBlock(DeferredBlock):
             limits = [row for row in self.limits if _is_in_force(row, block.model())]
             if self.written.serves(domain_under(block, limits)):
                 return
-        domain, limits = self._domain()
+        domain, limits = domain_of(block, block.encoded.needs_bounds)
+        if block.encoded.needs_bounds:
+            domain.require_bounded()
         if self.written is not None and self.written.serves(domain):
             return
+        milp = self._milp(domain)
         with kept_interrupts(at_once=False):  # half of the rows would be silently wrong
             self.erase()
-            self.columns = block.encoded.milp(domain).write(self, block.coordinates + block.results)
+            self.columns = milp.write(self, block.coordinates + block.results)
             self.del_component("not_written")
-            self.written, self.limits = domain, limits
-        self.settle()
+            self.written, self.limits, self.tabulated = domain, limits, bool(milp.tables)
+        self.settle(milp)
 
-    def settle(self) -> None:
+    def settle(self, milp: Milp | None = None) -> None:
         """Give the variables the values that go with the inputs', if those have values."""
         block = self.parent_block()
-        shared = [variable.value for variable in block.coordinates]
-        if self.written is not None and None not in shared:
-            milp = block.encoded.milp(self.written)
-            values = milp.completed(np.r_[shared, np.zeros(len(block.results))])[milp.n_shared :]
-            for variable, value in zip(self.columns, values.tolist(), strict=True):
-                variable.set_value(value, skip_validation=True)
+        if self.written is None or any(each.value is None for each in block.coordinates):
+            return
+        milp, shared = milp or self._milp(self.written), block.coordinates + block.results
+        values = milp.completed(np.array([each.value or 0.0 for each in shared]))[len(shared) :]
+        for variable, value in zip(self.columns, values.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
 
-    def _domain(self) -> tuple[Domain, list[Any]]:
-        """By the constraints on the inputs' own variables, beside the block. Failing that, by the
-        whole model, where an earlier block's output may be an input of this one."""
-        block = self.parent_block()
-        own = {id(v) for row in block.tie.values() for v in _variables(row)}
-        own |= set(map(id, block.coordinates))
+    def _milp(self, domain: Domain) -> Milp:
+        milp: Milp = self.parent_block().encoded.milp(domain)
+        points = [
+            milp.completed(np.resize(shared, milp.n_shared))
+            for shared in self.exact_at
+            if milp.tables
+        ]
+        for table in milp.tables:
+            table.write(milp, points)
+        return milp
+
+
+def domain_of(block: Model, bounded: bool) -> tuple[Domain, list[Any]]:
+    """By the constraints on the inputs' own variables, beside the block, which it also returns.
+    If that must be `bounded` and is not, by the whole model, where an earlier block's output may be
+    an input of this one."""
+    own = {id(v) for row in block.tie.values() for v in _variables(row)}
+    own |= set(map(id, block.coordinates))
+    with deferred_rows_hidden():
         beside = block.parent_block().component_data_objects(pyo.Constraint, active=True)
         limits = [row for row in beside if any(id(v) in own for v in _variables(row))]
-        domain = domain_under(block, limits)
-        if not (block.encoded.needs_bounds and domain.unbounded.any()):
+        domain, model = domain_under(block, limits), block.model()
+        if not (bounded and domain.unbounded.any()):
             return domain, limits
-        model = block.model()
         rows = list(model.component_data_objects(pyo.Constraint, active=True))
-        for other in list(model.block_data_objects(active=True)):
-            if isinstance(other, MilpBlock) and other.parent_block().serial < block.serial:
-                with deferred_rows_hidden(False):
-                    rows += other.component_data_objects(pyo.Constraint)
-        return domain_under(block, rows).require_bounded(), []
+    for other in list(model.block_data_objects(active=True)):
+        if isinstance(other, MilpBlock) and other.parent_block().serial < block.serial:
+            with deferred_rows_hidden(False):
+                rows += other.component_data_objects(pyo.Constraint)
+    return domain_under(block, rows), []
 
 
 def _variables(row: Any) -> tuple[Any, ...]:

@@ -1,21 +1,26 @@
 """The ways to state a fitted model's predictions as rows of another model."""
 
-from typing import Any
-
+from optmlm.embedding.bounds import Domain
 from optmlm.embedding.encodings.base import Encoding
-from optmlm.embedding.encodings.ridges import RidgeEncoding
+from optmlm.embedding.encodings.curve import CurveEncoding
+from optmlm.embedding.encodings.linear import LinearEncoding
+from optmlm.embedding.encodings.relu import ReluEncoding
+from optmlm.embedding.encodings.ridges import ClassRidgeEncoding, RidgeEncoding
 from optmlm.embedding.encodings.smooth import SmoothEncoding
-from optmlm.errors import InputError
+from optmlm.embedding.encodings.trees import TreeEncoding
+from optmlm.embedding.source import Source
 
-ENCODINGS: list[type[Encoding]] = [RidgeEncoding, SmoothEncoding]
+ENCODINGS: list[type[Encoding]] = [
+    RidgeEncoding,
+    ClassRidgeEncoding,
+    SmoothEncoding,
+    LinearEncoding,
+    TreeEncoding,
+    ReluEncoding,
+    CurveEncoding,
+]
+"""The last takes any model, or says why it cannot."""
 
 
-def encoding_of(model: Any) -> Encoding:
-    """The first that takes the model."""
-    for kind in ENCODINGS:
-        if (encoded := kind.of(model)) is not None:
-            return encoded
-    raise InputError(
-        f"Only an MLMRegressor or a Surrogate can be embedded, not a {type(model).__name__}. "
-        "Surrogate(estimator).fit(X, y) follows any regressor."
-    )
+def encoding_of(source: Source, domain: Domain) -> Encoding:
+    return next(found for kind in ENCODINGS if (found := kind.of(source, domain)) is not None)

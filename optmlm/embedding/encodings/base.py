@@ -1,44 +1,61 @@
 """What every encoding offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from optmlm._utils import progress
 from optmlm._utils.arrays import Floats
 from optmlm.embedding.bounds import Domain
 from optmlm.embedding.features import FeatureSpace
 from optmlm.embedding.milp import Affine, Milp, row_unit
 from optmlm.embedding.milp_block import MilpBlock
+from optmlm.embedding.source import Source
+from optmlm.embedding.tabulation.asking import Asker, require_time
+from optmlm.embedding.tabulation.boxes import Boxes, boxes_of
+from optmlm.embedding.tabulation.cells import Ask, Tabulation
+from optmlm.embedding.tabulation.rows import Tabulated
+from optmlm.embedding.tabulation.sampling import on_a_grid
 from optmlm.errors import InputError
 from optmlm.results import Model
 
 Part = TypeVar("Part")
+FEW_ROWS = 4
+"""So few are solved by the encoding's own rows, unless it knows their cells along one axis."""
+MOST_COLUMNS = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction(Generic[Part]):
-    """A model's *results*, as labels, as arrays with a row for each case, or as expressions."""
+    """A model's *results*: as labels, as arrays with a row for each case, or as expressions."""
 
-    outputs: Part
+    outputs: Part | None = None
     spread: Part | None = None
     """The scale of each outcome's error."""
+    probabilities: Part | None = None
+    scores: Part | None = None
+    predicted: Part | None = None
+    """1 for the class that the model predicts, and 0 for the others."""
 
     def parts(self) -> dict[str, Part]:
         """Under the names of the block's variables."""
         return {name: part for name, part in vars(self).items() if part is not None}
 
-    def joined(self: "Prediction[Floats]") -> Floats:
-        return np.hstack(list(self.parts().values()))
+    def only(self, names: Sequence[str]) -> "Prediction[Part]":
+        return Prediction(**{name: part for name, part in self.parts().items() if name in names})
 
 
 @dataclass(frozen=True, eq=False)
 class Focus:
     """Where a finer encoding must be right, as rows that `predict` takes."""
 
+    monotonicity: Floats
+    """Of the user's model in each result, as (rows, results)."""
     answers: pd.DataFrame
     """Where a solver went, and the model did not bear it out."""
     candidates: pd.DataFrame
@@ -47,29 +64,32 @@ class Focus:
     """Where a solver might go next."""
 
 
+@dataclass(frozen=True, eq=False)
 class Encoding(ABC):
     """Frozen data, which blocks and threads may share."""
 
+    source: Source
+    offered: Prediction[list[Any]]
+    """The labels of all the results that it can write."""
+    in_use: tuple[str, ...] = field(default=("outputs",), kw_only=True)
+    """Those that it does write."""
+
     name: ClassVar[str]
     linear: ClassVar[bool] = False
-    exact: bool = True
-    """Whether the rows state the model itself. If not, `optimize` checks and refines them."""
-    can_ask: bool = True
-    """Whether the model itself is at hand. A model file does not keep another library's."""
-    coded_features: Sequence[int] = ()
-    """Numbers that the model may read as codes, and refuse between them."""
-    space: FeatureSpace
-    labels: Prediction[list[Any]]
-    model_name: str
+    """Whether a MILP holds it."""
+    imitates: ClassVar[bool] = False
+    """Whether it predicts by a function of its own, which `optimize` refines."""
+    uses_limits: ClassVar[bool] = False
+    """Whether its rows rest on the constraints around the inputs, and not on their bounds alone."""
 
     @classmethod
     @abstractmethod
-    def of(cls, model: Any) -> Self | None:
+    def of(cls, source: Source, domain: Domain) -> Self | None:
         """None if the model is not of this encoding's kind."""
 
     @abstractmethod
     def predict(self, table: pd.DataFrame) -> Prediction[Floats]:
-        """What the rows give."""
+        """The results in use."""
 
     @abstractmethod
     def write(self, block: Model) -> None:
@@ -79,64 +99,152 @@ class Encoding(ABC):
     def settle(self, block: Model) -> None:
         """Give the results and the rows' own variables the values that follow from the inputs."""
 
+    @property
+    def space(self) -> FeatureSpace:
+        return self.source.space
+
+    @property
+    def model_name(self) -> str:
+        return self.source.plain.name
+
+    @property
+    def exact(self) -> bool:
+        """Whether the rows state the model itself."""
+        return not self.imitates
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether the model itself is at hand. A model file does not keep another library's."""
+        return True
+
+    @property
+    def coded_features(self) -> list[int]:
+        """Numbers that the model may read as codes, and refuse between them."""
+        return []
+
+    @cached_property
+    def labels(self) -> Prediction[list[Any]]:
+        return self.offered.only(self.in_use)
+
+    def using(self, *parts: str) -> Self:
+        """With those of these results that it offers, too."""
+        return replace(self, in_use=(*self.in_use, *self.offered.only(parts).parts()))
+
+    def results(self, table: pd.DataFrame) -> Floats:
+        return self.joined(self.predict(table), len(table))
+
+    def joined(self, prediction: Prediction[Floats], count: int) -> Floats:
+        return np.hstack([np.empty((count, 0)), *prediction.only(self.in_use).parts().values()])
+
     def followed(self, table: pd.DataFrame) -> Prediction[Floats]:
         """What the model itself gives."""
         return self.predict(table)
 
-    def disagreement(self, table: pd.DataFrame) -> Floats:
-        """How far each result is from the model's own, in spreads."""
-        return np.zeros_like(self.predict(table).joined())
-
-    def refined(self, focus: Focus) -> Self:
-        return self
-
-    def quantile_factors(self, levels: Any) -> Floats:
-        """A quantile is the output plus its factor times the spread. The targets' axis is last."""
-        raise InputError(
-            f"This block has no quantiles. Embed Surrogate(model).fit(X, y), which measures the "
-            f"errors of the {self.model_name}."
-        )
+    def quantile_factors(self, levels: Any, table: pd.DataFrame) -> Floats:
+        """A quantile at rows like these is the output plus its factor times the spread."""
+        return self.source.quantile_factors(levels, table)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
 
-class LinearEncoding(Encoding):
-    """One that a MILP holds."""
+@dataclass(frozen=True, eq=False)
+class MilpEncoding(Encoding):
+    output_scale: Floats
+    """How much each output varies."""
 
     linear = True
-    needs_bounds: ClassVar[bool] = True
-    scale: Floats
-    """How much each result varies."""
 
     @abstractmethod
-    def formulate(self, milp: Milp, x: Affine, domain: Domain, row: int) -> Prediction[Affine]:
-        """Write one row of the domain, whose coordinates are `x`."""
+    def formulate(self, milp: Milp, x: Affine, domain: Domain) -> Prediction[Affine]:
+        """Write the results in use at the coordinates `x`. Both go through the rows in turn."""
 
-    def milp(self, domain: Domain) -> Milp:
+    def own_cells(self, ask: Ask, boxes: Boxes, domain: Domain) -> Tabulation | None:
+        """If the encoding knows where its function breaks or bends."""
+        return None if len(boxes.axes) else on_a_grid(ask, boxes)
+
+    def disagreement(self, table: pd.DataFrame, monotonicity: Floats) -> Floats:
+        """If it imitates: how far each result is from the followed model's, in spreads. The
+        user's model has this `monotonicity` in each."""
+        raise NotImplementedError
+
+    def refined(self, focus: Focus) -> Self:
+        return self
+
+    @property
+    def needs_bounds(self) -> bool:
+        return True
+
+    @cached_property
+    def scale(self) -> Floats:
+        """Of each result in use."""
+        scales = [
+            self.output_scale if name in ("outputs", "spread") else np.ones(len(labels))
+            for name, labels in self.labels.parts().items()
+        ]
+        return np.concatenate([[], *scales])
+
+    def tabulation(self, domain: Domain, solving: bool, anyhow: bool = False) -> Tabulation | None:
+        """Cells in place of the encoding's own rows, where those are better for `solving` or for
+        writing out."""
+        n_rows, in_table = len(domain.rows), domain.rows.index is not None
+        if not (anyhow or in_table or solving) or domain.unbounded.any():
+            return None
+        many = solving and n_rows > FEW_ROWS
+        if (boxes := boxes_of(domain)) is None:
+            return None
+        if not anyhow and (len(boxes.axes) > 1 + many or (len(boxes) > 1 and not in_table)):
+            return None
+        ask = Asker(self.results, domain.rows, self.source.n_jobs)
+        if (cells := self.own_cells(ask, boxes, domain)) is not None:
+            return cells
+        return on_a_grid(ask, boxes.cut_around(*domain.rows.extent)) if anyhow or many else None
+
+    def milp(self, domain: Domain, solving: bool = False, anyhow: bool = False) -> Milp:
         """Its shared columns are the coordinates of all rows, and then their results."""
-        (n_rows, n), n_results = domain.lower.shape, len(self.scale)
-        milp = Milp(n_rows * (n + n_results))
-        for row, milp.prefix in enumerate(domain.rows.labels):
-            found = self.formulate(milp, milp.shared[row * n : (row + 1) * n], domain, row)
-            first, end = n_rows * n + row * n_results, 0
-            for name, labels in self.labels.parts().items():
-                own = np.arange(end, end := end + len(labels))
-                units = [row_unit(each) for each in self.scale[own]]
-                results, values = milp.shared[first + own], found.parts()[name]
-                milp.equal(f"define_{name}", labels, results / units, values / units)
+        rows, n, parts = domain.rows, domain.lower.size, self.labels.parts()
+        inputs = np.arange(n).reshape(len(rows), -1)
+        results = n + np.arange(len(rows) * len(self.scale)).reshape(len(rows), -1)
+        milp = Milp(n + results.size)
+        if not parts:
+            return milp
+        if (cells := self.tabulation(domain, solving, anyhow)) is not None:
+            names = [*rows.names, *((name, each) for name in parts for each in parts[name])]
+            columns = np.hstack([inputs, results])
+            milp.tables.append(Tabulated(cells, columns, rows.labels, names, len(rows) > 1))
+            return milp
+        found, end = self.formulate(milp, milp.columns(inputs.ravel()), domain).parts(), 0
+        for name, labels in parts.items():
+            own = slice(end, end := end + len(labels))
+            units = np.tile([row_unit(each) for each in self.scale[own]], len(rows))
+            variables = milp.columns(results[:, own].ravel())
+            milp.equal(f"define_{name}", rows.keys(labels), variables / units, found[name] / units)
         return milp
 
     def write(self, block: Model) -> None:
         block.add_component(self.name, rows := MilpBlock(concrete=True))
         rows.erase()
-        rows.require_bounded()
 
     def settle(self, block: Model) -> None:
         if any(variable.value is None for variable in block.coordinates):
             return
-        values = self.predict(block.chosen()).joined().ravel().tolist()
-        for variable, value in zip(block.results, values, strict=True):
+        values = self.results(block.table_of([each.value for each in block.coordinates]))
+        for variable, value in zip(block.results, values.ravel().tolist(), strict=True):
             if not variable.fixed:
                 variable.set_value(value, skip_validation=True)
         block.component(self.name).settle()
+
+
+def each_row(milp: Milp, x: Affine, domain: Domain) -> Iterator[tuple[int, Affine]]:
+    """Each row with its coordinates. What is written meanwhile gets that row's label."""
+    rows, n = domain.rows, domain.lower.shape[1]
+    for row in progress.track(range(len(rows)), "Writing the rows", len(rows)):
+        require_time()
+        if row == 1 and (needed := (milp.n_columns - milp.n_shared) * len(rows)) > MOST_COLUMNS:
+            raise InputError(
+                f"These {len(rows):,} rows would take about {needed:,} variables, and the limit is "
+                f"{MOST_COLUMNS:,}. Leave at most two numbers a row open, or use a smaller model."
+            )
+        milp.prefix = rows.labels[row]
+        yield row, x[row * n : (row + 1) * n]
+    milp.prefix = ()

@@ -11,10 +11,9 @@ Any function that is linear between the breakpoints is then linear in the fills.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from optmlm._utils.arrays import Floats
-from optmlm.embedding.milp import Affine, Milp, dot
+from optmlm.embedding.milp import Affine, Milp, sums
 
 SHORTEST_SEGMENT = 1e-8
 
@@ -42,8 +41,7 @@ def add_segments(milp: Milp, name: str, t: Affine, breakpoints: dict[Any, Floats
         f"{name}_full", inner_keys, len(inner), lambda x: fill(x)[inner + 1] > 0, binary=True
     )
     moving = np.unique(owners)
-    along = sparse.csr_array((lengths, (owners, np.arange(len(keys)))), (len(t), len(keys)))
-    position = dot(along, fill) + np.array([each[0] for each in places])
+    position = sums(owners, len(t), fill * lengths) + np.array([each[0] for each in places])
     milp.equal(f"{name}_position", [labels[k] for k in moving], t[moving], position[moving])
     milp.at_most(f"{name}_is_full", inner_keys, full, fill[inner])
     milp.at_most(f"{name}_may_start", inner_keys, fill[inner + 1], full)

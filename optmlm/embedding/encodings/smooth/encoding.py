@@ -10,18 +10,19 @@ from pyomo.common.collections import ComponentMap
 from pyomo.core.base.block import ScalarBlock
 
 from optmlm._utils.arrays import Floats
+from optmlm.embedding.bounds import Domain
 from optmlm.embedding.encodings.base import Encoding, Prediction
 from optmlm.embedding.encodings.smooth import rows, starts
 from optmlm.embedding.encodings.smooth.algebra import define_moving
 from optmlm.embedding.encodings.smooth.multistart import NARROWEST, Guide
-from optmlm.embedding.features import Feature, FeatureSpace
+from optmlm.embedding.source import Source
+from optmlm.embedding.tabulation.boxes import axes_of
 from optmlm.errors import InputError
 from optmlm.formulations import FORMULATIONS
 from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.mean_map import MeanMap
 from optmlm.mlm.prediction.predictor import Predictor
 from optmlm.mlm.regressor import MLMRegressor
-from optmlm.preprocessing.columns import LeftOut, Number
 from optmlm.results import Model
 
 
@@ -29,18 +30,23 @@ from optmlm.results import Model
 class SmoothEncoding(Encoding):
     fitted: FittedRegressor
     formulation: str
-    space: FeatureSpace
-    labels: Prediction[list[Any]]
 
-    name, model_name = "smooth", "MLMRegressor"
+    name = "smooth"
 
     @classmethod
-    def of(cls, model: Any) -> Self | None:
-        if not isinstance(model, MLMRegressor):
+    def of(cls, source: Source, domain: Domain) -> Self | None:
+        """A table of rows with few open inputs is better served by cells."""
+        tabulated = domain.rows.index is not None and axes_of(domain) is not None
+        if not isinstance(source.model, MLMRegressor) or tabulated:
             return None
-        predictor = _embeddable(model)
-        fitted, labels = predictor.fitted, Prediction(predictor.fitted.target_names)
-        return cls(fitted, predictor.formulation.name, _space_of(fitted), labels)
+        for j in domain.rows.categories[:1]:
+            raise InputError(
+                f"Feature {source.space.features[j].name!r} is a category. Give it one value in "
+                "each row, or embed a Surrogate, which lets the solver choose."
+            )
+        predictor = _embeddable(source.model)
+        labels = Prediction(predictor.fitted.target_names)
+        return cls(source, labels, predictor.fitted, predictor.formulation.name)
 
     def predict(self, table: pd.DataFrame) -> Prediction[Floats]:
         """By the closed form, whatever solver the model is set to."""
@@ -109,7 +115,7 @@ class SmoothRow(ScalarBlock, Guide):
 
     def settle(self) -> None:
         block = self.parent_block()
-        if block.within == "hull":
+        if block.within == "hull" and block.rows.index is None:
             corners = list(block.region.share)
             shares = starts.move_into_hull(self.terms, block.rows.data[corners])
             block.region.share.set_values(dict(zip(corners, shares.tolist(), strict=True)), True)
@@ -138,23 +144,6 @@ class SmoothRow(ScalarBlock, Guide):
         block = self.parent_block()
         table = block.rows.table(points, np.full(len(points), self.row))
         return np.asarray(block.encoded.predict(table).outputs)
-
-
-def _space_of(fitted: FittedRegressor) -> FeatureSpace:
-    """The reference points stand for the data."""
-    preprocessor, learned, features = fitted.preprocessor, fitted.distance_map, []
-    for j, column in enumerate(preprocessor.columns):
-        kind = (
-            "number"
-            if type(column) is Number
-            else "id"
-            if isinstance(column, LeftOut)
-            else column.kind
-        )
-        label = preprocessor.names[j] if preprocessor.names else j
-        features.append(Feature(label, kind, tuple(preprocessor.categories.get(j, ()))))
-    firsts = preprocessor.origins.searchsorted(range(len(features)))
-    return FeatureSpace(features, (learned.references * learned.scale + learned.centre)[:, firsts])
 
 
 def _embeddable(model: MLMRegressor) -> Predictor:

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import is_number, is_whole
 from optmlm._utils.display import MOST_LINES, first_lines, summary_html
 from optmlm.embedding.encodings.base import Encoding
 from optmlm.embedding.features import FeatureSpace
-from optmlm.errors import InputError
 from optmlm.surrogate.fitted import TrainingRows
 
 DOUBT = "The interval is too narrow here. optimize() refines the surrogate at its answer."
@@ -144,19 +142,21 @@ def parts_to_show(report: Report) -> tuple[dict[str, Any], dict[str, pd.DataFram
 
 
 def report_at(encoded: Encoding, row: pd.DataFrame, level: float, neighbours: int) -> Report:
-    if not (is_number(level) and 0 < level < 1):
-        raise InputError(f"level must lie strictly between 0 and 1, not {level!r}.")
-    if not (is_whole(neighbours) and neighbours > 0):
-        raise InputError(f"neighbours must be a whole number, 1 or more, not {neighbours!r}.")
-    features, names = encoded.space.features, encoded.labels.outputs
+    features, offered = encoded.space.features, encoded.offered
+    names = [str(each) for each in offered.outputs or offered.predicted or ()]
+    shown = next(
+        part for part in ("outputs", "probabilities", "predicted") if part in offered.parts()
+    )
+    encoded = encoded.using(shown, "spread")
     own = encoded.predict(row)
+    values = own.parts()[shown]
     lowers = uppers = opinions = [None] * len(names)
     if own.spread is not None:
-        factors = encoded.quantile_factors([(1 - level) / 2, (1 + level) / 2])
-        lowers, uppers = (own.outputs + factors * own.spread).tolist()
+        factors = encoded.quantile_factors([(1 - level) / 2, (1 + level) / 2], row)
+        lowers, uppers = (values + factors * own.spread).tolist()
     if encoded.can_ask:
-        [opinions] = encoded.followed(row).outputs.tolist()
-    figures = zip(own.outputs[0].tolist(), lowers, uppers, opinions, strict=True)
+        [opinions] = encoded.followed(row).parts()[shown].tolist()
+    figures = zip(values[0].tolist(), lowers, uppers, opinions, strict=True)
     cells = [
         each.item() if isinstance(each, np.generic) else each for each in row.astype(object).iloc[0]
     ]
