@@ -2,6 +2,6 @@
 
 from optmlm.decision.optimization import optimize
 from optmlm.decision.outcome import AgreementWarning, Decision
-from optmlm.embedding import Report, add_predictor
+from optmlm.embedding import Report, TableReport, add_predictor
 
-__all__ = ["AgreementWarning", "Decision", "Report", "add_predictor", "optimize"]
+__all__ = ["AgreementWarning", "Decision", "Report", "TableReport", "add_predictor", "optimize"]

@@ -9,15 +9,14 @@ from pyomo.core.expr import is_fixed
 from scipy import sparse
 
 from optmlm._utils.arrays import Floats
-from optmlm.decision.compiled import CompiledModel
+from optmlm.decision.compiled import CompiledModel, Stacked
 from optmlm.decision.outcome import Shortfall
 from optmlm.embedding.block import PredictorBlock
 from optmlm.embedding.bounds import domains_in
-from optmlm.results import Status, conflict_message
+from optmlm.results import Status, StopReason, conflict_message
 from optmlm.solvers import SolverConfig
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.conflict import smallest_conflict
-from optmlm.solvers.form_solving import solve_numbers
 from optmlm.solvers.run import Deadline, Run
 
 MOST_SHORTFALLS = 4
@@ -91,6 +90,8 @@ class _Demands:
         regions = {id(each.block.component("region")) for each in compiled.blocks}
         loose = [id(v.parent_block()) not in regions for v in form.variables]
         loose &= ~np.array([v.is_binary() or v.fixed for v in form.variables])
+        for each in compiled.blocks:  # thousands of bounds would explain nothing
+            loose[each.inputs] &= each.block.rows.index is None
         bounded = np.isfinite(numbers.lower) | np.isfinite(numbers.upper)
         rows, columns = np.flatnonzero(compiled.is_users), np.flatnonzero(loose & bounded)
         self.owners = [form.rows[row] for row in rows] + [form.variables[c] for c in columns]
@@ -115,13 +116,15 @@ class _Demands:
         nested = domains_in(self.without_encodings, blocks), domains_in(inner, blocks)
         domains = [
             loosest.bounded_by(by_bounds.bounded_by(by_rows).with_data())
+            if loosest.unbounded.any()
+            else loosest
             for loosest, by_bounds, by_rows in zip(*nested, compiled.domains(numbers), strict=True)
         ]
         self.held = compiled.stacked(self.without_encodings, domains)
 
     def narrow_to_inputs(self) -> bool:
         """Leave the predictions out, if the rest clashes anyway."""
-        held, self.held = self.held, self.without_encodings
+        held, self.held = self.held, Stacked(self.without_encodings, [], [])
         clash = self.clash(others := np.flatnonzero(~self.on_results).tolist())
         self.all, self.held = (others, self.held) if clash else (self.all, held)
         return clash
@@ -148,6 +151,10 @@ class _Demands:
         n, free = len(cost), np.full(len(cost), np.inf)
         rows = self.matrix[demands], self.lower[demands], self.upper[demands]
         asked = LinearData(cost, 0.0, *rows, -free, free, np.zeros(n, bool))
-        aimless = replace(self.held, cost=np.zeros_like(self.held.cost), offset=0.0)
-        numbers = aimless.extended(asked, np.arange(n))
-        return solve_numbers(numbers, SolverConfig("highs"), self.deadline)
+        held = self.held.numbers
+        aimless = replace(held, cost=np.zeros_like(held.cost), offset=0.0)
+        stacked = replace(self.held, numbers=aimless.extended(asked, np.arange(n)))
+        run = stacked.solve(SolverConfig("highs"), self.deadline)
+        if run.reason is StopReason.interrupted:
+            raise KeyboardInterrupt
+        return run

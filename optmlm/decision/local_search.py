@@ -1,21 +1,26 @@
 """A local search on the followed models themselves, under the user's rows, by successive LPs.
 
 It shows where to refine, and gives the MILP a start. In each LP a tangent plane stands for each
-block, and each input's trust radius halves when the input turns back.
+block, and each input's trust radius halves when the input turns back. A predicted class has the
+plane of its lead over the other classes:  lead ≤ predicted ≤ 1 + lead.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import highspy
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.decision.compiled import BlockColumns, CompiledModel
+from optmlm.embedding.encodings.base import Encoding, MilpEncoding
 from optmlm.solvers import SolverConfig
 from optmlm.solvers.compile.linear_data import LinearData
 from optmlm.solvers.form_solving import solve_numbers
 from optmlm.solvers.run import Deadline
+from optmlm.surrogate.classes import leads
 
 MOST_STARTS = 8
 ENTRIES_FOR_STARTS = 100_000
@@ -29,6 +34,8 @@ SLOPE_ERROR = 0.4
 SLIGHT = 2e-3
 """A miss of the followed models, in deviations, that is only the tangent's error."""
 FAINT = 1e-2
+LEAD = 2e-3
+"""A class that is asked for leads by this much."""
 
 
 @dataclass(frozen=True)
@@ -117,11 +124,11 @@ class LocalSearch:
     def _promising(self, each: BlockColumns) -> Floats:
         """Inputs far apart, at which the training rows gave what the user's model wants."""
         encoded, rows, picks = each.block.encoded, each.block.rows, []
-        training, n_targets = encoded.space.training, len(encoded.labels.outputs)
-        if training is None:
+        if (training := encoded.space.training) is None:
             return np.tile(self.compiled.form.start()[each.inputs.ravel()], (self.n_starts, 1))
         wanted = np.nan_to_num(self.compiled.monotonicity[each.results]).mean(axis=0)
-        merit = training.targets @ (wanted / encoded.scale)[:n_targets]
+        wanted = wanted / encoded.scale * (_parts(encoded) != "spread")
+        merit = training.targets @ wanted.reshape(-1, training.targets.shape[1]).sum(axis=0)
         for _ in range(self.n_starts):
             picks.append(int(merit.argmax()))
             distances = np.abs(training.points - training.points[picks[-1]]).max(axis=1)
@@ -162,7 +169,7 @@ class LocalSearch:
             probes = np.repeat(points[None, :, each.inputs], 2 * n + 1, axis=0)
             for k in range(n):
                 probes[k, ..., k], probes[n + k, ..., k] = above[..., k], below[..., k]
-            values = encoded.followed(rows.table(probes)).joined() / encoded.scale
+            values = _heights(encoded, rows.table(probes))
             values = values.reshape(2 * n + 1, len(points), len(rows), -1)
             runs = np.where(above - below > 1e-6 * self.width[columns], above - below, np.inf)
             rises = np.moveaxis(values[:n] - values[n:-1], 0, -1)
@@ -179,6 +186,20 @@ class LocalSearch:
         return self.lp.best(tangent, lower, upper)
 
 
+def _parts(encoded: Encoding) -> Any:
+    """The name of each result's variable."""
+    return np.array([name for name, labels in encoded.labels.parts().items() for _ in labels], str)
+
+
+def _heights(encoded: MilpEncoding, table: pd.DataFrame) -> Floats:
+    found = encoded.followed(table)
+    if found.predicted is not None:
+        sizes = np.abs(leads(found.scores)) if encoded.imitates and found.scores is not None else 1
+        # A class that loses a tie is missed by more than a slight amount.
+        found = replace(found, predicted=np.clip(sizes, 2 * SLIGHT, 1) * (2 * found.predicted - 1))
+    return encoded.joined(found, len(table)) / encoded.scale
+
+
 class TangentLP:
     """The user's rows and the tangents' equations, kept in HiGHS between its many solves. Each
     equation has two columns of slack, which open only if the rows need it."""
@@ -189,7 +210,7 @@ class TangentLP:
         self.scales = np.concatenate(
             [np.resize(b.block.encoded.scale, b.results.size) for b in blocks]
         )
-        # Of each slope: its equation, its input's column, and whether its result is an output.
+        # Of each slope: its equation, its input's column, and whether its result is no spread.
         equations, inputs, of_output, first = [], [], [], 0
         for each in blocks:
             row, result, number = np.indices((*each.results.shape, each.numbers.shape[1])).reshape(
@@ -197,11 +218,16 @@ class TangentLP:
             )
             equations.append(first + row * each.results.shape[1] + result)
             inputs.append(each.numbers[row, number])
-            of_output.append(result < len(each.block.encoded.labels.outputs))
+            of_output.append(_parts(each.block.encoded)[result] != "spread")
             first += each.results.size
         self.equations, self.inputs, self.of_output = map(
             np.concatenate, (equations, inputs, of_output)
         )
+        # How far each result may be from its plane. A class that is not asked for is left free.
+        wanted, is_class = compiled.monotonicity[self.results], numbers.integers[self.results]
+        self.room = np.zeros((2, len(wanted)))
+        self.room[0, is_class] = np.where(wanted >= 0, -np.inf, LEAD)[is_class]
+        self.room[1, is_class] = np.where(wanted <= 0, np.inf, 1 - LEAD)[is_class]
         self.n_rows, self.n_columns = numbers.matrix.shape
         self.slack = self.n_columns + np.arange(2 * len(self.results))
 
@@ -225,7 +251,7 @@ class TangentLP:
             np.r_[self.inputs[used], self.results, self.slack],
         )
         rises = np.bincount(self.equations, tangent.slopes * tangent.at[self.inputs], n)
-        self._add_rows(sparse.csr_array((entries, places)), *[tangent.heights - rises] * 2)
+        self._add_rows(sparse.csr_array((entries, places)), *(tangent.heights - rises + self.room))
         highs.changeColsBounds(self.n_columns, self.columns[: self.n_columns], lower, upper)
 
         if (x := self._minimum(self.cost, np.zeros(2 * n))) is None:

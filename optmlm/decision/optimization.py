@@ -21,6 +21,7 @@ from optmlm.errors import InputError
 from optmlm.results import Model, Status, StopReason
 from optmlm.solvers import SolverConfig, solve
 from optmlm.solvers.interrupts import kept_interrupts
+from optmlm.solvers.registry import check_names
 from optmlm.solvers.run import Deadline, Run
 
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
@@ -35,7 +36,11 @@ def optimize(
     max_rounds: int = 10,
     on_round: Callable[[Round], Any] | None = None,
 ) -> Decision:
-    """Solve a model with surrogates in it, until the models that they follow bear the answer out.
+    """Solve a model with predictors in it, and check the answer against the predictors themselves.
+
+    A table of rows is solved by pricing the constraints that the rows share, so that few rows need
+    binaries. It counts as `optimal` at a gap of 1e-4. With neither a time limit nor a `rel_gap`, it
+    stops with its best answer after about 20 seconds.
 
     A surrogate only approximates its followed model, and a solver seeks out the places where it
     errs. So each *round* solves the MILP and asks the followed models about the answer. If they
@@ -53,7 +58,7 @@ def optimize(
         on_round: Called with a `Round` after each solve. `print` shows progress.
 
     Returns:
-        The result of the MILP that the model now holds, and `optimal` is proved for that MILP.
+        The result. For a surrogate, `optimal` is proved for the MILP that the model now holds.
             For an infeasible model, `conflict` names your own constraints that clash, and
             `shortfalls` say how much could be met.
 
@@ -128,13 +133,17 @@ class _Rounds:
         self.nodes = 0
         self.stopped: Run | Decision | None = None
         """What ended the rounds early, for its reason and its message."""
-        solver = self.compiled.solver_name(config)
+        self.mismatch: tuple[Model, str] | None = None
+        check_names(config)
+        solver = self.compiled.solver = config.name
         self.first = self.best = self._state(Decision(Status.limit_reached, solver))
 
     def run(self, max_rounds: int, advance: Callable[[int], None]) -> None:
         seconds = self.deadline.seconds_left()
         with kept_interrupts(at_once=False) as interrupts:
             self._hold([block.first_encoded for block in self.blocks])
+            for block in self.blocks:
+                block.component(block.encoding).forget_points()
             if refined := self.refiner.explore(
                 _UntilInterrupted(seconds and seconds / 3, interrupts)
             ):
@@ -142,20 +151,29 @@ class _Rounds:
         for number in range(1, max_rounds + 1):
             answers = self._solve(number)
             advance(1)
-            if self.stopped or self._agrees(self.history[-1], number) or number == max_rounds:
+            agrees = self._agrees(self.history[-1], number)
+            if self.stopped or (agrees and not self._cells_were_off()) or number == max_rounds:
                 return
-            self._hold(self.refiner.learn_from(answers, self.deadline))
+            if not agrees:
+                self._hold(self.refiner.learn_from(answers, self.deadline))
+
+    def _cells_were_off(self) -> bool:
+        """Where the solve went through Pyomo, whose cells then get corners at the answer."""
+        if self.mismatch is None or not self.compiled.needs_pyomo:
+            return False
+        return sum(block.component(block.encoding).pin_cells() for block in self.blocks) > 0
 
     def _solve(self, number: int) -> list[Floats]:
         """The answer, or for an infeasible model the points that come nearest to being one."""
         started, start = perf_counter(), self.refiner.best
         solved = self.compiled.solve(self.config, self.deadline, start.x if start else None)
-        result, answers = Decision(**vars(solved)), []
+        result, answers, self.mismatch = Decision(**vars(solved)), [], None
         self.nodes += result.nodes or 0
         if result.reason not in (None, StopReason.gap_limit):
             self.stopped = result
         if result.objective is not None:
             answers = [self.compiled.form.start()]
+            self.mismatch = self.refiner.mismatch(answers[0])
         elif result.status is Status.infeasible and self.compiled.is_linear:
             self.best = self._state(result)
             found = diagnose(self.compiled, self.deadline)
@@ -191,7 +209,7 @@ class _Rounds:
         """Where the solver was stopped without an answer: the best point with the start's
         integers, which takes only an LP."""
         run = self.compiled.run_with_integers_of(start, self.config)
-        result = self.compiled.result(replace(run, bound=None), self.config)
+        result = self.compiled.result(replace(run, bound=None))
         if run.x is None or result.objective is None:
             return self.first
         disagreement = self.refiner.disagreement(run.x)
@@ -217,6 +235,16 @@ class _Rounds:
         self._hold(best.encodings)
         self.compiled.load(best.values)
         result = best.result
+        for block in self.blocks:
+            block.shadow_prices = self.compiled.shadow_prices(block, result)
+            if result.objective is not None and not self.compiled.needs_pyomo:
+                block.component(block.encoding).pin_cells()
+        if self.mismatch and result.objective is not None:
+            block, message = self.mismatch
+            if block.exact:
+                message += ". Has the model been changed since add_predictor?"
+            status = Status.failed if block.exact else Status.limit_reached
+            result = replace(result, status=status, message=message)
         if stopped:
             status = Status.limit_reached
             result = replace(result, status=status, reason=stopped.reason, message=stopped.message)

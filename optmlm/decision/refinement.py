@@ -6,7 +6,13 @@ from optmlm._utils.arrays import Floats
 from optmlm.decision.compiled import CompiledModel
 from optmlm.decision.local_search import Candidate, LocalSearch
 from optmlm.embedding.encodings.base import Encoding, Focus
+from optmlm.results import Model
 from optmlm.solvers.run import Deadline
+
+MOST_ROWS = 50
+"""Of a table for which a local search is worth its time."""
+SINGLE_PRECISION, TABULATED = 1e-5, 2e-6
+"""How far results may be from the model's own, beside their size."""
 
 
 class Refiner:
@@ -15,8 +21,9 @@ class Refiner:
     def __init__(self, compiled: CompiledModel) -> None:
         self.compiled = compiled
         self.best: Candidate | None = None
-        encodings = [each.block.encoded for each in compiled.blocks]
-        useful = not all(each.exact for each in encodings) and all(e.can_ask for e in encodings)
+        blocks = [each.block for each in compiled.blocks]
+        useful = any(block.encoded.imitates and len(block.rows) <= MOST_ROWS for block in blocks)
+        useful &= all(block.encoded.can_ask and block.results for block in blocks)
         self.search = LocalSearch(compiled) if useful and compiled.is_linear else None
 
     def explore(self, deadline: Deadline) -> list[Encoding] | None:
@@ -44,10 +51,28 @@ class Refiner:
         """The largest difference in a result that the user's model uses, in spreads."""
         differences = []
         for each in self.compiled.blocks:
-            if (encoded := each.block.encoded).can_ask:
-                used = self.compiled.monotonicity[each.results] != 0
-                differences.append(encoded.disagreement(each.table([x]))[used].max(initial=0))
+            if (encoded := each.block.encoded).imitates and encoded.can_ask:
+                wanted = self.compiled.monotonicity[each.results]
+                misses = encoded.disagreement(each.table([x]), wanted)
+                differences.append(misses[wanted != 0].max(initial=0))
         return float(max(differences)) if differences else None
+
+    def mismatch(self, x: Floats) -> tuple[Model, str] | None:
+        """A block that does not imitate, and whose results here are not its model's own."""
+        for each in self.compiled.blocks:
+            encoded, rows = each.block.encoded, each.block.rows
+            if encoded.imitates or not each.results.size:
+                continue
+            ours, theirs = x[each.results], encoded.results(each.table([x]))
+            misses = np.abs(ours - theirs) / (encoded.scale + np.abs(theirs))
+            row, result = np.unravel_index(misses.argmax(), misses.shape)
+            if not misses[row, result] <= (SINGLE_PRECISION if encoded.exact else TABULATED):
+                name = self.compiled.form.variables[each.results[row, result]].name
+                return each.block, (
+                    f"{name} is {ours[row, result]:.7g}, and {encoded.model_name} gives "
+                    f"{theirs[row, result]:.7g}{rows.place(int(row))}"
+                )
+        return None
 
     def rank(self, x: Floats) -> tuple[float, float]:
         """Lower is better: first by the miss of the user's rows, then by the objective."""
@@ -55,7 +80,8 @@ class Refiner:
         return judged[0].rank if judged else (np.inf, np.inf)
 
     def _refined(self, *points: list[Floats]) -> list[Encoding]:
+        wanted = self.compiled.monotonicity
         return [
-            each.block.encoded.refined(Focus(*map(each.table, points)))
+            each.block.encoded.refined(Focus(wanted[each.results], *map(each.table, points)))
             for each in self.compiled.blocks
         ]
