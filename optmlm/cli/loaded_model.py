@@ -96,11 +96,15 @@ class LoadedModel:
         """Whether each prediction is an optimization problem."""
         return self.saved.kind is REGRESSOR
 
+    @property
+    def classifies(self) -> bool:
+        return getattr(self.fitted, "classes", None) is not None
+
     @cached_property
     def predictor(self) -> Predictor:
         if not self.solves:
             held, needed = "a Surrogate", "an MLMRegressor"
-            if hasattr(self.fitted, "classes"):
+            if self.classifies:
                 held, needed = "a classifier", "a regressor"
             raise InputError(f"{self.path} holds {held}, and this verb needs {needed}.")
         return PredictionSettings.among(self.saved.settings).predictor(self.fitted)

@@ -1,14 +1,23 @@
-"""From a config to the plan, the solver and the surrogate of `optmlm optimize`."""
+"""From a config to the plan, the solver and the model of `optmlm optimize`."""
 
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from optmlm.cli.console import say
 from optmlm.cli.flags import given
 from optmlm.config import Config, SolverTable
 from optmlm.decision.plan import Answer, Plan, read_plan
+from optmlm.decision.plan.answer import predicted_names
+from optmlm.decision.plan.rows import Rows
+from optmlm.decision.plan.terms import names_a_class
+from optmlm.embedding.tabulation.boxes import MOST_AXES, MOST_BOXES
 from optmlm.errors import InputError
+from optmlm.plotting.decisions import draw_decisions, draw_probabilities
+from optmlm.plotting.responses import draw_responses
 from optmlm.results import ProblemClass
 from optmlm.solvers import SolverConfig
 from optmlm.solvers.registry import choose_for_model
@@ -17,15 +26,21 @@ from optmlm.surrogate import Surrogate
 FEW_VALUES = 20
 
 
-def require_plan(config: Config, path: Path) -> None:
+def planned(config: Config, path: Path, targets: list[str] | None) -> Config:
+    """The config with the kind of model that its plan needs."""
     if not config.decide:
         raise InputError(
             f"{path} has no [decide] table. `optmlm init TABLE --target NAME` writes a plan."
         )
-    if config.kind != "mlm-regressor":
-        raise InputError(f"{path}: a plan needs a regressor, and kind is {config.kind!r}.")
+    if not config.kind.startswith("mlm-"):
+        raise InputError(f"{path}: a plan needs an MLM, and kind is {config.kind!r}.")
     if config.data.bounds:
         raise InputError(f"{path}: bounds in [data] are for predict. Use [[decide.require]].")
+    if not names_a_class(config.decide, targets or config.data.target):
+        return config
+    if config.model.get("kind") == "mlm-regressor":
+        raise InputError(f"{path}: the plan names a class, which needs a classifier. Remove kind.")
+    return config.of_kind("mlm-classifier")
 
 
 def solver_for(config: Config, name: str | None, time_limit: float | None) -> SolverConfig:
@@ -35,10 +50,12 @@ def solver_for(config: Config, name: str | None, time_limit: float | None) -> So
     return solver
 
 
-def plan_for(config: Config, path: Path, X: Any, y: Any) -> Plan:
+def plan_for(config: Config, path: Path, X: Any, y: Any, rows: Rows | None) -> Plan:
     try:
-        return read_plan(config.decide, X, y)
+        return read_plan(config.decide, X, y, rows)
     except InputError as error:
+        if rows and str(error).startswith(rows.source):
+            raise
         raise InputError(f"{path}: {error}") from error
 
 
@@ -47,36 +64,65 @@ def surrogate_for(
     X: Any,
     y: Any,
     weights: Any = None,
+    groups: Any = None,
     seed: int | None = None,
     jobs: int | None = None,
-) -> Surrogate:
-    """It follows the model of [model], which is accurate unless the plan says otherwise. [solver]
-    is the MILP's, and not that model's."""
+    plan: Plan | None = None,
+) -> Any:
+    """It follows the model of [model], which is accurate unless the plan says otherwise, and it is
+    that model itself where the plan needs no surrogate. [solver] is the MILP's alone."""
     keys = {"accurate": True, "random_state": 0} | config.model
     keys |= given(random_state=seed, n_jobs=jobs)
     followed = config.with_model(**keys).model_copy(update={"solver": SolverTable()}).estimator()
+    if plan and (plan.rows is not None or plan.classes) and _can_be_tabulated(plan):
+        return followed.fit(X, y, weights, groups)
     if weights is not None:
-        followed.fit(X, y, weights)
-    return Surrogate(followed, random_state=followed.random_state).fit(X, y)
+        followed.fit(X, y, weights, groups)
+    return Surrogate(followed, random_state=followed.random_state).fit(X, y, groups)
 
 
-def describe(surrogate: Surrogate) -> None:
-    if not (preprocessor := surrogate.fitted_.preprocessor).plain:
+def _can_be_tabulated(plan: Plan) -> bool:
+    """With few open numbers, and not too many combinations of the choices."""
+    counts, n_open = [len(plan.known), *map(len, plan.texts.values())], 0
+    for each in plan.numbers.values():
+        lower, upper = each.ends(plan.known)
+        if each.values or (each.integer and (upper - lower).max() <= FEW_VALUES):
+            counts.append(len(each.values) or int((upper - lower).max()) + 1)
+        else:
+            n_open += 1
+    return n_open <= MOST_AXES and prod(counts) <= MOST_BOXES[n_open]
+
+
+def describe(model: Any) -> None:
+    if not (preprocessor := model.fitted_.preprocessor).plain:
         say(preprocessor.summary())
-    for target, row in surrogate.fidelity_.iterrows():
+    for target, row in model.fidelity_.iterrows() if isinstance(model, Surrogate) else ():
         say(
             f"{target}: outcomes spread by {row.spread:.3g} around the model, and the MILP follows "
             f"it to {row.rmse:.3g}."
         )
 
 
-def mention_fractions(answer: Answer, surrogate: Surrogate) -> None:
+def mention_fractions(answer: Answer) -> None:
     """A fraction of a count or of a code is seldom what was meant."""
-    for each in surrogate.inputs_ if answer.report else ():
-        if each.whole and each.upper - each.lower <= FEW_VALUES:  # type: ignore[operator]
-            value = answer.report.inputs[each.name]  # type: ignore[union-attr]
-            if abs(value - round(value)) > 1e-6 and not answer.plan.numbers[each.name].values:
+    chosen = answer.model.predictor.chosen()
+    for name, allowed in answer.plan.numbers.items():
+        seen, values = answer.plan.data[0][name].dropna().astype(float), chosen[name].astype(float)
+        if not (allowed.values or (seen % 1).any()) and seen.max() - seen.min() <= FEW_VALUES:
+            for value in values[(values - values.round()).abs() > 1e-6][:1]:
                 say(
-                    f"{each.name} is {value:.6g} here, and a whole number in every row. If it must "
-                    "be, give it integer = true in [decide.inputs]."
+                    f"{name} is {value:.6g} here, and a whole number in every row of the data. If "
+                    "it must be, give it integer = true in [decide.inputs]."
                 )
+
+
+def draw(figure: Any, answer: Answer, model: Any) -> None:
+    plan, block = answer.plan, answer.model.predictor
+    if plan.rows is not None:
+        # Of two probabilities, one tells all.
+        names = predicted_names(plan)[len(plan.classes) == 2 :]
+        draw_decisions(figure, plan, block.chosen(), pd.DataFrame(answer.decisions)[names])
+    elif plan.classes:
+        draw_probabilities(figure, plan, model, block.chosen())
+    else:
+        draw_responses(figure, block.surrogate, block.chosen(), plan=plan)

@@ -35,7 +35,7 @@ class PredictedChunks:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         """An incomplete row keeps its place, empty, so that the output lines up with the input."""
         table, unanswered = self.loaded.table, []
-        classifies = hasattr(self.loaded.fitted, "classes")
+        classifies = self.loaded.classifies
         if classifies and (flag := self.uncertainty.flag):
             raise InputError(f"{flag} needs a regressor. For a classifier, pass --probabilities.")
         if self.probabilities and not classifies:
@@ -75,8 +75,11 @@ class PredictedChunks:
         fitted, target = self.loaded.fitted, self.loaded.fitted.target_names[0]
         if not (self.probabilities or self.with_status) and hasattr(fitted, "predict"):
             return pd.Series(fitted.predict(queries), queries.index, object, target).to_frame()
-        shares = fitted.probabilities(queries)
-        labels = pd.Series(fitted.classes[shares.argmax(axis=1)], queries.index, object, target)
+        if hasattr(fitted, "classify"):  # a Surrogate, whose classifier may have a threshold
+            shares, places = fitted.classify(queries)
+        else:
+            places = (shares := fitted.probabilities(queries)).argmax(axis=1)
+        labels = pd.Series(fitted.classes[places], queries.index, object, target)
         if not (self.probabilities or self.with_status):
             return labels.to_frame()
         names = [f"probability_{label}" for label in fitted.classes]

@@ -34,6 +34,7 @@ within = "{within}"
 # terms = {{ {other} = 1 }}
 # max = {usual:.4g}
 # chance = 0.9
+# With --rows, it holds in each row, unless it has over = "total" or a column's name.
 
 [solver]
 name = "auto"

@@ -60,10 +60,11 @@ def read_training(
     config: Config,
     flags: DataFlags,
     drop_incomplete: bool,
-) -> tuple[Any, Any, Any]:
-    """X, y and the sample weights."""
+) -> tuple[Any, Any, Any, Any]:
+    """X, y, the sample weights and the groups."""
     reader = ColumnReader(Table(table, dialect), drop_incomplete)
-    return _read(reader, config.data.overridden(**vars(flags)))[:3]
+    labels = config.kind == "mlm-classifier"
+    return _read(reader, config.data.overridden(**vars(flags)), labels)
 
 
 def _read(reader: ColumnReader, data: DataTable, labels: bool = False) -> tuple[Any, Any, Any, Any]:

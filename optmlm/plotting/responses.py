@@ -114,4 +114,5 @@ def _limits(plan: "Plan | None", target: str) -> list[float]:
         for each in (plan.requirements if plan else ())
         if [term.name for term in each.terms] == [target]
         for limit in each.sides.values()
+        if not isinstance(limit, str)
     ]

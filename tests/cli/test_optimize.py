@@ -127,3 +127,14 @@ def test_explain_takes_a_classifier(cli):
 
     chances = table_in(cli("predict c t.csv --probabilities")).iloc[0, 1:]
     assert table.iloc[:, -1].sum() == pytest.approx(chances.max())
+
+
+def test_a_plans_groups_reach_the_fit(cli, monkeypatch):
+    table = pd.read_csv("t.csv").assign(field=np.repeat(list("abcdefghij"), 4))
+    table.to_csv("t.csv", index=False)
+    Path("p.toml").write_text(PLAN.replace("[data]", '[data]\ngroup = "field"') + DEMAND + "6")
+    given, fit = [], Surrogate.fit
+    monkeypatch.setattr(Surrogate, "fit", lambda *all: given.append(all[3]) or fit(*all))
+
+    assert cli("optimize t.csv -c p.toml").exit_code == 0
+    assert given[0].tolist() == table.field.tolist()

@@ -76,3 +76,15 @@ def test_a_surrogate_predicts_and_refuses_what_needs_an_mlm(cli, fitted, houses)
     assert predicted.tolist() == pytest.approx(surrogate.predict(X[:3]))
     assert refused.exit_code == 2
     assert "holds a Surrogate, and --status needs an MLM" in refused.stderr
+
+
+def test_a_surrogate_of_a_classifier_predicts_its_classes(cli, houses):
+    X, y = houses
+    sides = (y > y.median()).map({True: "dear", False: "cheap"})
+    save(surrogate := Surrogate(max_ridges=0, random_state=0).fit(X, sides), "m")
+    X[:9].to_csv("new.csv", index=False)
+
+    found = table_in(cli("predict m new.csv --probabilities"))
+
+    assert found.price.tolist() == surrogate.predict(X[:9]).tolist()
+    assert found.probability_dear.tolist() == pytest.approx(surrogate.predict_proba(X[:9])[:, 1])

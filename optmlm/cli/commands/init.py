@@ -56,5 +56,5 @@ def _plan(table: Path, data: flags.DataFlags, dialect: flags.Dialect) -> str:
     if not data.target:
         raise InputError("A plan needs to know which columns are outcomes. Pass --target.")
     config = Config()
-    X, y, _ = read_training(table, dialect, config, data, drop_incomplete=False)
+    X, y, *_ = read_training(table, dialect, config, data, drop_incomplete=False)
     return starting_plan(X, y, config.data.overridden(**vars(data)))

@@ -1,22 +1,54 @@
-"""From [decide.inputs] to what each input may be."""
+"""From [decide.inputs] to what each input may be. `place` is where the user finds a key."""
 
 import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from optmlm._utils.arrays import is_number
 from optmlm.decision.plan.columns import Columns
-from optmlm.decision.plan.keys import limits, number, table_with
 from optmlm.decision.plan.parts import Range
-from optmlm.errors import InputError
+from optmlm.decision.plan.rows import LARGEST
+from optmlm.errors import InputError, unknown
 
 PLACE = "[decide.inputs]"
 KEYS = ("min", "max", "integer", "values", "value")
 Rule = Mapping[str, Any]
+
+
+def table_with(keys: Sequence[str], table: Any, place: str) -> Mapping[str, Any]:
+    if not isinstance(table, Mapping):
+        raise InputError(f"{place} must be a table, with keys such as {keys[0]}: not {table!r}.")
+    for key in table:
+        if key not in keys:
+            raise unknown("key", key, keys, f" in {place}")
+    return table
+
+
+def number(value: Any, place: str) -> float:
+    if isinstance(value, bool) or not (is_number(value) and abs(value) < LARGEST):
+        raise InputError(f"{place} must be a number smaller than {LARGEST:g}, not {value!r}.")
+    return float(value)
+
+
+def limits(
+    table: Rule, keys: Sequence[str], place: str, columns: Columns
+) -> tuple[dict[str, float], dict[str, str]]:
+    """The limits that are numbers, and those that are columns of the rows."""
+    named = {
+        key: columns.row_numbers(table[key], f"{key} of {place}")
+        for key in keys
+        if columns.rows and isinstance(table.get(key), str)
+    }
+    given = (key for key in keys if key in table and key not in named)
+    found = {key: number(table[key], f"{key} of {place}") for key in given}
+    if found.get("min", -LARGEST) > found.get("max", LARGEST):
+        raise InputError(f"{place} has min = {table['min']}, above max = {table['max']}.")
+    return found, named
 
 
 def rules_by_name(table: Any, columns: Columns) -> dict[str, Rule]:
@@ -29,6 +61,8 @@ def rules_by_name(table: Any, columns: Columns) -> dict[str, Rule]:
         place = _place(name)
         if name in columns.targets:
             raise InputError(f"{place} is a target. Limit it in a [[decide.require]].")
+        if name not in columns.table:
+            raise InputError(f"{place} is no input of the model. Remove it.")
         if name in rules:
             raise InputError(f"{place} is there twice. Keep one.")
         if not isinstance(rule, Mapping):
@@ -68,12 +102,13 @@ def given_time(name: str, rule: Rule, columns: Columns) -> Any:
 
 def allowed_numbers(name: str, rule: Rule, columns: Columns) -> Range:
     place, boolean = _place(name), name in columns.booleans
-    integer, sides = rule.get("integer", boolean), limits(rule, ("min", "max"), place)
+    integer = rule.get("integer", boolean)
+    sides, named = limits(rule, ("min", "max"), place, columns)
     if not isinstance(integer, bool):
         raise InputError(f"integer of {place} is true or false, not {integer!r}.")
     lower, upper = sides.get("min"), sides.get("max")
     if "values" not in rule:
-        return Range(lower, upper, integer)
+        return Range(lower, upper, integer, (), named)
     given = [int(v) if boolean and isinstance(v, bool) else v for v in rule["values"]]
     values = sorted({number(value, f"A value of {place}") for value in given})
     for value in values:
@@ -81,7 +116,7 @@ def allowed_numbers(name: str, rule: Rule, columns: Columns) -> Range:
             raise InputError(f"{place} lists {value:.10g}, which its own min or max rules out.")
         if integer and value % 1:
             raise InputError(f"{place} lists {value:.10g}, and must be a whole number.")
-    return Range(values[0], values[-1], integer, tuple(values))
+    return Range(values[0], values[-1], integer, tuple(values), named)
 
 
 def leaves_the_data(name: str, allowed: Range, columns: Columns) -> bool:
@@ -104,7 +139,15 @@ def held_to(within: str | None, name: str, allowed: Range, columns: Columns) -> 
         )
     if allowed.integer and math.ceil(lower) > upper:
         raise InputError(f"{_place(name)} has no whole number from {lower:.10g} to {upper:.10g}.")
-    return allowed if within else replace(allowed, lower=lower, upper=upper)
+    held = replace(allowed, lower=lower, upper=upper)
+    if columns.rows and allowed.columns:
+        least, most = held.ends(pd.DataFrame(columns.rows.known))
+        problem = f"{{!r}} leaves no value for {name!r}, which must be {held.asks()}."
+        for side, column in allowed.columns.items():
+            alone = replace(held, columns={side: column}).ends(pd.DataFrame(columns.rows.known))
+            columns.rows.refuse(column, alone[0] > alone[1], problem)
+        columns.rows.refuse(column, least > most, problem)
+    return allowed if within else held
 
 
 def _place(name: str) -> str:
