@@ -48,12 +48,16 @@ def test_the_catalogues_instances_are_current(tmp_path):
 
     shipped = {path.relative_to(ROOT / "models") for path in ROOT.glob("models/*/instance.*")}
     assert {name.parent.name for name in shipped} == {
+        "curve",
         "ground_state",
+        "linear",
         "lp",
         "milp",
         "nlp",
         "positioning",
+        "relu",
         "surrogate",
+        "trees",
     }
     assert shipped == {path.relative_to(tmp_path) for path in tmp_path.glob("*/*")}
     for name in shipped:
@@ -82,6 +86,23 @@ def test_the_bakery_earns_more_from_scenarios_than_from_the_mean(capsys):
     profits = re.findall(r"^(?:from|with) .* (\S+)$", capsys.readouterr().out, re.M)
     mean, scenarios, hindsight = map(float, profits)
     assert mean < scenarios < hindsight
+
+
+@needs_data
+def test_the_scholarships_reach_the_best_of_101_offers(capsys):
+    runpy.run_path(ROOT / "examples" / "award_scholarships.py")["main"](DATA / "decisions")
+
+    status, enrolled = re.match(r"(\w+): (\S+)", capsys.readouterr().out).groups()
+    assert status == "optimal"
+    assert float(enrolled) == pytest.approx(1466.13, rel=2e-4)
+
+
+@needs_data
+@needs_solver("scip")
+def test_the_avocado_prices_reach_the_published_profit(capsys):
+    runpy.run_path(ROOT / "examples" / "price_avocados.py")["main"](DATA / "decisions")
+
+    assert capsys.readouterr().out.startswith("optimal: a profit of 42.508\n")
 
 
 def test_the_accuracy_benchmark_reports_and_resumes(tmp_path, capsys):
