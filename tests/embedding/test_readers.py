@@ -568,3 +568,13 @@ def test_avocado_sales_by_region(package, kind):
     model = zoo.booster(package, kind, **settings).fit(X, y)
 
     assert_same(model, read_model(model), X)
+
+
+@needs_package("onnx")
+def test_an_onnx_network_may_end_in_a_log_softmax():
+    nodes = [("MatMul", ["x", "w"], "a"), ("Neg", ["a"], "b"), ("LogSoftmax", ["b"], "y")]
+    plain = read_model(zoo.onnx_model(nodes, {"w": np.eye(3)}))
+
+    chances = plain.ask(pd.DataFrame(np.log([[1, 2, 2]])))
+
+    assert (plain.classes, chances[0]) == ([0, 1, 2], pytest.approx([0.5, 0.25, 0.25]))

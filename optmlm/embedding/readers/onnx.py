@@ -55,7 +55,7 @@ def read(source: Any) -> Reading:
             raise InputError(
                 f"The ONNX model branches at {_title(node)}. Its layers must form a chain."
             )
-        elif kind in ("Sigmoid", "Softmax"):
+        elif kind in ("Sigmoid", "Softmax", "LogSoftmax"):
             link, is_read = Link("logistic" if kind == "Sigmoid" else "softmax"), True
             culprit = node  # if more layers follow, this is a hidden activation
         else:
@@ -133,6 +133,8 @@ class _Layers:
             return self._scale(1, -operands[0]) if is_first else self._scale(-1, operands[0])
         if kind == "Div" and is_first:
             return self._scale(1 / operands[0], 0)
+        if kind == "Neg":
+            return self._scale(-1, 0)
         if kind == "Mul":
             return self._scale(operands[0], 0)
         return kind == "Add" and self._scale(1, operands[0])
