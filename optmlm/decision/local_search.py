@@ -66,11 +66,14 @@ class LocalSearch:
         self.compiled, numbers = compiled, compiled.numbers
         self.lower, self.upper = numbers.lower.copy(), numbers.upper.copy()
         self.width = np.ones(len(self.lower))
-        for each, domain in zip(compiled.blocks, compiled.domains(numbers), strict=True):
+        self.domains = compiled.domains(numbers)
+        for each, domain in zip(compiled.blocks, self.domains, strict=True):
             columns, n = each.numbers, each.numbers.shape[1]
             self.lower[columns] = np.maximum(self.lower[columns], domain.lower[:, :n])
             self.upper[columns] = np.minimum(self.upper[columns], domain.upper[:, :n])
-            self.width[columns] = domain.rows.widths[:n]
+            spans = np.nan_to_num(domain.upper - domain.lower, posinf=0)[:, :n]
+            known = len(domain.rows.data) > 0  # without data, only the bounds give a scale
+            self.width[columns] = np.where(known | (spans == 0), domain.rows.widths[:n], spans)
         self.moving = np.unique(np.concatenate([each.numbers.ravel() for each in compiled.blocks]))
         self.lp, self.random = TangentLP(compiled), np.random.default_rng(0)
         size = numbers.matrix.nnz + 10 * len(self.lp.inputs)
@@ -125,7 +128,10 @@ class LocalSearch:
         """Inputs far apart, at which the training rows gave what the user's model wants."""
         encoded, rows, picks = each.block.encoded, each.block.rows, []
         if (training := encoded.space.training) is None:
-            return np.tile(self.compiled.form.start()[each.inputs.ravel()], (self.n_starts, 1))
+            domain = self.domains[self.compiled.blocks.index(each)]
+            return domain.sample(np.tile(range(len(rows)), self.n_starts)).reshape(
+                self.n_starts, -1
+            )
         wanted = np.nan_to_num(self.compiled.monotonicity[each.results]).mean(axis=0)
         wanted = wanted / encoded.scale * (_parts(encoded) != "spread")
         merit = training.targets @ wanted.reshape(-1, training.targets.shape[1]).sum(axis=0)

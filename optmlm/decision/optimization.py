@@ -14,6 +14,7 @@ from optmlm._utils.progress import task
 from optmlm.decision.compiled import CompiledModel
 from optmlm.decision.infeasibility import diagnose
 from optmlm.decision.outcome import AgreementWarning, Decision, Round
+from optmlm.decision.polishing import solve_and_polish
 from optmlm.decision.refinement import Refiner
 from optmlm.embedding.block import blocks_in
 from optmlm.embedding.encodings.base import Encoding
@@ -166,7 +167,9 @@ class _Rounds:
     def _solve(self, number: int) -> list[Floats]:
         """The answer, or for an infeasible model the points that come nearest to being one."""
         started, start = perf_counter(), self.refiner.best
-        solved = self.compiled.solve(self.config, self.deadline, start.x if start else None)
+        solved = solve_and_polish(
+            self.compiled, self.config, self.deadline, start.x if start else None
+        )
         result, answers, self.mismatch = Decision(**vars(solved)), [], None
         self.nodes += result.nodes or 0
         if result.reason not in (None, StopReason.gap_limit):
