@@ -1,6 +1,7 @@
 """What the encodings of the user's own model share. Each writes only the model's scores."""
 
 from abc import abstractmethod
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from optmlm.embedding.encodings.base import MilpEncoding, Prediction
 from optmlm.embedding.encodings.links import Bounded, add_link, add_predicted, by_class
 from optmlm.embedding.features import InputRows
 from optmlm.embedding.milp import Affine, Milp
-from optmlm.embedding.readers.plain import Trees, agrees
+from optmlm.embedding.readers.plain import PlainModel, Trees, agrees
 from optmlm.embedding.source import Source
 from optmlm.errors import InputError
 
@@ -98,15 +99,20 @@ class OwnModelEncoding(MilpEncoding):
     @classmethod
     def of(cls, source: Source, domain: Domain) -> Self | None:
         plain, rows = source.plain, domain.rows
-        sample = np.linspace(0, len(rows) - 1, TRIAL_POINTS).astype(np.intp)
+        # Each distinct row is tried, so that one that the model refuses is named now.
+        sample = np.unique(rows.alike, return_index=True)[1]
+        sample = np.resize(sample, max(len(sample), TRIAL_POINTS))
+        table = rows.table(domain.sample(sample), sample)
         try:
             if not cls.takes(source, domain):
                 return None
-            values = plain.ask(rows.table(domain.sample(sample), sample))
+            values = plain.ask(table)
         except InputError:
             raise
         except (ValueError, TypeError) as error:
-            raise InputError(f"{plain.name} refuses these inputs: {error}") from error
+            refused, cause = _first_refused(plain, table), str(error).partition("\n")[0]
+            place = "" if refused is None else rows.place(sample[refused])
+            raise InputError(f"{plain.name} refuses these inputs{place}: {cause}") from error
         if (classes := plain.classes) is not None:
             has_scores = plain.core is not None and plain.link.kind != "identity"
             offered = Prediction(
@@ -186,6 +192,20 @@ class OwnModelEncoding(MilpEncoding):
             parts["predicted"] = add_predicted(milp, scores, rows, plain.classes, ties)
         values = scores.values
         return Prediction(scores=by_class(values * -1, values) if binary else values, **parts)
+
+
+def _first_refused(plain: PlainModel, table: pd.DataFrame) -> int | None:
+    """None if the model refuses no row, or both the first and the last."""
+
+    def refuses(some: pd.DataFrame) -> bool:
+        try:
+            plain.ask(some)
+        except (ValueError, TypeError):
+            return True
+        return False
+
+    row = bisect_left(range(len(table)), True, key=lambda k: refuses(table[: k + 1]))
+    return None if row == len(table) or (row == 0 and refuses(table[-1:])) else row
 
 
 def _results(source: Source, scores: Floats, with_spread: bool = False) -> Prediction[Floats]:
