@@ -17,6 +17,7 @@ from optmlm._utils.arrays import Floats, Indices
 from optmlm.decision.products import with_menus, with_products_tabulated
 from optmlm.decision.tabulated import solve_tabulated
 from optmlm.decision.tabulated.structure import row_owners
+from optmlm.decision.tabulated.switches import with_switches
 from optmlm.embedding.block import PredictorBlock, blocks_in
 from optmlm.embedding.bounds import Domain, domains_in, linear_part
 from optmlm.embedding.deferred import deferred_rows_hidden
@@ -139,6 +140,8 @@ class CompiledModel:
             numbers = numbers.extended(milp.numbers(), each.shared)
             parts.append((milp, columns))
             tables += [replace(table, columns=columns[table.columns]) for table in milp.tables]
+        for t, table in enumerate(tables):
+            numbers, tables[t] = with_switches(numbers, table)
         numbers, tables = with_products_tabulated(numbers, tables)
         tables = [with_menus(numbers, table) for table in tables]
         # Where many of the integers are the user's, the solver's own habits are the safer guess.

@@ -85,10 +85,10 @@ def _with_capped_factors(numbers: LinearData, table: Tabulated) -> tuple[LinearD
 
     errors = np.pad(cells.errors, [(0, 0), (cells.n_inputs, 0)])[:, [demand]]
     cells = cells.with_results(sold, errors * np.abs(slope[cells.rows, None]))
-    columns = np.insert(table.columns, share, n + np.arange(len(sales)), axis=1)
-    names = [*table.names[:share], "share", *table.names[share:]]
-    table = _widened(replace(table, columns=columns, names=names), cells, sales[:, None])
-    return _with_columns(numbers, len(sales)), table
+    table = _widened(
+        table.with_input("share", cells, n + np.arange(len(sales))), cells, sales[:, None]
+    )
+    return numbers.with_free_columns(len(sales)), table
 
 
 def _multiples(numbers: LinearData, owners: Indices) -> tuple[Indices, Floats, Floats]:
@@ -98,14 +98,6 @@ def _multiples(numbers: LinearData, owners: Indices) -> tuple[Indices, Floats, F
     entries = defined.matrix.indptr[:-1].clip(max=defined.matrix.nnz - 1)
     column = np.where(simple, defined.matrix.indices[entries], np.arange(len(owners)))
     return column, np.where(simple, defined.matrix.data[entries], 1), defined.constant * simple
-
-
-def _with_columns(numbers: LinearData, count: int) -> LinearData:
-    free, none = np.full(count, np.inf), np.empty(0)
-    more = LinearData(
-        np.zeros(count), 0.0, sparse.csr_array((0, count)), none, none, -free, free, free < 0
-    )
-    return numbers.extended(more, np.empty(0, np.intp))
 
 
 def _plus(
@@ -118,7 +110,7 @@ def _plus(
     constants: Floats,
 ) -> LinearData:
     """With new columns, and with these terms and constants added. Row -1 is the objective."""
-    numbers = _with_columns(numbers, n_new)
+    numbers = numbers.with_free_columns(n_new)
     shape = len(numbers.row_lower) + 1, len(numbers.cost)
     added = sparse.csr_array((terms, (rows + 1, columns)), shape)
     offset, moved = np.split(np.bincount(constant_rows + 1, constants, shape[0]), [1])

@@ -112,3 +112,34 @@ def test_a_deactivated_region_holds_nothing():
     optimize(m, "highs")
 
     assert m.ads.value == pytest.approx(10)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_an_offer_that_a_binary_switches_on_is_priced_with_its_row(whole):
+    """With `whole`, the offers are integers. The last row has no switch."""
+    rows, m = X[:40], pyo.ConcreteModel()
+    m.ads = pyo.Var(range(40), bounds=(0, 4), within=pyo.Integers if whole else pyo.Reals)
+    m.on = pyo.Var(range(39), within=pyo.Binary)
+    m.least = pyo.Constraint(range(39), rule=lambda m, i: m.ads[i] >= 1.9 * m.on[i])
+    m.most = pyo.Constraint(range(39), rule=lambda m, i: m.ads[i] <= 3.5 * m.on[i])
+    m.few = pyo.Constraint(expr=sum(m.on.values()) <= 6.5)
+    model = make_pipeline(StandardScaler(), SVR()).fit(X, y)
+
+    result = most(m, add_predictor(m, model, rows.assign(ads=list(m.ads.values()))))
+
+    offers = np.arange(5) if whole else np.linspace(0, 4, 401)
+    values = np.array([model.predict(rows.assign(ads=each)) for each in offers])
+    gains = values[(offers > 1.899) & (offers < 3.501), :39].max(axis=0) - values[0, :39]
+    best = values[0, :39].sum() + np.sort(gains)[-6:].sum() + values[:, 39].max()
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best, abs=1e-3))
+    # The relaxation is the hull, so one more switch is worth what the seventh best row gains.
+    assert m.predictor.report().shadow_prices["few"] == pytest.approx(np.sort(gains)[-7], abs=1e-3)
+
+
+def test_a_row_that_the_model_refuses_is_named_when_the_block_is_added():
+    rows, m = X.copy(), pyo.ConcreteModel()
+    rows.loc[101, "size"] = np.nan
+    m.ads = pyo.Var(range(200), bounds=(0, 4))
+
+    with pytest.raises(InputError, match=r"refuses these inputs in row 101: .* contains NaN\.$"):
+        add_predictor(m, TREES, rows.assign(ads=list(m.ads.values())))

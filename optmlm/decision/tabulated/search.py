@@ -88,7 +88,7 @@ def _by_leaps(root: Branch) -> list[Branch]:
         return []
     t, row = next((t, rows[0]) for t, rows in enumerate(mixed) if len(rows))
     table, priced = root.tables[t], lp.priced[t]
-    cells, n, n_rows = table.cells, table.cells.n_inputs, len(table.columns)
+    cells, n_rows = table.cells, len(table.columns)
     extras = priced.costs.min(axis=0) - cells.by_cell(priced.best[1])
     extras = extras.clip(max=extras[np.isfinite(extras)].max())
     drop = (1 + extras.max()) * cells.rows  # so that no row's running minimum reaches into the next
@@ -103,12 +103,8 @@ def _by_leaps(root: Branch) -> list[Branch]:
     count = np.delete(leaps[cells.least(cells.distances(lp.points[t]))], row).sum()
 
     new, flags = len(root.numbers.cost) + np.arange(n_rows), np.zeros(n_rows)
-    columns, names = (
-        np.insert(table.columns, n, new, axis=1),
-        [*table.names[:n], "leap", *table.names[n:]],
-    )
     tables = root.tables.copy()
-    tables[t] = replace(table, cells=cells.with_input(leaps), columns=columns, names=names)
+    tables[t] = table.with_input("leap", cells.with_input(leaps), new)
     total, branches = sparse.csr_array(np.ones((1, n_rows))), []
     for least, most in np.array([[[-np.inf], [count]], [[count + 1], [np.inf]]]):
         counted = LinearData(flags, 0.0, total, least, most, flags, flags + 1, flags > 0)

@@ -34,6 +34,12 @@ class Tabulated:
     in_table: bool
     """Whether the rows are of a table of decisions, and not of one."""
 
+    def with_input(self, name: str, cells: Tabulation, columns: Indices) -> "Tabulated":
+        """With cells that have one more input, which stands at these columns."""
+        n = self.cells.n_inputs
+        columns, names = np.insert(self.columns, n, columns, axis=1), list(self.names)
+        return replace(self, cells=cells, columns=columns, names=[*names[:n], name, *names[n:]])
+
     def write(self, milp: Milp, points: list[Floats]) -> None:
         """With small errors, and none at these points."""
         cells = self.cells.within(WRITTEN_ERROR, min(MOST_WRITTEN, 2_000 * len(self.columns)))

@@ -151,6 +151,13 @@ class LinearData:
         matrix = self.matrix[:, columns].sorted_indices()
         return LinearData(self.cost[columns], self.offset, matrix, *sides, self.integers[columns])
 
+    def with_free_columns(self, count: int) -> "LinearData":
+        free, none = np.full(count, np.inf), np.empty(0)
+        more = LinearData(
+            np.zeros(count), 0.0, sparse.csr_array((0, count)), none, none, -free, free, free < 0
+        )
+        return self.extended(more, np.empty(0, np.intp))
+
     def extended(self, more: "LinearData", shared: Indices) -> "LinearData":
         """With the rows and costs of `more`, whose first columns are these `shared` ones of ours.
         Its other columns come after ours."""
