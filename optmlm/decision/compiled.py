@@ -87,6 +87,11 @@ class CompiledModel:
     def is_linear(self) -> bool:
         return self.form.problem_class.linear
 
+    @property
+    def has_linear_rows(self) -> bool:
+        """Whether only the objective may have products."""
+        return self.form.problem_class.at_most_quadratic and not len(self.numbers.quadratic_rows)
+
     @cached_property
     def is_users(self) -> Any:
         """Which rows are the user's own, and neither a block's ties nor its region."""

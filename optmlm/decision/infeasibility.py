@@ -86,7 +86,8 @@ class _Demands:
     """The user's rows, then the bounds of the variables that the user can reach, as rows."""
 
     def __init__(self, compiled: CompiledModel, deadline: Deadline) -> None:
-        form, numbers, self.deadline = compiled.form, compiled.numbers, deadline
+        form, self.deadline = compiled.form, deadline
+        numbers = replace(compiled.numbers, products=None, hessian=None)
         regions = {id(each.block.component("region")) for each in compiled.blocks}
         loose = [id(v.parent_block()) not in regions for v in form.variables]
         loose &= ~np.array([v.is_binary() or v.fixed for v in form.variables])

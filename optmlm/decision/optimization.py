@@ -177,7 +177,7 @@ class _Rounds:
         if result.objective is not None:
             answers = [self.compiled.form.start()]
             self.mismatch = self.refiner.mismatch(answers[0])
-        elif result.status is Status.infeasible and self.compiled.is_linear:
+        elif result.status is Status.infeasible and self.compiled.has_linear_rows:
             self.best = self._state(result)
             found = diagnose(self.compiled, self.deadline)
             result = replace(

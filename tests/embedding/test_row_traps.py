@@ -143,3 +143,18 @@ def test_a_row_that_the_model_refuses_is_named_when_the_block_is_added():
 
     with pytest.raises(InputError, match=r"refuses these inputs in row 101: .* contains NaN\.$"):
         add_predictor(m, TREES, rows.assign(ads=list(m.ads.values())))
+
+
+def test_a_conflict_is_named_although_the_objective_has_products():
+    m = pyo.ConcreteModel()
+    m.price = pyo.Var(range(3), bounds=(0, 4))
+    block = add_predictor(m, TREES, ROWS.assign(price=list(m.price.values())))
+    revenue = sum(m.price[i] * block.outputs[i, 0] for i in range(3))
+    m.revenue = pyo.Objective(expr=revenue, sense=pyo.maximize)
+    m.volume = pyo.Constraint(expr=sum(block.outputs.values()) >= 100)
+
+    result = optimize(m, "highs")
+
+    sales = [TREES.predict(ROWS.assign(price=each)) for each in np.linspace(0, 4, 201)]
+    assert result.conflict == ("volume",)
+    assert result.shortfalls[0].reachable == pytest.approx(np.max(sales, axis=0).sum())
