@@ -97,10 +97,13 @@ def describe(model: Any) -> None:
     if not (preprocessor := model.fitted_.preprocessor).plain:
         say(preprocessor.summary())
     for target, row in model.fidelity_.iterrows() if isinstance(model, Surrogate) else ():
-        say(
-            f"{target}: outcomes spread by {row.spread:.3g} around the model, and the MILP follows "
-            f"it to {row.rmse:.3g}."
-        )
+        if "spread" in row:
+            say(
+                f"{target}: outcomes spread by {row.spread:.3g} around the model, and the MILP "
+                f"follows it to {row.rmse:.3g}."
+            )
+        else:
+            say(f"Class {target}: the MILP follows the model's probability to {row.rmse:.3g}.")
 
 
 def mention_fractions(answer: Answer) -> None:

@@ -8,7 +8,9 @@ import pandas as pd
 
 from optmlm.config import DataTable
 from optmlm.decision.plan.columns import Columns
+from optmlm.decision.plan.rows import Rows
 from optmlm.embedding.regions import MOST_ROWS
+from optmlm.errors import InputError
 
 FEW_NUMBERS, FEW_TEXTS = 8, 20
 
@@ -19,8 +21,8 @@ PLAN = """\
 {data}
 
 [decide]
-# Or maximize. Any input or target may have a weight, and a text input has one by value.
-minimize = {{ {target} = 1 }}
+# Minimize or maximize. Any input or target may have a weight, and a text input has one by value.
+{sense} = {{ {target} = 1 }}
 # The inputs stay within the data: "box" (its ranges), "hull" (mixtures of its rows) or "near".
 within = "{within}"
 
@@ -33,8 +35,7 @@ within = "{within}"
 # [[decide.require]]
 # terms = {{ {other} = 1 }}
 # max = {usual:.4g}
-# chance = 0.9
-# With --rows, it holds in each row, unless it has over = "total" or a column's name.
+{chance}# With --rows, it holds in each row, unless it has over = "total" or a column's name.
 
 [solver]
 name = "auto"
@@ -42,17 +43,28 @@ name = "auto"
 """
 
 
-def starting_plan(X: pd.DataFrame, y: Any, data: DataTable) -> str:
-    columns, targets = Columns(X, y), pd.DataFrame(y)
+def starting_plan(
+    X: pd.DataFrame, y: Any, data: DataTable, label: str | None = None, rows: Rows | None = None
+) -> str:
+    """It maximizes the probability of the class `label`, and decides what `rows` do not have."""
+    columns = Columns(X, y, rows)
     keys = data.model_dump(exclude_defaults=True) | {"target": columns.targets}
-    inputs = [name for name in X if name not in columns.left_out]
+    known = [name for name in X if rows and name in rows.names and rows.texts(name).notna().any()]
+    inputs = [name for name in X if name not in (*columns.left_out, *known)]
+    if not inputs and rows:
+        raise InputError(f"{rows.source} has every input. Remove those that are to be decided.")
+    first, last = columns.targets[0], columns.targets[-1]
+    if label is not None:
+        first = last = f"{first} = {columns.text_value(first, label, '--class')}"
     return PLAN.format(
         data="\n".join(f"{key} = {_toml(value)}" for key, value in keys.items()),
-        target=_key(columns.targets[0]),
-        within="hull" if len(X) <= MOST_ROWS else "box",
+        sense="minimize" if label is None else "maximize",
+        target=_key(first),
+        within="hull" if len(X) <= MOST_ROWS and not rows else "box",
         inputs="\n".join(f"{_key(name)} = {_rule(name, columns)}" for name in inputs),
-        other=_key(columns.targets[-1]),
-        usual=targets.iloc[:, -1].median(),
+        other=_key(last),
+        usual=columns.outcomes.iloc[:, -1].median() if label is None else 0.5,
+        chance="# chance = 0.9\n" * (label is None),
     )
 
 

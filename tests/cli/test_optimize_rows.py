@@ -6,8 +6,10 @@ from pathlib import Path
 import highspy
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from optmlm import MLMClassifier, datasets
+from optmlm import MLMClassifier, Surrogate, datasets
+from optmlm.cli.planning import describe
 
 PLAN = """
 [data]
@@ -94,3 +96,23 @@ def test_a_bad_row_is_named_before_the_fit(cli, monkeypatch, rows, flags, messag
 
     assert refused.exit_code == 2
     assert message in refused.stderr
+
+
+def test_the_surrogate_of_a_classifier_is_described(capsys):
+    past = datasets.applicants(100)
+
+    describe(Surrogate(LogisticRegression(), random_state=0).fit(past[["grade"]], past.enroll))
+
+    assert "Class yes: the MILP follows" in capsys.readouterr().err
+
+
+def test_init_writes_a_plan_for_a_class_and_for_rows(cli):
+    cli("init past.csv -t enroll --class 1 --rows rows.csv -o start.toml")
+    Path("start.toml").write_text(Path("start.toml").read_text() + "[model]\naccurate = false")
+
+    run = cli("optimize past.csv -c start.toml --rows rows.csv -o o.csv")
+
+    assert run.exit_code == 0
+    assert "Deciding scholarship for each of 3 rows" in run.stderr
+    assert "Maximize\n  (enroll is 1)" in run.stdout
+    assert "Unknown value '2'" in cli("init past.csv -t enroll --class 2").stderr
