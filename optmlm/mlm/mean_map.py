@@ -25,7 +25,7 @@ class MeanTerm:
 
     target: int
     share: float
-    """The shares of one target's terms add up to 1."""
+    """The shares of one target's terms add up to 1. A line that they leave out has 1 too."""
     metric: Kernel
     smoothing: float
     coefficients: Floats

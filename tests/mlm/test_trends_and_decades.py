@@ -64,6 +64,31 @@ def test_noisy_trends_of_two_targets_are_followed_with_their_intervals():
     assert model.predict([[124]])[0] == pytest.approx([330, 128], abs=4)
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(100) % 20], ids=["rows", "groups"])
+def test_a_season_does_not_turn_a_trend_back(groups, tmp_path):
+    random, months = np.random.default_rng(0), np.arange(130.0)[:, None]
+    truth = np.c_[np.sqrt(months), 100 + 2 * months + 30 * np.sin(np.pi * months / 6)]
+    y = truth[:100] + random.normal(0, [0.1, 2], (100, 2))
+    save(MLMRegressor.accurate().fit(MONTHS, y, groups=groups), tmp_path / "model")
+    model = load(tmp_path / "model")
+
+    low, high = model.predict_interval(MONTHS + 0.5, 0.9)[..., 1].T
+
+    assert model.predict(months[118:])[:, 1].mean() == pytest.approx(347, abs=10)
+    assert model.predict(MONTHS) == pytest.approx(truth[:100], abs=6)
+    assert 4 < np.median(high - low) < 15
+
+
+def test_a_trend_goes_on_beside_another_input_that_bends():
+    random = np.random.default_rng(0)
+    dose = random.random(100)
+    y = 100 + 2 * MONTHS[:, 0] + 20 * np.sin(6 * dose) + random.normal(0, 3, 100)
+
+    found = MLMRegressor.accurate().fit(np.c_[dose, MONTHS], y).predict([[0.25, 150], [0.75, -50]])
+
+    assert found == pytest.approx([420, -19.5], abs=8)
+
+
 def test_a_target_that_piles_up_at_a_limit_stops_there():
     noise = np.random.default_rng(0).normal(0, 3, 100)
     model = MLMRegressor.accurate().fit(MONTHS, np.clip(2 * MONTHS[:, 0] - 20 + noise, 0, 160))
@@ -117,6 +142,17 @@ def test_a_target_over_many_decades_is_right_at_every_size(tmp_path):
     assert [covered[small].mean(), covered[~small].mean()] == pytest.approx([0.9, 0.9], abs=0.07)
     assert model.sample([[-1, 0.5]], 100, random_state=0).min() > 0
     assert model.problem([0, 0.5]).solve("highs").y == pytest.approx([1], rel=0.15)
+
+
+def test_noise_may_take_a_target_over_many_decades_below_zero():
+    random = np.random.default_rng(0)
+    X = random.random((150, 1))
+    y = 10 ** (6 * X[:, 0]) * random.normal(1, 0.1, 150) + random.normal(0, 2, 150)
+
+    found = MLMRegressor.accurate().fit(X, y).predict([[1 / 6], [1 / 3], [5 / 6]])
+
+    assert y.min() < 0
+    assert found == pytest.approx([10, 100, 1e5], rel=0.25)
 
 
 def test_counts_over_many_decades_may_have_zeros():

@@ -78,9 +78,12 @@ def input_candidates(inputs: Floats, zeros: Floats, quantities: NDArray[np.bool_
 
 
 def target_shift(y: Floats) -> float:
-    """The s of log(y + s), which makes room for zeros, or NaN if the target is no candidate."""
-    if y.min() < 0 or not spans_decades(y[y > 0]):
+    """The s of log(y + s), which makes room for zeros and for noise that goes a little below
+    them, or NaN if the target is no candidate."""
+    if not spans_decades(y[y > 0]):
         return np.nan
+    if y.min() < 0:
+        return float(-3 * y.min()) if -LEAST_RATIO * y.min() < np.quantile(y, 0.9) else np.nan
     return 0.0 if y.min() > 0 else float(y[y > 0].min())
 
 

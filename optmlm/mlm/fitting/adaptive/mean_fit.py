@@ -1,5 +1,7 @@
 """The fit of a map that estimates each target's mean, with the adaptive metric."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from itertools import groupby
 
@@ -13,7 +15,7 @@ from optmlm.mlm.fitting.adaptive.blocks import Rows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
-from optmlm.mlm.fitting.adaptive.trend import with_trend
+from optmlm.mlm.fitting.adaptive.trend import ALLOWANCE, Line, with_trend
 from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.least_squares import Sample
@@ -75,8 +77,8 @@ class MeanMapFit:
 
     def fit(self, data: FitData, outputs: OutputDistances) -> MapFit:
         require_room(len(data.references), 1)
-        tuned = self._best_blends(self._logged_data(data))
-        blends = [with_trend(blend, self.n_independent, self.smoothing) for blend in tuned]
+        tuned = self._best_blends(self.tuner, _with_rows(data, self._logged))
+        blends, lines = zip(*map(self._with_trend, tuned), strict=True)
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
         lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
@@ -90,7 +92,7 @@ class MeanMapFit:
             data.centre,
             data.scale,
             data.references.inputs,
-            terms=terms,
+            terms=terms + [line.term(data.references.inputs) for line in lines if line],
             anchors=outputs.anchors,
             joint=outputs.joint,
             logs=self.logs,
@@ -108,21 +110,24 @@ class MeanMapFit:
     def _logged(self, rows: Sample) -> Sample:
         return replace(rows, targets=self.logs.forward(rows.targets))
 
-    def _logged_data(self, data: FitData) -> FitData:
-        if folds := data.folds:
-            folds = replace(
-                folds, groups=replace(folds.groups, rows=self._logged(folds.groups.rows))
-            )
-        return data._replace(
-            sample=self._logged(data.sample),
-            calibration=self._logged(data.calibration),
-            folds=folds,
-        )
+    def _with_trend(self, blend: Blend) -> tuple[Blend, Line | None]:
+        """If there is a line, the blend's terms leave it out, and its estimates have it."""
+        led = with_trend(blend, self.n_independent, self.smoothing)
+        target = blend.fits[0].candidate.target
+        line = Line.of(rows := copy(self.tuner.rows[target]), target) if led is blend else None
+        if line is None or not np.ptp(line(blend.data.references.inputs)):
+            return led, None
+        rows.sample = line._replace(logs=None).removed(rows.sample)  # they have their logarithms
+        scale = TargetScale.of(rows.sample.targets[:, 0], rows.sample.weights)
+        tuner = replace(self.tuner, rows=[rows], scales=[scale])
+        [rest] = self._best_blends(tuner, _with_rows(blend.data, line.removed))
+        rest, tolerance = line.restored(rest, blend), max(ALLOWANCE / self.n_independent, 0.02)
+        return (rest, line) if rest.loss < blend.loss + tolerance else (blend, None)
 
-    def _best_blends(self, data: FitData) -> list[Blend]:
+    def _best_blends(self, tuner: Tuner, data: FitData) -> list[Blend]:
         """One for each target, in their order."""
-        every, candidates, blends = np.arange(len(data.references)), self.tuner.drafts(), {}
-        if self.tuner.exact:
+        every, candidates, blends = np.arange(len(data.references)), tuner.drafts(), {}
+        if tuner.exact:
             # So few rows would choose among the terms by chance, and none is trimmed.
             return list(self._blends(candidates, data, every).values())
         if self.sparing and len(every) < len(data.sample):
@@ -130,7 +135,7 @@ class MeanMapFit:
             drafts = self._blends(candidates, data, few)
             blends = {target: draft for target, draft in drafts.items() if draft.gain < LEAST_GAIN}
             candidates = [each for each in candidates if each.target not in blends]
-        blends |= self._blends(self.tuner.refined(candidates), data, every)
+        blends |= self._blends(tuner.refined(candidates), data, every)
         return [blends[target].trimmed() for target in sorted(blends)]
 
     def _blends(self, found: list[Candidate], data: FitData, used: Indices) -> dict[int, Blend]:
@@ -144,6 +149,13 @@ class MeanMapFit:
         }
 
 
+def _with_rows(data: FitData, changed: Callable[[Sample], Sample]) -> FitData:
+    if folds := data.folds:
+        folds = replace(folds, groups=replace(folds.groups, rows=changed(folds.groups.rows)))
+    sample, calibration = changed(data.sample), changed(data.calibration)
+    return data._replace(sample=sample, calibration=calibration, folds=folds)
+
+
 def _lift(blend: Blend) -> float:
     """From the mean of the logarithm to the logarithm of the mean, as for lognormal errors."""
     errors, weights = blend.errors(blend.left_out, blend.held_out)
@@ -154,7 +166,9 @@ def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
     """(targets, 2). Where rows pile up at a target's least or greatest value, as at a full house or
     at no sales, the target stops there. A trend is followed past any other end."""
     limits = np.tile([-np.inf, np.inf], (sample.targets.shape[1], 1))
-    limits[logs.targets, 0] = 0
+    limits[logs.targets, 0] = np.where(
+        sample.targets.min(axis=0)[logs.targets] < 0, -logs.shifts, 0
+    )
     for target, y in enumerate(sample.targets.T):
         values, counts = np.unique(y, return_counts=True)
         for end, inner in ((0, counts[1:4]), (-1, counts[-4:-1])):
