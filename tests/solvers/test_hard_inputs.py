@@ -231,6 +231,17 @@ def test_a_nonlinear_model_has_reduced_costs():
     assert solve(m).reduced_costs == pytest.approx({"x": math.e})
 
 
+@needs_solver("ipopt")
+def test_ipopt_can_start_on_a_bound_that_is_large_beside_its_range():
+    m = pyo.ConcreteModel()
+    m.time, m.y = pyo.Var(bounds=(1.7e9, 1.7e9 + 10), initialize=1.7e9), pyo.Var()
+    m.growth = pyo.Constraint(expr=m.y == pyo.exp(m.time / 1.7e9))
+    m.cost = pyo.Objective(expr=m.y)
+    nearby = {"bound_push": 1e-9, "bound_frac": 1e-9, "bound_mult_init_method": "mu-based"}
+
+    assert solve(m, SolverConfig("ipopt", options=nearby)).objective == pytest.approx(math.e)
+
+
 @needs_solver("gurobi")
 def test_an_equality_is_one_row_for_gurobi():
     m = pyo.ConcreteModel()

@@ -80,6 +80,16 @@ def test_an_easy_target_stops_the_search(solver, option):
     assert (result.reason, result.objective) == (StopReason.objective_limit, m.count())
 
 
+@marked("gurobi_direct")
+def test_a_target_keeps_its_point_through_pyomos_interface(solver):
+    m = market_split()
+    config = SolverConfig(solver, time_limit=20, options={"BestObjStop": m.count() + 1})
+
+    result = solve(m, config, warm_start=True)
+
+    assert (result.reason, result.objective) == (StopReason.objective_limit, m.count())
+
+
 @options(highs="objective_bound", cbc="cutoff", gurobi="Cutoff")
 @units
 def test_a_cutoff_is_in_the_objectives_units(solver, option, unit, constant):

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from optmlm.errors import InputError
-from optmlm.results import Model, ProblemClass, Status
+from optmlm.results import Model, ProblemClass, Status, StopReason
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.adapters.pyomo_session import PYOMO_LOCK, PyomoSession
 from optmlm.solvers.compile.matrix_form import MatrixForm
 from optmlm.solvers.config import SolveOptions
+from optmlm.solvers.native_options import TARGETS
 from optmlm.solvers.run import Run
 from optmlm.solvers.session import Session
 
@@ -80,6 +81,14 @@ class ByNameSession(PyomoSession):
     def interpret(self, run: Run, results: Any) -> Run:
         if run.status is Status.optimal and not self.form.problem_class.convex:
             return replace(run, status=Status.locally_optimal)
+        # Pyomo's Gurobi interfaces name some limits only in the solution's status.
+        if run.status is Status.failed and any(
+            s.status == "stoppedByLimit" for s in results.solution
+        ):
+            has_target = any(map(TARGETS.fullmatch, self.users_options))
+            run = run.stopped(
+                StopReason.objective_limit if has_target else StopReason.iteration_limit
+            )
         sides = [results.problem.lower_bound, results.problem.upper_bound]
         if run.objective is None or not all(isinstance(side, float) for side in sides):
             return run

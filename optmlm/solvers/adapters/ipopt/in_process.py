@@ -148,12 +148,16 @@ class CasadiSession(Session):
             self._translate()
         solver = self._solver_for(numbers.matrix, probe is not None)
         parameters = np.append(numbers.cost, [pyo.value(each) for each in self.parameters])
+        lower, upper = numbers.lower * self.factors, numbers.upper * self.factors
+        # IPOPT crashes where its own push off a bound is lost to rounding.
+        start = np.clip(self.form.start() * self.factors, lower, upper)
+        push = np.minimum(8 * np.spacing(np.abs(start)), (upper - lower) / 2)
         with kept_interrupts(at_once=True), _captured() as log:
             found = solver(
-                x0=self.form.start() * self.factors,
+                x0=np.clip(start, lower + push, upper - push),
                 p=parameters,
-                lbx=numbers.lower * self.factors,
-                ubx=numbers.upper * self.factors,
+                lbx=lower,
+                ubx=upper,
                 lbg=numbers.row_lower,
                 ubg=numbers.row_upper,
             )
