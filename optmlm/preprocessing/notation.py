@@ -5,7 +5,7 @@ from math import nan
 
 MISSING_MARKS = frozenset(
     ["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"]
-) | {"none", "null"}
+) | {"none", "null", r"\n"}
 """Missing values among numbers or dates. Among categories, each is one more category."""
 
 BOOLEANS = {"true": "1", "false": "0"}

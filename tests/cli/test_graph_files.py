@@ -69,6 +69,11 @@ def share_of(result, node="b"):
             ),
             "",
         ),
+        (
+            "g.graphml",
+            graphml(KEY + '<key id="weight" for="node" attr.name="size"/>', NODES + LIGHT + HEAVY),
+            "",
+        ),
         ("g.net", VERTICES + "*Arcs\n*Edges\n1 2 1\n\n2 3 3\n", ""),
         ("g.net", VERTICES + "*Matrix\n0 1 0\n1 0 3\n0 3 0\n", ""),
         ("g.graphml", graphml('<key id="weight" for="edge"/>', NODES + LIGHT + HEAVY), ""),

@@ -168,6 +168,14 @@ def test_an_arff_row_may_end_in_a_comment(read):
     assert found == {"note": ["5 % off", "%"], "y": [1, 2]}
 
 
+def test_arff_takes_spaces_between_values_and_a_quote_in_a_name(read):
+    header = "@relation r\n@attribute 'owner\\'s town' string\n@attribute y real\n@data\n"
+
+    found = read(header + "'New York' 1\nOslo  2\n", "t.arff")
+
+    assert found == {"owner's town": ["New York", "Oslo"], "y": [1, 2]}
+
+
 def test_arff_takes_quotes_anywhere_and_any_text(read):
     header = "@RELATION r\n@ATTRIBUTE\t'a b'\t{Oslo,'New York' , Tromsø} % towns\n"
     header += "@attribute note string\n@attribute y integer\n@DATA\n"
@@ -269,6 +277,8 @@ def test_parquet_keeps_what_pandas_declared(read):
         ('"","x","y"\n"1",1,"a"\n"2",2,NA\n"3",3,"b"\n', ["a", "b"], "no target left out: line 3"),
         ('"x" "y"\n"1" 1 "a"\n"2" 2 NA\n"3" 3 "b"\n', ["a", "b"], "no target left out: line 3"),
         ('x;y\n1;"a;\nb"\n2;NA\n3;"NA"\n', ["NA", "a;\nb"], "no target left out: line 4"),
+        ("x,y\n1,a\n2,#N/A\n3,b\n", ["a", "b"], "'#N/A' is read as missing"),
+        ('x,y\n1,"a"\n2,\\N\n3,"b"\n', ["a", "b"], "no target left out: line 3"),
         ("x,y\n1,0\n2,NA\n3,1\n", ["0", "1"], "'NA' is read as missing"),
         ("x,y\n1,TRUE\n2,NA\n3,FALSE\n", ["FALSE", "TRUE"], "'NA' is read as missing"),
         ('"x","y"\n1,EU\n2,NA\n3,"A, B"\n', ["A, B", "EU", "NA"], "'NA' counts as a class"),

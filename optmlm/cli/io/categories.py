@@ -13,6 +13,8 @@ PADDED_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
 PLAIN_CODE = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?|true|false", re.IGNORECASE)
 """A class as a program writes a number or a boolean. Beside these, NA is no class."""
 MAYBE_CLASSES = ("none", "-", "--", "–", "—")
+NEVER_CLASSES = ("#N/A", r"\N", "<NA>")
+"""How spreadsheets, databases and pandas write a missing value."""
 
 
 def is_bare_na(cells: pd.Series) -> pd.Series:
@@ -26,9 +28,14 @@ def class_labels(cells: pd.Series, flag: str | None = None) -> pd.Series:
     marks = [label for label in classes if is_missing(label) and label.lower() not in MAYBE_CLASSES]
     others = [label for label in classes if label not in marks]
     where = f"in column {cells.name!r}"
-    if marks and all(PLAIN_CODE.fullmatch(label) for label in others):
-        say(f"{marks[0]!r} is read as missing {where}, whose classes are no words.")
-        labels, classes = labels.mask(labels.isin(marks), ""), others
+    if not all(PLAIN_CODE.fullmatch(label) for label in others):
+        marks = [mark for mark in marks if mark in NEVER_CLASSES]
+    if marks:
+        say(f"'{marks[0]}' is read as missing {where}.")
+        labels, classes = (
+            labels.mask(labels.isin(marks), ""),
+            [c for c in classes if c not in marks],
+        )
     warn_of_near_duplicates(pd.Series(classes, dtype=object), where)
     for label in classes:
         if is_missing(label) or (flag and label in ("-1", "-1.0")):

@@ -10,13 +10,15 @@ import arff
 from optmlm.cli.io.layout import Block, Layout, decoding, reading
 from optmlm.errors import InputError
 
+QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 ATTRIBUTE = re.compile(
-    r"""@attribute\s+(?P<name>'.*?'|".*?"|[^\s{]+)\s*(?P<type>\{|\w+)\s*"""
+    rf"@attribute\s+(?P<name>{QUOTED}|[^\s{{]+)\s*(?P<type>\{{|\w+)\s*"
     r"""(?P<format>'.*'|".*"|[^\s%]*)""",
     re.IGNORECASE,
 )
-COMMENT = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\s+%.*""")
+COMMENT = re.compile(rf"({QUOTED})|\s+%.*")
 """At the end of a row, and outside quotes."""
+BLANKS = re.compile(rf"({QUOTED})|\s+")
 DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d",
     "d": "%d", "EEEE": "%A", "EEE": "%a", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p",
@@ -30,7 +32,7 @@ def arff_blocks(path: Path, encoding: str | None, layout: Layout) -> Iterator[Bl
         lines = [line.strip() for line in path.read_text(codec).split("\n")]
     start = next((n for n, line in enumerate(lines, 1) if line.lower().startswith("@data")), 0)
     attributes = list(filter(None, map(ATTRIBUTE.match, lines[:start])))
-    names, types = [a["name"].strip("'\"") for a in attributes], [a["type"] for a in attributes]
+    names, types = [_unquoted(a["name"]) for a in attributes], [a["type"] for a in attributes]
     data = {n: line for n, line in enumerate(lines[start:], start + 1) if line[:1] not in "%"}
     if not attributes:
         raise InputError(f"{path} is not an ARFF file: it has no @attribute lines above @data.")
@@ -39,7 +41,8 @@ def arff_blocks(path: Path, encoding: str | None, layout: Layout) -> Iterator[Bl
     # The library knows no dates, and cuts off an integer's fraction, so it is asked for text.
     header = ["@relation table", *(f"@attribute a{j} string" for j in range(len(names))), "@data"]
     body = [COMMENT.sub(r"\1", line) if "%" in line else line for line in data.values()]
-    body = [line if "," in line else re.sub("\t+", ",", line) for line in body]
+    if len(names) > 1:  # Weka also takes tabs and spaces between the values
+        body = [line if "," in line else BLANKS.sub(lambda m: m[1] or ",", line) for line in body]
     with reading(path, "an ARFF file"):
         records = iter(arff.load(header + body, return_type=arff.DENSE_GEN)["data"])
     layout.decimal = "."
@@ -64,5 +67,8 @@ def _strptime_format(java: str) -> str:
     def spelt(field: re.Match[str]) -> str:
         return field[1] or DATE_FIELDS.get(field[0], field[0])
 
-    unquoted = java[1:-1].replace("\\'", "'") if java[0] in "'\"" else java
-    return re.sub(r"'(.+?)'|([a-zA-Z])\2*", spelt, unquoted)
+    return re.sub(r"'(.+?)'|([a-zA-Z])\2*", spelt, _unquoted(java))
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\(['\"%\\])", r"\1", text[1:-1]) if text[0] in "'\"" else text

@@ -43,16 +43,27 @@ def read_graphml(path: Path, encoding: str | None) -> Any:
         key.attrib = {"attr.name": key.get("id", ""), "attr.type": "string"} | key.attrib
         if key.get("for", "all") == "all":  # networkx applies a default to one kind only
             twin = deepcopy(key)
-            twin.attrib |= {"for": "edge", "id": f"{key.get('id')} for edges"}
+            twin.set("for", "edge")
             key.set("for", "node")
             root.append(twin)
         if not key.findtext("{*}default", "absent"):
             del key[:]
+    _own_ids_for_edges(root)
     graph = nx.parse_graphml(ElementTree.tostring(root, "unicode"), force_multigraph=True)
     for kind, members in {"node": graph.nodes, "edge": graph.edges}.items():
         for *_, attributes in members(data=True):
             attributes.update(graph.graph.get(f"{kind}_default", {}) | attributes)
     return graph
+
+
+def _own_ids_for_edges(root: ElementTree.Element) -> None:
+    """Of a node's key and an edge's with one id, networkx keeps the last."""
+    keys = {key.get("id"): key for key in root.findall("{*}key[@for='edge']")}
+    for data in root.findall(".//{*}edge/{*}data"):
+        if data.get("key") in keys:
+            data.set("key", f"{data.get('key')} for edges")
+    for name, key in keys.items():
+        key.set("id", f"{name} for edges")
 
 
 def _keep_only_captions(root: ElementTree.Element) -> None:
