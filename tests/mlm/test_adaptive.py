@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 from optmlm import MLMClassifier, MLMRegressor, datasets, load, save
-from optmlm.mlm.fitting.adaptive.blocks import Rows
+from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.designs import DESIGNS
 from optmlm.mlm.fitting.adaptive.objective import Evaluation, Objective
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale, Warps
@@ -33,7 +33,7 @@ def error_of(model, X, y, n_training):
 def test_the_gradient_agrees_with_finite_differences(design, members):
     (X, y), random = mixed_rows(), np.random.default_rng(1)
     sample = Sample(X, y[:, None], random.uniform(0.5, 2, len(y)))
-    rows = Rows(sample, np.arange(5) < 3, np.array([0, 1, 2, 3, 3]))
+    rows = TuningRows(sample, np.arange(5) < 3, np.array([0, 1, 2, 3, 3]))
     objective = Objective(rows, design, y, TargetScale.of(y, sample.weights))
     priors = objective.priors().items()
     given = {name: prior.mean + random.normal(0, 0.1, size) for name, (prior, size) in priors}

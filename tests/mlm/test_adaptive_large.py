@@ -71,7 +71,7 @@ def test_neighbourhoods_hold_each_row_once_and_keep_clusters_whole():
     random = np.random.default_rng(0)
     clusters = random.permutation(np.repeat(range(3), 20))
     places = np.outer(clusters, [10, 5]) + random.random((60, 2))
-    rows = blocks.Rows(Sample(places, places, np.ones(60)), np.ones(2, bool), np.arange(2))
+    rows = blocks.TuningRows(Sample(places, places, np.ones(60)), np.ones(2, bool), np.arange(2))
 
     found = {frozenset(block.members) for block in neighbourhoods(rows, places, 25)}
 

@@ -12,7 +12,7 @@ from optmlm.errors import InputError
 from optmlm.formulations import Formulation
 from optmlm.problem.locating.builtin import Builtin
 from optmlm.problem.locating.protocol import BatchResult, LocateOptions, Locator, Solver
-from optmlm.problem.locating.scaled import Part, ScaledGroup
+from optmlm.problem.locating.scaled import GroupAnswer, ScaledGroup
 from optmlm.results import Result, Status, conflict_message
 from optmlm.solvers.adapters.base import Adapter
 from optmlm.solvers.native_options import is_level
@@ -79,7 +79,7 @@ SOLVERS: dict[str, Solver] = {Builtin.name: Builtin()}
 SOLVERS |= {name: Adapted(adapter) for name, adapter in ADAPTERS.items()}
 
 
-def _report(solver: str, parts: list[Part], seconds: float) -> Result:
+def _report(solver: str, parts: list[GroupAnswer], seconds: float) -> Result:
     """Independent groups as one problem: the worst status, and the sum of the bounds."""
     runs = [part.run for part in parts]
     worst = max(runs, key=lambda run: list(Status).index(run.status))

@@ -34,7 +34,7 @@ def _frame(anchors: Floats) -> Frame:
 
 
 @dataclass(frozen=True)
-class Part:
+class GroupAnswer:
     """One group's answer, in the user's units. NaN stands for "not available"."""
 
     run: Run
@@ -120,7 +120,7 @@ class ScaledGroup:
         form = StandardForm(model, model.y.values())
         return form, self.adapter.open(form, self.request)
 
-    def solve(self, deadline: Deadline) -> Part:
+    def solve(self, deadline: Deadline) -> GroupAnswer:
         part, limits = self._solve(deadline), self.query[1]
         if self.reach <= self.far or not (limits and limits.couple):
             return part
@@ -140,7 +140,7 @@ class ScaledGroup:
             part, run=replace(part.run, status=Status.locally_optimal, bound=None, message=message)
         )
 
-    def _solve(self, deadline: Deadline) -> Part:
+    def _solve(self, deadline: Deadline) -> GroupAnswer:
         session, formulation, limits = self.session, self.formulation, self.limits
         run, ranges = solve_and_break_ties(session, deadline, bounded=True)
         if formulation.certificate:
@@ -158,7 +158,7 @@ class ScaledGroup:
             run = replace(run, status=Status.infeasible)
         if run.bound is not None:
             run = replace(run, bound=session.unit * run.bound + session.shift)
-        return Part(
+        return GroupAnswer(
             run,
             self.centre + self.scale * point,
             self.centre[:, None] + self.scale * (missing if ranges is None else ranges),

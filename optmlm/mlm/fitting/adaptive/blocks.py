@@ -23,7 +23,7 @@ WHOLE_ROWS = 1000
 """Up to so many tuning rows form one block, and then the likelihood is exact."""
 
 
-class Rows:
+class TuningRows:
     """The tuning rows, and what all designs and targets compute from their inputs alone."""
 
     def __init__(
@@ -68,7 +68,9 @@ class Block:
         """Σ_j |a_j − b_j| ** power for all pairs, and the way from a gradient in those to one in
         the points. In a column of two values, |δ| is δ² / span, which a product gives fast."""
         if power == 2:
-            return squared_distances(points), lambda slopes: 2 * pulls(squareform(slopes), points)
+            return squared_distances(
+                points
+            ), lambda slopes: 2 * weighted_differences(squareform(slopes), points)
         binary = self.binary
         flags = points[:, binary] - points[:, binary].min(axis=0)
         spans = np.maximum(flags.max(axis=0), 1e-100)
@@ -78,19 +80,19 @@ class Block:
 
         def in_points(slopes: Floats) -> Floats:
             square, found = squareform(slopes), np.empty_like(points)
-            found[:, binary] = pulls(square, flags) / spans
+            found[:, binary] = weighted_differences(square, flags) / spans
             found[:, ~binary] = (self.signs @ square.astype(np.float32)[:, :, None])[:, :, 0]
             return found
 
         return sums, in_points
 
 
-def scattered(rows: Rows) -> Block:
+def scattered(rows: TuningRows) -> Block:
     """Scattered rows show the trend, and neighbours the detail."""
     return rows.block(np.random.default_rng(0).permutation(len(rows.sample))[:SCATTERED_ROWS])
 
 
-def neighbourhoods(rows: Rows, places: Floats, size: int) -> list[Block]:
+def neighbourhoods(rows: TuningRows, places: Floats, size: int) -> list[Block]:
     """All rows, in blocks of at most `size` that lie close together at `places`."""
     parts = _split(places, np.arange(len(places)), -(-len(places) // size))
     return [rows.block(members) for members in parts]
@@ -113,16 +115,16 @@ def squared_distances(points: Floats) -> Floats:
     return np.asarray(np.maximum(squareform(square, checks=False), 0))
 
 
-def pulls(slopes: Floats, points: Floats) -> Floats:
+def weighted_differences(slopes: Floats, points: Floats) -> Floats:
     """Σ_b slopes_ab (point_a − point_b)."""
     return np.asarray(slopes.sum(axis=1)[:, None] * points - slopes @ points)
 
 
-class Part:
+class PairDistances:
     """One metric's distances between all pairs, and its share of the gradient."""
 
     def __init__(
-        self, rows: Rows, block: Block, power: int, given: Parameters, embedded: Floats
+        self, rows: TuningRows, block: Block, power: int, given: Parameters, embedded: Floats
     ) -> None:
         self.power, self.rows = power, rows
         logs = given[f"weights{power}"] + given["column_weights"][rows.origins]

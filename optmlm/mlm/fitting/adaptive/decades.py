@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats, Indices
-from optmlm.mlm.fitting.adaptive.blocks import SCATTERED_ROWS, Rows
+from optmlm.mlm.fitting.adaptive.blocks import SCATTERED_ROWS, TuningRows
 from optmlm.mlm.fitting.adaptive.tuner import trial_cost
 from optmlm.mlm.fitting.least_squares import Sample
 from optmlm.mlm.kernel import InputLogs
@@ -46,7 +46,7 @@ def choose_logs(
         if flags[len(inputs.columns) :].any():
             y = np.log(y + shifts[target])
             jacobian = (len(y) - 1) * float(y.mean())
-        trial = Rows(replace(few, targets=y), quantities, origins, of_inputs(flags))
+        trial = TuningRows(replace(few, targets=y), quantities, origins, of_inputs(flags))
         return trial_cost(trial, 0) + jacobian
 
     chosen = [

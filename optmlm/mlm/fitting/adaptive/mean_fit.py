@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyadd
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
-from optmlm.mlm.fitting.adaptive.blocks import Rows
+from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
@@ -58,7 +58,7 @@ class MeanMapFit:
         inputs, self.logs = choose_logs(sample.targets, rows, zeros, *columns)
         rows = self._logged(rows)
         scales = [TargetScale.of(y, sample.weights) for y in self.logs.forward(sample.targets).T]
-        by_logs = {logs: Rows(rows, *columns, logs) for logs in set(inputs)}
+        by_logs = {logs: TuningRows(rows, *columns, logs) for logs in set(inputs)}
         self.tuner = Tuner([by_logs[logs] for logs in inputs], scales, n_jobs)
         # The references are chosen first, so the Euclidean metric stands in for the tuned ones.
         metric = Metric.euclidean(rows.inputs.shape[1])

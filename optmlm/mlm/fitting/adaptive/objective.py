@@ -10,11 +10,11 @@ from optmlm._utils.arrays import Floats
 from optmlm.mlm.fitting.adaptive import designs
 from optmlm.mlm.fitting.adaptive.blocks import (
     Block,
+    PairDistances,
     Parameters,
-    Part,
-    Rows,
-    pulls,
+    TuningRows,
     squared_distances,
+    weighted_differences,
 )
 from optmlm.mlm.fitting.adaptive.designs import Design, Prior
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
@@ -36,7 +36,7 @@ class Tuned(NamedTuple):
 class Objective:
     """Minus the restricted log-likelihood of one target, with its variance profiled out."""
 
-    def __init__(self, rows: Rows, design: Design, y: Floats, scale: TargetScale) -> None:
+    def __init__(self, rows: TuningRows, design: Design, y: Floats, scale: TargetScale) -> None:
         self.rows, self.design, self.y, self.scale = rows, design, y, scale
         nothing = np.zeros(0)
         no_waves = Waves(nothing.astype(np.intp), nothing, nothing)
@@ -153,7 +153,8 @@ class _BlockEvaluation:
         objective, self.members = whole.objective, block.members
         embedded, self.cosines = whole.embedded[self.members], objective.cosines[self.members]
         self.parts = [
-            Part(objective.rows, block, p, whole.given, embedded) for p in objective.design.powers
+            PairDistances(objective.rows, block, p, whole.given, embedded)
+            for p in objective.design.powers
         ]
         pairs = sum((part.pairs for part in self.parts[1:]), start=self.parts[0].pairs)
         if whole.wave_weights.size:
@@ -170,7 +171,7 @@ class _BlockEvaluation:
         in_pairs = squareform(slopes, checks=False)
         found: Parameters = {
             "noise": -(slopes.diagonal() @ self.row_noise) / 2,
-            "waves": (pulls(slopes, self.cosines) * self.cosines).sum(axis=0),
+            "waves": (weighted_differences(slopes, self.cosines) * self.cosines).sum(axis=0),
         }
         in_embedded = np.zeros_like(self.parts[0].points)
         for part in self.parts:

@@ -9,7 +9,7 @@ from numpy.polynomial import Polynomial
 
 from optmlm._utils.arrays import Floats
 from optmlm.mlm.fitting.adaptive.blend import Blend
-from optmlm.mlm.fitting.adaptive.blocks import Rows
+from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.objective import Tuned
 from optmlm.mlm.fitting.adaptive.terms import TermFit, fit_term
 from optmlm.mlm.fitting.least_squares import Sample
@@ -65,7 +65,7 @@ class Line(NamedTuple):
     logs: InputLogs | None
 
     @classmethod
-    def of(cls, rows: Rows, target: int) -> Self | None:
+    def of(cls, rows: TuningRows, target: int) -> Self | None:
         """The one that explains most of the tuning rows' target, if there is such a line."""
         y, roots = rows.sample.targets[:, target], np.sqrt(rows.sample.weights)
         columns = np.flatnonzero(rows.warps.free)

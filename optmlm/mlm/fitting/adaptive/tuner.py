@@ -8,14 +8,20 @@ from scipy import linalg, optimize
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats
-from optmlm.mlm.fitting.adaptive.blocks import Block, Parameters, Rows, neighbourhoods, scattered
+from optmlm.mlm.fitting.adaptive.blocks import (
+    Block,
+    Parameters,
+    TuningRows,
+    neighbourhoods,
+    scattered,
+)
 from optmlm.mlm.fitting.adaptive.designs import DESIGNS, Design
 from optmlm.mlm.fitting.adaptive.objective import Evaluation, Objective, Tuned
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.parallel import run_tasks
 
 
-class Round(NamedTuple):
+class TuningRound(NamedTuple):
     """Each round forms its blocks anew, in the metric that the last one found."""
 
     block_rows: int
@@ -26,8 +32,8 @@ class Round(NamedTuple):
 
 # A fixed number of steps is part of the method: the last digits would buy no accuracy.
 WHOLE_STEPS, PILOT_STEPS, TRIAL_STEPS = 30, 10, 20
-DRAFT = Round(125, 10, stride=2), Round(125, 12)
-REFINEMENT = Round(340, 8), Round(340, 14)
+DRAFT = TuningRound(125, 10, stride=2), TuningRound(125, 12)
+REFINEMENT = TuningRound(340, 8), TuningRound(340, 14)
 MOST_RETREATS = 10
 """Each goes half of the way back to the priors' means."""
 ROWS_A_DIRECTION_ENTRY = 5
@@ -47,7 +53,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuner:
-    rows: list[Rows]
+    rows: list[TuningRows]
     """For each target: the same rows, perhaps with other logarithms."""
     scales: list[TargetScale]
     n_jobs: int | None
@@ -85,7 +91,7 @@ class Tuner:
         descent.point = draft.point
         return self._after(REFINEMENT, descent)
 
-    def _after(self, rounds: tuple[Round, ...], descent: "_Descent") -> Candidate:
+    def _after(self, rounds: tuple[TuningRound, ...], descent: "_Descent") -> Candidate:
         wide = scattered(rows := descent.objective.rows)
         for block_rows, n_steps, stride in rounds:
             places = descent.evaluation([wide]).places
@@ -94,7 +100,7 @@ class Tuner:
         return descent.candidate(*blocks)
 
 
-def trial_cost(rows: Rows, target: int) -> float:
+def trial_cost(rows: TuningRows, target: int) -> float:
     """Minus the log posterior of a quick fit to a few rows, in the units of their target."""
     y = rows.sample.targets[:, target]
     scale, blocks = TargetScale.of(y, rows.sample.weights), [scattered(rows)]
@@ -105,7 +111,7 @@ def trial_cost(rows: Rows, target: int) -> float:
 class _Descent:
     """The way to the most probable parameters. Each descent starts where the last one ended."""
 
-    def __init__(self, rows: Rows, scale: TargetScale, target: int, design: Design) -> None:
+    def __init__(self, rows: TuningRows, scale: TargetScale, target: int, design: Design) -> None:
         self.objective = Objective(rows, design, rows.sample.targets[:, target], scale)
         self.target, self.priors = target, self.objective.priors()
         self.failure = 1e3 * len(self.objective.y)  # above any value, so a line search backs off
