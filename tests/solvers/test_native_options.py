@@ -81,6 +81,13 @@ def test_an_easy_target_stops_the_search(solver, option):
 
 
 @marked("gurobi_direct")
+def test_a_time_limit_reaches_a_solver_behind_pyomos_interface(solver):
+    config = SolverConfig(solver, time_limit=0.2, options={"WorkLimit": 20})
+
+    assert solve(market_split(), config).reason is StopReason.time_limit
+
+
+@marked("gurobi_direct")
 def test_a_target_keeps_its_point_through_pyomos_interface(solver):
     m = market_split()
     config = SolverConfig(solver, time_limit=20, options={"BestObjStop": m.count() + 1})

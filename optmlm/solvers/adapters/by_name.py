@@ -66,7 +66,9 @@ class ByNameSession(PyomoSession):
         self.sense = form.sign  # options that we do not know may speak of the objective
 
     def options(self, probing: bool, seconds: float | None) -> dict[str, Any]:
-        return self.native_options(probing, self.sense)
+        # Pyomo takes `timelimit` for these interfaces, and does not pass it on.
+        timed = seconds is not None and self.factory_name in ("gurobi_direct", "gurobi_persistent")
+        return ({"TimeLimit": seconds} if timed else {}) | self.native_options(probing, self.sense)
 
     def keywords(self, seconds: float | None) -> dict[str, Any]:
         return {} if seconds is None else {"timelimit": seconds}
