@@ -16,6 +16,7 @@ import pyomo.environ as pyo
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.decision.products import with_menus, with_products_tabulated
 from optmlm.decision.tabulated import solve_tabulated
+from optmlm.decision.tabulated.pooling import pooled
 from optmlm.decision.tabulated.structure import row_owners
 from optmlm.decision.tabulated.switches import with_switches
 from optmlm.embedding.block import PredictorBlock, blocks_in
@@ -145,6 +146,7 @@ class CompiledModel:
             numbers = numbers.extended(milp.numbers(), each.shared)
             parts.append((milp, columns))
             tables += [replace(table, columns=columns[table.columns]) for table in milp.tables]
+        tables = [each for table in tables for each in pooled(numbers, table)]
         for t, table in enumerate(tables):
             numbers, tables[t] = with_switches(numbers, table)
         numbers, tables = with_products_tabulated(numbers, tables)

@@ -158,3 +158,25 @@ def test_a_conflict_is_named_although_the_objective_has_products():
     sales = [TREES.predict(ROWS.assign(price=each)) for each in np.linspace(0, 4, 201)]
     assert result.conflict == ("volume",)
     assert result.shortfalls[0].reachable == pytest.approx(np.max(sales, axis=0).sum())
+
+
+@pytest.mark.parametrize("kind", ["variable", "expression", "integer"])
+@pytest.mark.parametrize("model", [TREES, make_pipeline(StandardScaler(), SVR()).fit(X, y)])
+def test_rows_that_share_a_price_are_pooled(model, kind):
+    """So price × sales stays on HiGHS. The zones have 15, 15, 9 and 1 rows."""
+    rows, zones, m = X[:40], np.repeat(range(4), [15, 15, 9, 1]), pyo.ConcreteModel()
+    m.x = pyo.Var(range(4), bounds=(0, 4), within=pyo.Integers if kind == "integer" else pyo.Reals)
+    prices = [4 - m.x[zone] if kind == "expression" else m.x[zone] for zone in zones]
+    block = add_predictor(m, model, rows.assign(price=prices))
+    revenue = sum(price * block.outputs[i, 0] for i, price in enumerate(prices))
+    m.revenue = pyo.Objective(expr=revenue, sense=pyo.maximize)
+
+    result = optimize(m, "highs")
+
+    grid = np.linspace(0, 4, 5 if kind == "integer" else 201)
+    by_zone = [np.bincount(zones, p * model.predict(rows.assign(price=p))) for p in grid]
+    best, chosen = np.max(by_zone, axis=0).sum(), block.chosen()
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(chosen.price @ model.predict(chosen))
+    assert best * (1 - 1e-4) <= result.objective <= best * 1.01
+    assert chosen.price.groupby(zones).std().max() < 1e-9

@@ -8,12 +8,14 @@ A row with only one cell needs no binary.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from optmlm._utils.arrays import Floats, Indices, distinct
-from optmlm.embedding.milp import Affine, Milp, row_unit, sums
+from optmlm.embedding.milp import Affine, Milp, dot, row_unit, sums
 from optmlm.embedding.tabulation.cells import Tabulation
 
 WRITTEN_ERROR = 1e-3
@@ -104,31 +106,42 @@ def add_cells(
     weight = milp.variables("weight", keys, len(further), mixed)
 
     def by_row(values: Floats) -> Affine:
-        """A mixture of these values, one for each vertex."""
-        first = values[vertex[firsts * n_corners]]
+        """A mixture of each column of these values, which have a row for each vertex. It goes
+        through the table's rows for one column after another."""
+        first, count = values[vertex[firsts * n_corners]], values.shape[1]
         rises = first - first[owner.searchsorted(owner)], values[further] - first[of_weight]
-        rounding = 1e-11 * np.abs(values - values[0]).max() + 4e-16 * np.abs(values).max()
-        steps = tuple(np.where(np.abs(each) > rounding, each, 0) for each in rises)
-        moved = sums(owner, len(rows), cell * steps[0]) + sums(
-            owner[of_weight], len(rows), weight * steps[1]
-        )
-        return moved + first[owner.searchsorted(np.arange(len(rows)))]
+        rounding = 1e-11 * np.abs(values - values[0]).max(0) + 4e-16 * np.abs(values).max(0)
+        moved = Affine.of(first[owner.searchsorted(np.arange(len(rows)))].T.ravel())
+        for shares, owners, own in zip(
+            (cell, weight), (owner, owner[of_weight]), rises, strict=True
+        ):
+            k, j = np.nonzero(np.abs(own) > rounding)
+            places, shape = (j * len(rows) + owners[k], k), (count * len(rows), len(shares))
+            moved += dot(sparse.csr_array((own[k, j], places), shape), shares)
+        return moved
 
     labels = [table.labels[row] for row in rows]
     milp.equal("one_cell", labels, sums(owner, len(rows), cell), 1)
     milp.at_most("in_cell", map(key, wide), sums(of_weight, len(every), weight)[wide], cell[wide])
-    for j, name in enumerate(table.names):
-        unit = row_unit(cells.ranges[j])
-        miss = (milp.columns(table.columns[rows, j]) - by_row(corners[vertices, j])) / unit
-        if bands and j >= n and (errors := cells.errors[:, j - n]).max() > 1e-9 * cells.ranges[j]:
-            largest = np.zeros(len(vertices))
-            np.maximum.at(largest, vertex, errors.repeat(n_corners))
-            band = by_row(np.where(largest > 1e-9 * cells.ranges[j], largest, 0)) / unit
-            milp.at_most("above", labels, miss, band)
-            milp.at_most("below", labels, miss * -1, band)
-        else:
-            milp.equal("mixture", _keys(labels, name), miss, 0)
+    units = np.array([row_unit(each) for each in cells.ranges])
+
+    def misses(own: Indices) -> Affine:
+        given = milp.columns(table.columns[rows][:, own].T.ravel())
+        return (given - by_row(corners[vertices][:, own])) / units[own].repeat(len(rows))
+
+    rough = np.flatnonzero(bands & (cells.errors.max(axis=0) > 1e-9 * cells.ranges[n:]))
+    exact = np.setdiff1d(np.arange(width), n + rough)
+    milp.equal("mixture", _keys(labels, [table.names[j] for j in exact]), misses(exact), 0)
+    if len(rough):
+        largest = np.zeros((len(vertices), len(rough)))
+        np.maximum.at(largest, vertex, cells.errors[:, rough].repeat(n_corners, axis=0))
+        largest[largest <= 1e-9 * cells.ranges[n + rough]] = 0
+        miss, band = misses(n + rough), by_row(largest) / units[n + rough].repeat(len(rows))
+        names = [table.names[j] for j in (n + rough).tolist()]
+        milp.at_most("above", _keys(labels, names), miss, band)
+        milp.at_most("below", _keys(labels, names), miss * -1, band)
 
 
-def _keys(labels: list[tuple[Any, ...]], name: Any) -> Iterator[tuple[Any, ...]]:
-    return ((*label, *(name if isinstance(name, tuple) else [name])) for label in labels)
+def _keys(labels: list[tuple[Any, ...]], names: list[Any]) -> Iterator[tuple[Any, ...]]:
+    for name, label in product(names, labels):
+        yield *label, *(name if isinstance(name, tuple) else [name])
