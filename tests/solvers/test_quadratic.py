@@ -387,6 +387,16 @@ def test_the_products_follow_the_params_and_a_cube_is_not_quadratic():
     assert quadratic_numbers(form_of(m)) is None
 
 
+def test_a_mutable_param_times_a_whole_product_is_quadratic():
+    m = field()
+    m.margin = pyo.Param(initialize=1, mutable=True)
+    m.area.expr = m.margin * ((m.x + 1) * m.w) + m.x * m.w / m.margin
+    form, m.margin = form_of(m), 2
+
+    assert form.problem_class == "QCP"
+    assert quadratic_numbers(form).objective(np.array([1.0, 3.0])) == -13.5
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_convexity_by_blocks_is_that_of_the_whole(seed):
     random = np.random.default_rng(seed)

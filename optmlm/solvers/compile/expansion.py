@@ -15,9 +15,9 @@ from optmlm.solvers.compile.pyomo_internals import split
 class Expansion:
     """Constants, linear terms and products, whose weights follow the mutable Params."""
 
-    def __init__(self, parts: Mapping[int, Any], column_of: Mapping[int, int]) -> None:
+    def __init__(self, parts: list[tuple[int, Any]], column_of: Mapping[int, int]) -> None:
         places, weights = [], []  # a row and two columns, where -1 stands for the factor 1
-        for row, part in parts.items():
+        for row, part in parts:
             places.append((row, -1, -1))
             places += [(row, column_of[id(a)], -1) for a in part.linear_vars]
             places += [(row, column_of[id(a)], column_of[id(b)]) for a, b in part.quadratic_vars]
@@ -30,10 +30,16 @@ class Expansion:
         """`terms` are by row, and -1 is the objective."""
         if not terms or any(t.polynomial_degree() not in (0, 1, 2) for t in terms.values()):
             return None
-        parts = {row: split(term, keep_params=True, quadratic=True) for row, term in terms.items()}
-        if any(part.nonlinear_expr is not None for part in parts.values()):
+        parts = [(row, split(t, keep_params=True, quadratic=True)) for row, t in terms.items()]
+        # Of a mutable Param times a product, Pyomo calls a linear rest nonlinear.
+        rests = [
+            (row, split(part.nonlinear_expr, keep_params=True))
+            for row, part in parts
+            if part.nonlinear_expr is not None
+        ]
+        if any(rest.nonlinear_expr is not None for _, rest in rests):
             return None
-        return cls(parts, column_of)
+        return cls(parts + rests, column_of)
 
     def added_to(self, numbers: LinearData) -> LinearData:
         weights, pairs = self.weights.now(), self._right >= 0
