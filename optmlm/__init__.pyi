@@ -1,6 +1,10 @@
 from . import datasets as datasets, errors as errors, graph as graph
 from .config import load_config as load_config
-from .decision import add_predictor as add_predictor, optimize as optimize
+from .decision import (
+    add_predictor as add_predictor,
+    optimize as optimize,
+    pareto_front as pareto_front,
+)
 from .errors import InputError as InputError, OptmlmError as OptmlmError, SolveError as SolveError
 from .evaluation import evaluate as evaluate
 from .graph import PottsClassifier as PottsClassifier

@@ -6,17 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pyomo.common.tee import redirect_fd
 
-from optmlm.cli.console import say
+from optmlm.cli.console import say, show, show_json
 from optmlm.cli.flags import given
+from optmlm.cli.io.output import is_file, records, write_table
 from optmlm.config import Config, SolverTable
 from optmlm.decision.plan import Answer, Plan, read_plan
 from optmlm.decision.plan.answer import predicted_names
+from optmlm.decision.plan.front import read_trade_off, trace_plan
+from optmlm.decision.plan.parts import sum_in_words
 from optmlm.decision.plan.rows import Rows
 from optmlm.decision.plan.terms import names_a_class
 from optmlm.embedding.tabulation.boxes import MOST_AXES, MOST_BOXES
-from optmlm.errors import InputError
+from optmlm.errors import InputError, SolveError
+from optmlm.plotting.axes import picture
 from optmlm.plotting.decisions import draw_decisions, draw_probabilities
+from optmlm.plotting.experiments import draw_front
 from optmlm.plotting.responses import draw_responses
 from optmlm.results import ProblemClass
 from optmlm.solvers import SolverConfig
@@ -50,8 +56,12 @@ def solver_for(config: Config, name: str | None, time_limit: float | None) -> So
     return solver
 
 
-def plan_for(config: Config, path: Path, X: Any, y: Any, rows: Rows | None) -> Plan:
+def plan_for(
+    config: Config, path: Path, X: Any, y: Any, rows: Rows | None, front: bool = False
+) -> Plan:
     try:
+        if front:
+            return read_trade_off(config.decide, X, y)
         return read_plan(config.decide, X, y, rows)
     except InputError as error:
         if rows and str(error).startswith(rows.source):
@@ -117,6 +127,40 @@ def mention_fractions(answer: Answer) -> None:
                     f"{name} is {value:.6g} here, and a whole number in every row of the data. If "
                     "it must be, give it integer = true in [decide.inputs]."
                 )
+
+
+def trade_off(
+    plan: Plan,
+    model: Any,
+    n: int,
+    solver: SolverConfig,
+    jobs: int | None,
+    output: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Trace the front, and write it."""
+    with redirect_fd(1, synchronize=False):
+        front, points, message = trace_plan(plan, model, n, solver, jobs)
+    goals = sum_in_words(plan.objective), sum_in_words(plan.rival)
+    lines = [f"Status: {front.status}", message, "Minimize {}, and maximize {}".format(*goals)]
+    if len(points):
+        lines.append(points.to_string(float_format="{:.6g}".format))
+    if as_json:
+        show_json({"status": str(front.status), "message": message, "points": records(points)})
+    else:
+        (show if output is None or is_file(output) else say)("\n".join(filter(None, lines)))
+    if not len(points):
+        raise SolveError(f"There is no answer: the status is {front.status}.")
+    if output is not None:
+        write_table([points], output)
+    if plot is not None:
+        with picture(plot) as figure:
+            draw_front(figure, points, *goals)
+    for path in filter(is_file, [output, plot]):
+        say(f"Wrote {path}.")
+    if front.status != "optimal":
+        raise SolveError(f"The front is not proven: the status is {front.status}.")
 
 
 def draw(figure: Any, answer: Answer, model: Any) -> None:

@@ -2,6 +2,16 @@
 
 from optmlm.decision.optimization import optimize
 from optmlm.decision.outcome import AgreementWarning, Decision
+from optmlm.decision.pareto import Front, pareto_front
 from optmlm.embedding import Report, TableReport, add_predictor
 
-__all__ = ["AgreementWarning", "Decision", "Report", "TableReport", "add_predictor", "optimize"]
+__all__ = [
+    "AgreementWarning",
+    "Decision",
+    "Front",
+    "Report",
+    "TableReport",
+    "add_predictor",
+    "optimize",
+    "pareto_front",
+]

@@ -138,3 +138,17 @@ def test_a_plans_groups_reach_the_fit(cli, monkeypatch):
 
     assert cli("optimize t.csv -c p.toml").exit_code == 0
     assert given[0].tolist() == table.field.tolist()
+
+
+def test_a_front_runs_from_the_least_dose_to_the_most_yield(cli):
+    Path("p.toml").write_text(f"{PLAN}maximize = {{ yield = 1 }}\n")
+    assert "--front" in cli("optimize t.csv -c p.toml").stderr
+
+    cli("optimize t.csv -c p.toml --front 3 -o front.csv --plot front.png")
+
+    front, doses = pd.read_csv("front.csv"), pd.read_csv("t.csv")["dose kg"]
+    assert front.minimized.tolist() == pytest.approx(front["dose kg"].tolist())
+    assert front.maximized.tolist() == pytest.approx(front["yield"].tolist())
+    assert front.minimized[0] == pytest.approx(doses.min())
+    assert front.maximized.is_monotonic_increasing
+    assert (len(front), Path("front.png").exists()) == (3, True)

@@ -25,6 +25,10 @@ def optimize(
             "--output", "-o", help="Write the decisions to a .csv, .tsv, .parquet or .xlsx file."
         ),
     ] = None,
+    front: Annotated[
+        int | None,
+        Option(min=2, help="Find so many points between the plan's minimize and its maximize."),
+    ] = None,
     data: flags.DataFlags,
     drop_incomplete: flags.DropIncomplete = False,
     solver: flags.SolverName = None,
@@ -63,6 +67,8 @@ def optimize(
     require_outputs(table, config, rows, tables=[output], plot=plot, others=[export])
     if piped := output is not None and not is_file(output):
         flags.refuse("and -o - would both write to standard output", json=as_json)
+    if front is not None:
+        flags.refuse("does not go with --front", rows=rows, export=export)
     if rows is None:
         flags.refuse("needs --rows", rows_dialect=rows_dialect)
     if export is not None:
@@ -75,7 +81,7 @@ def optimize(
         remedy = 'name one in the plan, as "TARGET = CLASS"'
         raise InputError(str(error).replace("fit with --kind mlm-classifier", remedy)) from error
     file = None if rows is None else RowsFile(rows, rows_dialect, dialect, X)
-    plan = planning.plan_for(loaded, config, X, y, file)
+    plan = planning.plan_for(loaded, config, X, y, file, front is not None)
     if file is not None:
         require_cells(file.table, [], output)
         decided = ", ".join(filter(plan.is_open, [*plan.numbers, *plan.texts]))
@@ -85,6 +91,8 @@ def optimize(
     with cluster(scheduler):
         model = planning.surrogate_for(loaded, X, y, weights, groups, seed, jobs, plan)
         planning.describe(model)
+        if front is not None:
+            return planning.trade_off(plan, model, front, solving, jobs, output, plot, as_json)
         with redirect_fd(1, synchronize=False):  # HiGHS may print, and so spoil the JSON
             answer = solve_plan(plan, model, solving, on_round=lambda r: say(str(r)), n_jobs=jobs)
     if (decisions := answer.decisions) is not None and output is not None:

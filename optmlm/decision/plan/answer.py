@@ -251,6 +251,11 @@ def _reached(plan: Plan, m: Model, requirement: Requirement, side: str) -> list[
     ]
 
 
+def decisions_in(plan: Plan, m: Model) -> pd.DataFrame:
+    """The inputs and the predictions that the plan's model now holds."""
+    return _table(plan, m, _decided(plan, m))
+
+
 def _decided(plan: Plan, m: Model) -> dict[str, Any]:
     """Each input exactly as the plan allows it, and not just to the solver's tolerance."""
     chosen, X, decided = m.predictor.chosen().rename(columns=str), plan.data[0], {}

@@ -72,6 +72,8 @@ def build_plan(plan: Plan, surrogate: Any, *, n_jobs: int | None = None) -> Mode
     m.require = _constraints(dict(each for r in plan.requirements for each in sums.required(r)))
     total = pyo.quicksum(sums.by_row(plan.objective))
     m.objective = pyo.Objective(expr=total, sense=getattr(pyo, plan.sense))
+    if plan.rival:
+        m.rival = pyo.Objective(expr=pyo.quicksum(sums.by_row(plan.rival)), sense=pyo.maximize)
     return m
 
 

@@ -98,6 +98,12 @@ class Requirement:
     groups: tuple[str, ...] = field(default=(), repr=False)
     """Each row's."""
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most, where those are numbers."""
+        low, high = self.sides.get("min", -np.inf), self.sides.get("max", np.inf)
+        return float(self.sides.get("equals", low)), float(self.sides.get("equals", high))
+
     def asks(self, side: str, where: str | None = None) -> str:
         """`where` is one of its rows or groups, in words."""
         text = f"{sum_in_words(self.terms)} {RELATIONS[side]} {limit_in_words(self.sides[side])}"
@@ -149,6 +155,8 @@ class Plan:
     data: tuple[pd.DataFrame, pd.DataFrame] = field(compare=False)
     classes: tuple[str, ...]
     """The target's, if it is one of classes."""
+    rival: tuple[Term, ...] = ()
+    """For a front, what is maximized while the objective is minimized."""
 
     @property
     def targets(self) -> list[str]:

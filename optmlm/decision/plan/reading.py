@@ -63,7 +63,10 @@ def read_plan(decide: Mapping[str, Any], X: Any, y: Any, rows: Any = None) -> Pl
     decide = table_with([*SENSES, "within", "inputs", "require"], decide, "[decide]")
     senses = [sense for sense in SENSES if sense in decide]
     if len(senses) != 1:
-        raise InputError("[decide] needs either minimize or maximize, as minimize = { cost = 1 }.")
+        raise InputError(
+            "[decide] needs either minimize or maximize, as minimize = { cost = 1 }."
+            + " Both together are for `optmlm optimize --front`." * bool(senses)
+        )
     rows = rows if rows is None or isinstance(rows, Rows) else Rows(rows)
     columns = Columns(X, y, rows)
     rules = inputs.rules_by_name(decide.get("inputs", {}), columns)
