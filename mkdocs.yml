@@ -7,7 +7,7 @@ theme:
 
 nav:
   - Start here: index.md
-  - Jobs: [predict.md, decide.md, own-model.md, rows.md, export.md, label.md, locate.md]
+  - Jobs: [predict.md, decide.md, own-model.md, rows.md, experiments.md, export.md, label.md, locate.md]
   - Further guides: [plans.md, classes.md, tables.md, command-line.md, solvers.md, production.md]
   - Background:
       - should-i-use-this.md

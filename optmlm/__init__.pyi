@@ -4,6 +4,7 @@ from .decision import (
     add_predictor as add_predictor,
     optimize as optimize,
     pareto_front as pareto_front,
+    suggest as suggest,
 )
 from .errors import InputError as InputError, OptmlmError as OptmlmError, SolveError as SolveError
 from .evaluation import evaluate as evaluate

@@ -23,6 +23,7 @@ EXAMPLES = {
     "predict": [_FIT, f"predict {_QUERIES} --interval 0.9"],
     "evaluate": ["evaluate samples/houses.csv --target price --splits 3"],
     "optimize": [f"{_INIT} plan.toml", "optimize samples/houses.csv --config plan.toml"],
+    "suggest": [f"{_INIT} plan.toml", "suggest samples/houses.csv --config plan.toml -n 3"],
     "show": [_FIT, f"show {_QUERIES} --row 0"],
     "explain": [_FIT, f"explain {_QUERIES} --row 0 --features"],
     "export": [_FIT, f"export {_QUERIES} --row 0 -o row0.lp"],

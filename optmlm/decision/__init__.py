@@ -1,5 +1,6 @@
 """What is done with a model that holds predictors' blocks."""
 
+from optmlm.decision.experiments import suggest
 from optmlm.decision.optimization import optimize
 from optmlm.decision.outcome import AgreementWarning, Decision
 from optmlm.decision.pareto import Front, pareto_front
@@ -14,4 +15,5 @@ __all__ = [
     "add_predictor",
     "optimize",
     "pareto_front",
+    "suggest",
 ]

@@ -235,7 +235,8 @@ class _Search:
             return
         yield from (None for _ in ends)
         if len(self.goals) == len(self.points) == 2:
-            for origin in np.linspace(*(end.values for end in self.points), self.n)[1:-1]:
+            first, last = (end.values for end in self.points)
+            for origin in np.linspace(first, last, self.n)[1:-1]:
                 self._keep(self._ray(origin, self.ranges))
                 yield
         best, tried = np.min([end.values for end in ends], axis=0), set()

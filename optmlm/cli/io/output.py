@@ -92,11 +92,11 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return list(plain.to_dict("records"))
 
 
-def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
+def write_table(chunks: Iterable[pd.DataFrame], path: Path | None, separator: str = ",") -> None:
     """CSV to standard output, or by its extension to a file that appears only when it is whole."""
     if not is_file(path):
         shown = map(_spelt_out, chunks) if sys.stdout.isatty() else _watched(chunks, "the output")
-        _write_delimited(shown, sys.stdout, ",")
+        _write_delimited(shown, sys.stdout, separator)
         return
     suffix, chunks = path.suffix.lower(), iter(chunks)
     with replacing(path) as draft:
@@ -108,7 +108,7 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None) -> None:
             else:
                 with draft.open("w", encoding="utf-8", newline="") as file:
                     _write_delimited(
-                        _watched(chunks, path), file, "\t" if suffix == ".tsv" else ","
+                        _watched(chunks, path), file, "\t" if suffix == ".tsv" else separator
                     )
         except (SolveError, InputError) as error:
             if not (draft.is_file() and draft.stat().st_size):

@@ -44,6 +44,10 @@ class Role:
     """These three are tried where no flag of its own says otherwise, and apply if they fit."""
 
 
+class NoRowsError(InputError):
+    """A table has only its header."""
+
+
 class Table:
     """A table that is read once, a chunk at a time. Chunks are indexed by line number."""
 
@@ -77,6 +81,11 @@ class Table:
         layout.first_line = self._sample[0][0] if self._sample else self.header_line + 1
         layout.width = len(self._header)
         layout.n_rows = min(max(CHUNK_CELLS // len(names), 1), CHUNK_ROWS)
+
+    @property
+    def notation(self) -> tuple[str, str]:
+        """The separator and the decimal mark, as far as the cells that were read show them."""
+        return self._layout.separator or ",", self._layout.decimal or "."
 
     def require(self, names: Sequence[str]) -> None:
         """All the missing columns in one message."""
@@ -138,7 +147,7 @@ class Table:
             last_line = cells.index[-1]
             yield cells.drop(columns=unnamed).set_axis(self.columns, axis=1).rename_axis("line")
         if not last_line:
-            raise InputError(f"{self.source} has a header and no rows.")
+            raise NoRowsError(f"{self.source} has a header and no rows.")
 
     def _require_values(self, needed: Collection[str]) -> None:
         faults = {

@@ -30,6 +30,12 @@ def read_terms(weights: Any, columns: Columns, place: str) -> tuple[Term, ...]:
 
 def names_a_class(decide: Mapping[str, Any], targets: list[str]) -> bool:
     """Whether a plan gives a target a value, which must be known before the table is read."""
+    factors = factors_in(decide, targets)
+    return any(each.value is not None and spelling(each.name, targets) for each in factors)
+
+
+def factors_in(decide: Mapping[str, Any], names: list[str]) -> Iterator[Factor]:
+    """Of all the sums of a plan that has not been checked yet."""
     tables = decide.get("require")
     sums = (
         [t.get("terms") for t in tables if isinstance(t, Mapping)]
@@ -37,12 +43,12 @@ def names_a_class(decide: Mapping[str, Any], targets: list[str]) -> bool:
         else []
     )
     sums += [decide.get("minimize"), decide.get("maximize")]
-    return any(
-        factor.value is not None and spelling(factor.name, targets)
+    return (
+        factor
         for weights in ({each: 1} if isinstance(each, str) else each for each in sums)
         if isinstance(weights, Mapping)
         for written, weight in weights.items()
-        for factors, _ in _by_value(_factors(written, targets), weight)
+        for factors, _ in _by_value(_factors(str(written), names), weight)
         for factor in factors
     )
 

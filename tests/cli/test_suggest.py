@@ -1,0 +1,57 @@
+"""From no runs to the next batch, through files."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+PLAN = """
+[data]
+target = "yield"
+[decide]
+maximize = { yield = 1 }
+[decide.inputs]
+dose = { min = 0.5, max = 2 }
+base = ["oil", "water"]
+"""
+
+
+@pytest.fixture
+def cli(cli):
+    Path("plan.toml").write_text(PLAN)
+    return cli
+
+
+def test_the_first_runs_can_be_filled_in_and_continued(cli):
+    assert cli("suggest -c plan.toml -n 4 -o runs.csv").exit_code == 0
+    runs = pd.read_csv("runs.csv")
+    assert (list(runs), runs["yield"].count()) == (["dose", "base", "yield"], 0)
+    runs.assign(**{"yield": [1, 2, 3, "failed"]}).to_csv("runs.csv", index=False)
+
+    done = cli("suggest runs.csv -c plan.toml -n 2 -o next.csv --plot progress.png")
+
+    assert "3 measured, 1 failed and 0 under way" in done.stderr
+    assert "chance_of_best" in done.stderr
+    assert (len(pd.read_csv("next.csv")), Path("progress.png").exists()) == (2, True)
+    assert "also an input" in cli("suggest runs.csv -c plan.toml -o runs.csv").stderr
+
+
+def test_the_output_is_written_as_the_runs_are_and_can_be_appended(cli):
+    text = "id;Yield;Base;Dose\nA;1,5;oil;0,5\nB;2,5;oil;1,25\nC;0,5;water;2\n"
+    Path("runs.csv").write_text(text)
+    Path("pool.csv").write_text("dose,base,id\n0.5,oil,A\n1.75,oil,D\n9,oil,E\n")
+
+    more = cli("suggest runs.csv -c plan.toml -n 1 --candidates pool.csv").stdout
+
+    assert more == "id;Yield;Base;Dose\nD;;oil;1,75\n"
+    Path("runs.csv").write_text(text + more)
+    assert "3 measured, 0 failed and 1 under way" in cli("suggest runs.csv -c plan.toml").stderr
+
+
+def test_a_header_alone_is_no_runs_and_a_bad_cell_is_named(cli):
+    Path("runs.csv").write_text("yield,base,dose\n")
+    assert cli("suggest runs.csv -c plan.toml -n 2").stdout.count("\n,") == 2
+
+    for row, fault in {"oops,oil,1": "'yield': 'oops'", "1,,1": "'base': the value"}.items():
+        Path("runs.csv").write_text(f"yield,base,dose\n1,oil,1\n{row}\n")
+        assert f"runs.csv, line 3, column {fault}" in cli("suggest runs.csv -c plan.toml").stderr
