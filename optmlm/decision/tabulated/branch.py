@@ -197,9 +197,9 @@ class Branch:
             opened = [(each.priced.offer.cells.only(own), each.groups[own]) for each, own in masks]
         restricted = Restricted.of(self.numbers, self.tables, opened, lp.points)
         seconds = SECONDS_A_TRY * 2 ** (self.tries - 1)
-        self._solve(
-            restricted, goal.deadline_within(seconds), max(goal.aim, goal.allowed / 5), rough=rough
-        )
+        # A small try can afford to do better than it must. The first large one need only pass.
+        gap = max(goal.aim, goal.allowed * (1.8 if self.tries == 2 else 0.2))
+        self._solve(restricted, goal.deadline_within(seconds), gap, rough=rough)
 
     def _unsettled(self, lp: Optimum) -> list[Mask]:
         """The rows that have a constraint of their own on an integer that is not whole."""
