@@ -11,6 +11,7 @@ from optmlm.decision.plan import inputs
 from optmlm.decision.plan.columns import Columns, spelling
 from optmlm.decision.plan.inputs import limits, table_with
 from optmlm.decision.plan.parts import Factor, Plan, Requirement, Term, sign_of
+from optmlm.decision.plan.relations import relations_in
 from optmlm.decision.plan.rows import Rows
 from optmlm.decision.plan.terms import read_terms
 from optmlm.embedding.regions import MOST_ROWS, REGIONS
@@ -31,7 +32,8 @@ def read_plan(decide: Mapping[str, Any], X: Any, y: Any, rows: Any = None) -> Pl
             or `maximize`, with a weight for any input or target, for a product such as
             "price * sales", or for a class's probability such as "enroll = yes". It may also have
             `inputs`, with their limits or fixed values; `require`, a list of constraints; and
-            `within`, the region of the data to stay in.
+            `within`, the region of the data to stay in. A linear equation that every row of `X`
+            meets becomes a requirement, unless `relations` is false.
         X: The inputs, as a DataFrame.
         y: The targets, as a named Series or a DataFrame.
         rows: A DataFrame, for a decision in each of its rows. The inputs that it has are known, and
@@ -60,7 +62,7 @@ def read_plan(decide: Mapping[str, Any], X: Any, y: Any, rows: Any = None) -> Pl
           distance: at least 10
           worth: price at least 400 with chance 0.9
     """
-    decide = table_with([*SENSES, "within", "inputs", "require"], decide, "[decide]")
+    decide = table_with([*SENSES, "within", "relations", "inputs", "require"], decide, "[decide]")
     senses = [sense for sense in SENSES if sense in decide]
     if len(senses) != 1:
         raise InputError(
@@ -103,7 +105,25 @@ def read_plan(decide: Mapping[str, Any], X: Any, y: Any, rows: Any = None) -> Pl
         _check_terms(plan, terms, place)
     for each in requirements:
         _check_chance(plan, each)
-    return plan
+    if not isinstance(keeps := decide.get("relations", within != "hull"), bool):
+        raise InputError(f"relations in [decide] is true or false, not {keeps!r}.")
+    return replace(plan, requirements=requirements + _relations(plan, columns)) if keeps else plan
+
+
+def _relations(plan: Plan, columns: Columns) -> tuple[Requirement, ...]:
+    """Those that bear on a decision, and that the plan does not state itself."""
+    complete = [
+        name
+        for name in columns.numbers
+        if not any(name in each and each[name].isna().any() for each in (columns.table, plan.known))
+    ]
+    stated = [{t.name for t in each.terms} for each in plan.requirements if "equals" in each.sides]
+    return tuple(
+        each
+        for each in (relations_in(columns.table[complete]) if complete else ())
+        if any(map(plan.is_open, names := {term.name for term in each.terms}))
+        and names not in stated
+    )
 
 
 def _region(within: Any, columns: Columns) -> str:
