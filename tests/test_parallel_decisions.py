@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from optmlm import InputError, Surrogate, datasets, locate
 from optmlm._utils.progress import reporting_to
 from optmlm.decision.plan import read_plan, solve_plan
-from optmlm.surrogate.followed_fits import held_out_predictions
+from optmlm.surrogate.followed.fits import held_out_predictions
 from tests.support import needs
 
 needs_dask = needs(find_spec("distributed"), "the dask extra")
@@ -134,7 +134,7 @@ def test_the_small_questions_of_optimize_stay_in_this_process():
 def test_held_out_predictions_are_those_of_scikit_learn():
     y, folds = TABLE[["price", "rooms"]].to_numpy(), KFold(5, shuffle=True, random_state=3)
 
-    found = held_out_predictions(LinearRegression(), X, y, 3, None)
+    found, _ = held_out_predictions(LinearRegression(), X, y, 3, None)
 
     assert found == pytest.approx(cross_val_predict(LinearRegression(), X, y, cv=folds))
 
@@ -152,7 +152,7 @@ def test_progress_is_reported_to_its_end():
         locate(HALL.anchors, HALL.ranges)
 
     assert steps == {
-        "Fitting the surrogate": (3, 3),
+        "Fitting the surrogate": (2, 2),
         "Measuring the model's errors": (5, 5),
         "Locating": (60, 60),
     }

@@ -60,15 +60,10 @@ c_e_predictor_ridges_define_outputs(prediction)_:
 +0.5 predictor_ridges_ridge_fill(0_1)
 = -2
 
-c_e_predictor_ridges_define_spread(prediction)_:
-+1 predictor_spread(prediction)
-= 0.25
-
 bounds
    0 <= x(0) <= 1
    0 <= x(1) <= 1
    -inf <= predictor_outputs(prediction) <= +inf
-   -inf <= predictor_spread(prediction) <= +inf
    0 <= predictor_ridges_input_fill(_0__0) <= 1
    0 <= predictor_ridges_input_fill(_0__1) <= 1
    0 <= predictor_ridges_input_fill(_1__0) <= 1

@@ -21,8 +21,8 @@ from optmlm.decision.tabulated.structure import row_owners
 from optmlm.decision.tabulated.switches import with_switches
 from optmlm.embedding.block import PredictorBlock, blocks_in
 from optmlm.embedding.bounds import Domain, domains_in, linear_part
-from optmlm.embedding.deferred import deferred_rows_hidden
 from optmlm.embedding.milp import Milp
+from optmlm.embedding.milp_block import deferred_rows_hidden
 from optmlm.embedding.tabulation.asking import working_until
 from optmlm.embedding.tabulation.rows import Tabulated
 from optmlm.results import Model, ProblemClass, Result, Status, StopReason
@@ -35,6 +35,8 @@ from optmlm.solvers.form_solving import solve_numbers
 from optmlm.solvers.registry import choose_for_model
 from optmlm.solvers.reporting import names_of, to_result
 from optmlm.solvers.run import Deadline, Run
+
+LARGE_REGION = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,14 @@ class BlockColumns:
     @property
     def shared(self) -> Indices:
         return np.r_[self.inputs.ravel(), self.results.ravel()]
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the model itself may give other results. The spread of a table's exact rows is
+        left alone, since each has too little to choose from for a solver to pick on its errors."""
+        encoded = self.block.encoded
+        widens = encoded.widens_its_spread and self.block.rows.index is None
+        return bool(encoded.can_ask and self.results.size and (encoded.imitates or widens))
 
     def table(self, points: Any) -> pd.DataFrame:
         """What the block's model is asked at each of these points, for all rows in turn."""
@@ -104,6 +114,20 @@ class CompiledModel:
         return np.array([inner.isdisjoint(map(id, pair)) for pair in owners], bool)
 
     @cached_property
+    def regions(self) -> dict[BlockColumns, tuple[Indices, list[int]]]:
+        """By block of one row: the columns of its shares or picks, and their training rows."""
+        found = {}
+        for each in (each for each in self.blocks if each.block.rows.index is None):
+            region, variables = each.block.component("region"), enumerate(self.form.variables)
+            own = {
+                k: v.index()
+                for k, v in variables
+                if each.block.within and v.parent_block() is region
+            }
+            found[each] = np.array([*own], np.intp), [*own.values()]
+        return found
+
+    @cached_property
     def monotonicity(self) -> Floats:
         """For each column: 1 if the user's model only gains by its rise, −1 by its fall, 0 if it is
         unused, and NaN if either may help."""
@@ -113,8 +137,12 @@ class CompiledModel:
         # A predicted class is 0 or 1 anyway, so those bounds ask nothing of it.
         results = np.concatenate([each.results.ravel() for each in self.blocks])
         binary = numbers.integers & np.isin(np.arange(len(numbers.cost)), results)
-        up = (numbers.cost < 0) | (numbers.lower > np.where(binary, 0, -np.inf))
-        down = (numbers.cost > 0) | (numbers.upper < np.where(binary, 1, np.inf))
+        lower, upper = np.where(binary, 0, -np.inf), np.where(binary, 1, np.inf)
+        for each in self.blocks:  # nor do those that are only there for a big-M
+            if each.block.conditional:
+                lower[each.results], upper[each.results] = np.inf, -np.inf
+        up = (numbers.cost < 0) | (numbers.lower > lower)
+        down = (numbers.cost > 0) | (numbers.upper < upper)
         for sides, sign in ((numbers.row_lower, 1), (numbers.row_upper, -1)):
             pulls = sign * entries.data * np.isfinite(sides[entries.row])
             up[entries.col[pulls > 0]] = down[entries.col[pulls < 0]] = True
@@ -131,15 +159,21 @@ class CompiledModel:
                 found[k] = domain.require_bounded()
         return found
 
-    def stacked(self, numbers: LinearData, domains: list[Domain]) -> "Stacked":
-        """With the encodings' columns and rows after the model's own."""
+    def stacked(
+        self,
+        numbers: LinearData,
+        domains: list[Domain],
+        instead: dict[BlockColumns, Milp] | None = None,
+    ) -> "Stacked":
+        """With the encodings' columns and rows after the model's own, or others `instead`."""
         parts, tables, products = [], [], numbers.products
         for each, domain in zip(self.blocks, domains, strict=False):
             # A result that is multiplied by something else is linear only along cells.
             factors: Any = (
                 [] if products is None else np.isin([products.left, products.right], each.results)
             )
-            milp = self._milp(each, domain, anyhow=bool(np.any(np.diff(factors, axis=0))))
+            anyhow = bool(np.any(np.diff(factors, axis=0)))
+            milp = (instead or {}).get(each) or self._milp(each, domain, anyhow)
             columns = np.r_[
                 each.shared, len(numbers.cost) + np.arange(milp.n_columns - milp.n_shared)
             ]
@@ -154,6 +188,10 @@ class CompiledModel:
         # Where many of the integers are the user's, the solver's own habits are the safer guess.
         early = numbers.is_linear and numbers.integers.sum() > 5 * self.numbers.integers.sum()
         early &= not any(each.block.encoded.imitates for each in self.blocks)
+        # A large region makes presolving, cuts and strong branching dear, and they gain it little.
+        early |= (
+            numbers.is_linear and sum(len(own) for own, _ in self.regions.values()) > LARGE_REGION
+        )
         return Stacked(numbers, tables, parts, bool(early))
 
     def run(

@@ -79,10 +79,13 @@ class LocalSearch:
         size = numbers.matrix.nnz + 10 * len(self.lp.inputs)
         self.n_starts = int(np.clip(ENTRIES_FOR_STARTS // (size + 1), 1, MOST_STARTS))
 
-    def explore(self, deadline: Deadline) -> list[Candidate]:
-        """Climbs from the most promising training rows, the best first."""
+    def explore(self, deadline: Deadline, start: Floats | None = None) -> list[Candidate]:
+        """Climbs from the start and the most promising training rows, the best first."""
         wishes = np.hstack([self._promising(each) for each in self.compiled.blocks])
-        starts = [x for wish in wishes if (x := self._nearest_allowed(wish, deadline)) is not None]
+        starts = [] if start is None else [start]
+        for wish in wishes[: len(wishes) - len(starts)]:
+            if (x := self._nearest_allowed(wish, deadline)) is not None:
+                starts.append(x)
         return self.climb(starts, deadline)
 
     def climb(self, starts: list[Floats], deadline: Deadline) -> list[Candidate]:

@@ -10,9 +10,10 @@ from optmlm.results import Result, Status
 
 
 class AgreementWarning(OptmlmWarning):
-    """An answer is the surrogate's optimum, and the followed model has not borne it out.
+    """The followed model has not borne out the surrogate's optimum.
 
-    Either that model still disagreed after the last round of `optimize`, or it could not be asked.
+    That model still disagreed after the last round of `optimize`, or it could not be asked, or the
+    answer is only the best point that it does bear out.
 
     Examples:
         A model file does not keep another library's model, so there is none to ask:

@@ -1,5 +1,7 @@
 """The followed models' part in `optimize`: they judge answers, and show where to refine."""
 
+from time import perf_counter
+
 import numpy as np
 
 from optmlm._utils.arrays import Floats
@@ -21,25 +23,31 @@ class Refiner:
     def __init__(self, compiled: CompiledModel) -> None:
         self.compiled = compiled
         self.best: Candidate | None = None
+        self.seconds = 0.0
+        """That the last refinement took, which no deadline can cut short."""
         blocks = [each.block for each in compiled.blocks]
         useful = any(block.encoded.imitates and len(block.rows) <= MOST_ROWS for block in blocks)
         useful &= all(block.encoded.can_ask and block.results for block in blocks)
         self.search = LocalSearch(compiled) if useful and compiled.is_linear else None
 
-    def explore(self, deadline: Deadline) -> list[Encoding] | None:
-        """Encodings that are right around the best point that a local search finds."""
-        if not (self.search and (found := self.search.explore(deadline))):
+    def explore(self, deadline: Deadline, row: Floats | None) -> list[Encoding] | None:
+        """Encodings that are right around the best point that a local search finds, or else around
+        the best training row."""
+        if not (self.search and (found := self.search.explore(deadline, row))):
             return None
-        self.best = found[0]
+        as_it_is = [] if row is None else self.search.climb([row], Deadline(0))
+        self.best = min(found[:1] + as_it_is, key=lambda each: each.rank)
         starts = [self.best.x] * len(found) + [each.x for each in found]
         return self._refined([], [self.best.x], self.search.rivals(starts, deadline))
 
-    def learn_from(self, answers: list[Floats], deadline: Deadline) -> list[Encoding]:
-        """Encodings that are also right at these answers, which the models did not bear out."""
-        if self.search is None:
-            return self._refined(answers, [], [])
-        candidates, rivals = [], []
-        for x in answers:
+    def learn_from(
+        self, answers: list[Floats], deadline: Deadline, better: list[Floats]
+    ) -> list[Encoding]:
+        """Encodings that are also right at these answers, which the models did not bear out, and
+        at points that are known to be `better`."""
+        candidates, rivals = [*better], []
+        for x in answers if self.search else ():
+            assert self.search is not None
             climbed = self.search.climb([x], deadline)
             if climbed and (self.best is None or climbed[0].rank < self.best.rank):
                 self.best = climbed[0]
@@ -47,15 +55,28 @@ class Refiner:
             rivals += self.search.rivals([x, self.best.x] if self.best else [x], deadline)
         return self._refined(answers, candidates, rivals)
 
-    def disagreement(self, x: Floats) -> float | None:
-        """The largest difference in a result that the user's model uses, in spreads."""
-        differences = []
+    def corrected(self, x: Floats, margin: float | None) -> list[Encoding]:
+        """Encodings that are moved to meet the followed models here, with a margin to the safe
+        side. Without one, they meet them exactly."""
+        wanted = self.compiled.monotonicity * (np.nan if margin is None else 1)
+        return [
+            each.block.encoded.corrected(each.table([x]), wanted[each.results], margin or 0)
+            if each.is_judged
+            else each.block.encoded
+            for each in self.compiled.blocks
+        ]
+
+    def disagreement(self, x: Floats) -> tuple[float, float] | None:
+        """The largest difference in a result that the user's model uses, in spreads. Also the
+        largest by which that model may gain."""
+        sizes, gains = [], []
         for each in self.compiled.blocks:
             if (encoded := each.block.encoded).imitates and encoded.can_ask:
                 wanted = self.compiled.monotonicity[each.results]
                 misses = encoded.disagreement(each.table([x]), wanted)
-                differences.append(misses[wanted != 0].max(initial=0))
-        return float(max(differences)) if differences else None
+                sizes.append(np.abs(misses)[wanted != 0].max(initial=0))
+                gains.append(np.abs(misses)[~(misses * wanted <= 0)].max(initial=0))
+        return (float(max(sizes)), float(max(gains))) if sizes else None
 
     def mismatch(self, x: Floats) -> tuple[Model, str] | None:
         """A block that does not imitate, and whose results here are not its model's own."""
@@ -74,14 +95,11 @@ class Refiner:
                 )
         return None
 
-    def rank(self, x: Floats) -> tuple[float, float]:
-        """Lower is better: first by the miss of the user's rows, then by the objective."""
-        judged = self.search.climb([x], Deadline(0)) if self.search else []
-        return judged[0].rank if judged else (np.inf, np.inf)
-
     def _refined(self, *points: list[Floats]) -> list[Encoding]:
-        wanted = self.compiled.monotonicity
-        return [
+        wanted, started = self.compiled.monotonicity, perf_counter()
+        refined = [
             each.block.encoded.refined(Focus(wanted[each.results], *map(each.table, points)))
             for each in self.compiled.blocks
         ]
+        self.seconds = perf_counter() - started
+        return refined

@@ -13,8 +13,9 @@ from optmlm._utils.arrays import Floats, is_number, is_whole
 from optmlm._utils.display import listed, summary_html
 from optmlm.embedding.bounds import domain_under
 from optmlm.embedding.components import ByClass, ByTarget, Predicts, Quantiles
+from optmlm.embedding.disjuncts import bound_results
 from optmlm.embedding.encodings import encoding_of
-from optmlm.embedding.encodings.base import MilpEncoding
+from optmlm.embedding.encodings.base import IN_TARGETS_UNITS, MilpEncoding
 from optmlm.embedding.features import InputRows
 from optmlm.embedding.inputs import Terms, require_linear, tie_inputs
 from optmlm.embedding.milp_block import domain_of
@@ -83,6 +84,7 @@ class PredictorBlock(ScalarBlock):
 
     encoded: Any
     first_encoded: Any
+    conditional: bool
 
     def __getattr__(self, name: str) -> Any:
         # Results are declared on first use, since a link or a spread takes work.
@@ -121,8 +123,14 @@ class PredictorBlock(ScalarBlock):
         """
         if not is_number(level):
             raise InputError(f"A level is one number between 0 and 1, not {level!r}.")
-        self._declared("spread")
-        return Quantiles(self, self.encoded.quantile_factors(level, usual_rows(self)).tolist())
+        if not 0 < level < 1:
+            raise InputError(f"A level must lie strictly between 0 and 1, not {level!r}.")
+        self._require_offered("spread")
+        if (factors := self.encoded.quantile_factors(level)) is not None:
+            return Quantiles(self, level, factors.tolist())
+        if level not in self.encoded.levels:
+            self._hold(self.encoded.with_quantile(level), self.first_encoded.with_quantile(level))
+        return Quantiles(self, level, None)
 
     def predicts(self, label: Any) -> Any:
         """State whether a classifier predicts a class.
@@ -243,25 +251,38 @@ class PredictorBlock(ScalarBlock):
         return np.array(values, float)
 
     def _declared(self, part: str) -> Any:
+        self._require_offered(part)
+        if part not in self.encoded.in_use:
+            self._hold(self.encoded.using(part), self.first_encoded.using(part))
+        return self.component(part)
+
+    def _require_offered(self, part: str) -> None:
         if part not in self.encoded.offered.parts():
             raise NotOfferedError(_MISSING[part].format(model=self.encoded.model_name))
-        if part not in self.encoded.in_use:
-            encoded = self.encoded.using(part)
-            _require_bounds(self, encoded)
-            self.encoded, self.first_encoded = encoded, self.first_encoded.using(part)
-            _declare_results(self)
-            self.rebuild()
-            self.encoded.settle(self)
-        return self.component(part)
+
+    def _hold(self, encoded: Any, first_encoded: Any) -> None:
+        """Encodings with more results."""
+        _require_bounds(self, encoded)
+        self.encoded, self.first_encoded = encoded, first_encoded
+        _declare_results(self)
+        self.rebuild()
+        if self.conditional:
+            bound_results(self)
+        self.encoded.settle(self)
 
 
 def declare(
-    block: PredictorBlock, source: Source, rows: InputRows, terms: Terms, within: str | None
+    block: PredictorBlock,
+    source: Source,
+    rows: InputRows,
+    terms: Terms,
+    within: str | None,
+    conditional: bool,
 ) -> None:
     """Write the variables that users refer to, their ties, the region and the encoding."""
     block.rows, block.terms, block.within, block.serial = rows, terms, within, next(_serials)
-    block.encoded, block.shadow_prices = None, None
-    block.coordinates = tie_inputs(block, rows, terms)
+    block.encoded, block.shadow_prices, block.conditional = None, None, conditional
+    block.coordinates = tie_inputs(block, rows, terms, copies=conditional)
     if within:
         add_region(block, within)
     domain = domain_under(block, [])
@@ -288,21 +309,15 @@ def _declare_results(block: PredictorBlock) -> None:
     by_row = [] if rows.index is None else [rows.index.tolist()]
     for name, labels in block.encoded.labels.parts().items():
         if (variables := block.component(name)) is None:
-            kind = ByTarget if name in ("outputs", "spread") else ByClass
+            kind = ByTarget if name in IN_TARGETS_UNITS else ByClass
             domain = pyo.Binary if name == "predicted" else pyo.Reals
             block.add_component(name, variables := kind(*by_row, labels, within=domain))
-            variables.targets = labels
-        parts.append(np.fromiter(variables.values(), object).reshape(len(rows), -1))
+        variables.targets, own = labels, variables.values()
+        if name == "quantiles":  # which gain levels
+            list(variables.index_set().subsets())[-1].update(labels)
+            own = (variables[key] for key in rows.keys(labels))
+        parts.append(np.fromiter(own, object).reshape(len(rows), -1))
     block.results = np.hstack(parts).ravel().tolist()
-
-
-def usual_rows(block: PredictorBlock) -> pd.DataFrame:
-    """Some of the block's rows, with open inputs from the data."""
-    rows, count = block.rows, min(len(block.rows.data), 50)
-    picks = [
-        np.linspace(0, size - 1, count).astype(np.intp) for size in (len(rows.data), len(rows))
-    ]
-    return rows.table(rows.data[picks[0]], picks[1])
 
 
 def blocks_in(model: Model) -> list[PredictorBlock]:

@@ -66,17 +66,24 @@ class Predicts:
         return len(self.index)
 
 
-class Quantiles:
-    """Linear expressions, indexed as the outputs are."""
+def quantile_label(target: str, level: float) -> str:
+    return f"{target} at {level:.12g}"
 
-    def __init__(self, block: Any, factors: list[float]) -> None:
-        self.outputs, self.spread = block.outputs, block.spread
-        self.factors = dict(zip(self.outputs.targets, factors, strict=True))
+
+class Quantiles:
+    """Linear expressions, indexed as the outputs are. Without `factors`, they are variables."""
+
+    def __init__(self, block: Any, level: float, factors: list[float] | None) -> None:
+        self.outputs, self.level = block.outputs, level
+        self.terms = block.quantiles if factors is None else block.spread
+        self.factors = factors and dict(zip(self.outputs.targets, factors, strict=True))
 
     def __getitem__(self, index: Any) -> Any:
-        output = self.outputs[index]
-        key = output.index()
-        return output + self.factors[key[-1] if type(key) is tuple else key] * self.spread[key]
+        key = (output := self.outputs[index]).index()
+        *row, target = key if type(key) is tuple else (key,)
+        if not self.factors:
+            return self.terms[*row, quantile_label(target, self.level)]
+        return output + self.factors[target] * self.terms[key]
 
     def __iter__(self) -> Iterator[Any]:
         return (self[key] for key in self.outputs)

@@ -175,10 +175,10 @@ def _each(read: Callable[[Any], Any], cells: Iterable[Any], index: pd.Index | No
     return found
 
 
-def tie_inputs(block: Model, rows: InputRows, terms: Terms) -> list[Any]:
+def tie_inputs(block: Model, rows: InputRows, terms: Terms, copies: bool) -> list[Any]:
     """Add `inputs`, `choice` and `tie`. Returns a variable for each coordinate of each row.
 
-    A variable that the user gives for a number stands for it as it is."""
+    A variable that the user gives for a number stands for it as it is, but for `copies`."""
     features, units = rows.space.features, [row_unit(each) for each in rows.widths]
     numbers = {
         (*label, features[j].name): (terms[j][r], unit)
@@ -187,10 +187,11 @@ def tie_inputs(block: Model, rows: InputRows, terms: Terms) -> list[Any]:
     }
     variables, seen = {}, set()
     for key, (term, _) in numbers.items():
-        if is_variable(term) and id(term) not in seen:
+        if is_variable(term) and id(term) not in seen and not copies:
             variables[key] = term
             seen.add(id(term))
-    block.given = pyo.Var([key for key in numbers if key not in variables])
+    given = [key for key in numbers if key not in variables]
+    block.given = pyo.Var(pyo.Set(initialize=given, dimen=None))
     ties = {}
     for key, (term, unit) in numbers.items():
         if key not in variables:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from optmlm.embedding.block import PredictorBlock, declare
+from optmlm.embedding.disjuncts import move_out_of_disjunct, outside_disjuncts
 from optmlm.embedding.inputs import read_inputs
 from optmlm.embedding.regions import REGIONS
 from optmlm.embedding.source import Source
@@ -33,7 +34,8 @@ def add_predictor(
     A model may hold many blocks, and one block's output may be another's input.
 
     Args:
-        pyomo_model: A ConcreteModel, or a block of one.
+        pyomo_model: A ConcreteModel, or a block of one. In a Disjunct, the outputs follow the
+            inputs only if that Disjunct is chosen.
         model: A fitted linear model, ensemble of trees or ReLU network is written exactly, for a
             MILP solver. It may be of scikit-learn, LightGBM, XGBoost or CatBoost, alone or in a
             Pipeline, or the path of an ONNX file. Any other object with `predict` is tabulated, if
@@ -84,11 +86,18 @@ def add_predictor(
     source = Source.of(model, inputs, data, n_jobs)
     is_smooth = isinstance(model, MLMRegressor) and not isinstance(inputs, pd.DataFrame)
     rows, terms = read_inputs(source.space, inputs, choose=not is_smooth)
-    block, names = PredictorBlock(concrete=True), chain([name], (f"{name}_{n}" for n in count(2)))
-    pyomo_model.add_component(next(n for n in names if not hasattr(pyomo_model, n)), block)
+    block, host = PredictorBlock(concrete=True), outside_disjuncts(pyomo_model)
+    pyomo_model.add_component(_unused(name, pyomo_model), block)
     try:
-        declare(block, source, rows, terms, within)
+        declare(block, source, rows, terms, within, conditional=host is not pyomo_model)
     except BaseException:
         pyomo_model.del_component(block)
         raise
+    if block.conditional:
+        move_out_of_disjunct(block, host, _unused(name, host))
     return block
+
+
+def _unused(name: str, model: Model) -> str:
+    names = chain([name], (f"{name}_{n}" for n in count(2)))
+    return next(each for each in names if not hasattr(model, each))

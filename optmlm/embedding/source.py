@@ -8,11 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from pyomo.core.base.indexed_component import IndexedComponent
-from scipy.special import ndtr, ndtri
-from sklearn.frozen import FrozenEstimator
-from sklearn.tree import DecisionTreeRegressor
 
 from optmlm._utils.arrays import Floats
+from optmlm.embedding.errors import OwnErrors
 from optmlm.embedding.features import Feature, FeatureSpace
 from optmlm.embedding.inputs import cells_by_feature, is_pyomo, options_among, require_no_variable
 from optmlm.embedding.readers import read_model
@@ -23,10 +21,7 @@ from optmlm.mlm import MLMClassifier, MLMRegressor
 from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.columns import LeftOut, Number
 from optmlm.surrogate import Surrogate
-from optmlm.surrogate.fitted import TrainingRows, quantile_factors
-from optmlm.surrogate.followed_fits import held_out_predictions
-
-N_LEVELS = 101
+from optmlm.surrogate.fitted import TrainingRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,53 +62,15 @@ class Source:
         if self.knows_its_spread:
             spread = self.model.predict(self.space.as_fitted(table), return_std=True)[1]
             return np.asarray(spread).reshape(len(table), -1)
-        return np.tile(self.error_size, (len(table), 1))
+        return np.tile(self.errors.size, (len(table), 1))
 
     @cached_property
-    def error_size(self) -> Floats:
-        return np.asarray(np.maximum(np.sqrt(np.mean(self._errors**2, axis=0)), 1e-300))
+    def errors(self) -> OwnErrors:
+        return OwnErrors.of(self.model, self.plain, self.space, self.n_jobs)
 
-    def quantile_factors(self, levels: Any, table: pd.DataFrame) -> Floats:
-        """In spreads. The targets' axis is last. A model with a spread is asked at these rows."""
-        if self.knows_its_spread:
-            X, wanted = self.space.as_fitted(table), np.atleast_1d(levels)
-            quantiles = self.model.predict_quantiles(X, wanted).reshape(len(X), len(wanted), -1)
-            distances = quantiles - self.plain.ask(table)[:, None]
-            factors = np.median(distances / np.maximum(self.spread(table), 1e-300)[:, None], axis=0)
-            return np.asarray(factors.reshape(*np.shape(levels), -1))
-        n_rows = len(self._errors)
-        known = ndtr(np.linspace(1, -1, N_LEVELS) * ndtri(1 / (n_rows + 1)))
-        factors = np.quantile(self._errors / self.error_size, known, axis=0, method="weibull")
-        return quantile_factors(levels, known, factors, n_rows)
-
-    @cached_property
-    def _errors(self) -> Floats:
-        """What to expect on rows that the model was not fitted to, in no order."""
-        training = self.space.training
-        assert training is not None
-        table, y = self.space.typed(training.table), training.targets
-        model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
-        predicted = _refitted(model, self.space.as_fitted(table), y, self.n_jobs)
-        if predicted is None:
-            # The model may know these rows by heart, so the stand-in is one that does: a fully
-            # grown tree. A better learner's errors would be too small for an overfitted model.
-            stand_in = DecisionTreeRegressor()
-            predicted = held_out_predictions(stand_in, training.points, y, 0, self.n_jobs)
-        elif model is self.model:
-            return y - predicted
-        # The model's own errors count too, as it may be worse than what stood in for it.
-        both = np.sort([y - predicted, y - self.plain.ask(table)], axis=1)
-        return np.vstack([both.min(axis=0)[: len(y) // 2], both.max(axis=0)[len(y) // 2 :]])
-
-
-def _refitted(model: Any, X: Any, y: Floats, n_jobs: int | None) -> Floats | None:
-    """The held-out predictions of copies of the model, if copies can be fitted afresh."""
-    try:
-        if any(isinstance(part, FrozenEstimator) for part in model.get_params().values()):
-            return None
-        return held_out_predictions(model, X, y, 0, n_jobs)
-    except Exception:  # Each library has its own, as for early stopping without a validation set.
-        return None
+    @property
+    def wild_rows(self) -> tuple[int, ...]:
+        return () if self.knows_its_spread else self.errors.followed.training.wild
 
 
 def _pair(data: Any) -> tuple[pd.DataFrame, Any]:

@@ -26,7 +26,7 @@ def _from_attributes(old: Values) -> Values:
 
 def _with_defaults(old: Values) -> Values:
     """Version 3 adds fields, here and in the records within, whose defaults answer as version 2
-    did: no logarithms, no outer anchors, no groups, and intervals that ignore constraints."""
+    did: no logarithms or warps, no outer anchors, no groups, and intervals without constraints."""
     return old
 
 

@@ -1,6 +1,6 @@
 """The scikit-learn estimator that a MILP can hold."""
 
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any, Self
 from warnings import warn
 
@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from optmlm._utils import progress
-from optmlm._utils.arrays import Floats, Indices, is_number, is_whole
+from optmlm._utils.arrays import Floats, is_number, is_whole
 from optmlm._utils.display import summary_html
 from optmlm.errors import CalibrationWarning, InputError
 from optmlm.estimator.base import Estimator, fitted_of
@@ -21,21 +22,23 @@ from optmlm.mlm import MLMClassifier, MLMRegressor
 from optmlm.mlm.validation import random_source, read_groups
 from optmlm.parallel import n_workers
 from optmlm.preprocessing.cells import as_table
-from optmlm.surrogate.classes import decision_offsets, projected
-from optmlm.surrogate.first_fit import first_fit
 from optmlm.surrogate.fitted import FittedSurrogate, Input
+from optmlm.surrogate.fitting.fidelity import fidelity_of
+from optmlm.surrogate.fitting.first_fit import fit_to_classifier, fit_to_regressor
 from optmlm.surrogate.followed import Followed, FollowedClassifier
-from optmlm.surrogate.followed_fits import fit_followed, is_estimator
-from optmlm.surrogate.sampling import over_the_box
+from optmlm.surrogate.followed.fits import is_estimator
+from optmlm.surrogate.followed.held_out import Folds
+from optmlm.surrogate.followed.model import knows_its_spread
+from optmlm.surrogate.followed.preparing import follow_classifier, follow_regressor
 from optmlm.surrogate.training import (
     class_labels,
     holds_classes,
-    indicators,
     numbers_of,
     training_rows,
 )
 
 CHECKED_ROWS = 200
+USUAL_RIDGES, POOR_R2 = 12, 0.8
 
 
 class Surrogate(RegressorMixin, Estimator):
@@ -49,7 +52,7 @@ class Surrogate(RegressorMixin, Estimator):
     Each f_j is a piecewise-linear function of one input. Each g_p is a *ridge*: a
     piecewise-linear function of a sum t_p of such functions, through which the inputs interact.
     The same pieces give the *spread*, which is the scale of the outcome's error at x. They are
-    fitted over the whole box of the training inputs, because a solver may go anywhere in it.
+    fitted to the training rows, and to points between and around them.
 
     For a classifier, such a function gives each class a score, and the probabilities are the
     nearest ones to the scores. A classifier without `predict_proba` is followed as if its predicted
@@ -125,10 +128,11 @@ class Surrogate(RegressorMixin, Estimator):
 
     @property
     def fidelity_(self) -> pd.DataFrame:
-        """How closely the first fit follows the followed model at fresh points, a row a target.
+        """How closely the first fit follows the followed model among the data, a row a target.
 
-        The columns are `r2`, `rmse` and `max_error`, and the outcome's usual `spread` beside them.
-        An `rmse` well below the `spread` means that the pieces lose little.
+        The columns are `r2`, `rmse` and `max_error`, at training rows and at fresh points between
+        them, and the outcome's usual `spread`. An `rmse` well below the `spread` means that the
+        pieces lose little. `r2_box` is for the whole box, where there may be no data.
 
         A classifier has a row for each class's probability. In place of `spread`, `agreement` is
         the share of the points at which both models agree on whether that class is predicted.
@@ -149,6 +153,8 @@ class Surrogate(RegressorMixin, Estimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the followed model, and then the pieces to it.
+
+        A row whose target nothing explains is left out of that fit, and a block's report names it.
 
         Args:
             X: The inputs, as a DataFrame or an array with a row for each observation. Columns
@@ -190,44 +196,42 @@ class Surrogate(RegressorMixin, Estimator):
             kind = MLMClassifier if has_classes else MLMRegressor
             estimator = kind.accurate(random_state=seed, n_jobs=self.n_jobs)
         n_points = int(np.clip(100 * len(features), 1000, 500 * min(features.shape[1] + 1, 8)))
-        with progress.task("Fitting the surrogate", 3) as advance:
-            estimator = fit_followed(estimator, X, targets if has_classes else y, group_codes)
-            advance(1)
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        size = n_points, self.max_ridges, self.tolerance, random
+        with progress.task("Fitting the surrogate", 2) as advance:
             followed: Followed
             if has_classes:
-                classes = np.asarray(estimator.classes_)
-                training = replace(training, targets=indicators(targets, classes))
-                followed = FollowedClassifier(estimator, training)
+                followed = follow_classifier(estimator, training, X, targets, group_codes)
+                advance(1)
+                ridges, sample = fit_to_classifier(followed, *size)
                 levels, factors = np.zeros(0), np.zeros((0, 1))
             else:
-                followed, levels, factors = Followed(estimator, training).calibrated(
-                    random, self.n_jobs, group_codes
-                )
+                rows = Followed(estimator, training).as_fitted(training.table)
+                folds = Folds(rows, group_codes, random, self.n_jobs)
+                followed, held_out = follow_regressor(estimator, training, X, y, folds)
+                advance(1)
+                ridges, sample, levels, factors = fit_to_regressor(followed, held_out, *size)
+            found = fidelity_of(ridges, followed, n_points // 8, random)
             advance(1)
-            ridges, sample = first_fit(followed, n_points, self.max_ridges, self.tolerance, random)
-            fresh = followed.askable(over_the_box(training, n_points // 4, random))
-            theirs, ours = followed(fresh), ridges(training.scaled(fresh))
-            if isinstance(followed, FollowedClassifier):
-                found = _of_classes(theirs, followed.predicted(fresh), ours)
-                found["classes"] = classes
-            else:
-                found = _of_numbers(theirs, ours, training.scale)
-            advance(1)
+        own = {each.name: getattr(followed, each.name) for each in fields(followed)}
+        estimator = own.pop("estimator")
         self.estimator_ = estimator
         self.fitted_ = FittedSurrogate(
             preprocessor=preprocessor,
             target_names=names,
             flat_target=targets.ndim == 1,
             follows=type(estimator).__name__,
-            training=training,
             ridges=ridges,
             levels=levels,
             factors=factors,
             **found,
-            **vars(sample),
-            error_size=followed.error_size,
-            usual_distance=followed.usual_distance,
+            points=sample.points,
+            values=sample.values,
+            weights=sample.weights,
+            **own,
         )
+        self._warn_if_poor()
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -353,7 +357,7 @@ class Surrogate(RegressorMixin, Estimator):
         if self.estimator_ is None:
             return None
         kind = Followed if fitted.classes is None else FollowedClassifier
-        return kind(self.estimator_, fitted.training, fitted.error_size, fitted.usual_distance)
+        return kind(self.estimator_, *(getattr(fitted, each.name) for each in fields(kind)[1:]))
 
     def _fitted_html(self) -> str:
         facts = {
@@ -368,15 +372,27 @@ class Surrogate(RegressorMixin, Estimator):
         }
         return summary_html(f"Surrogate of {self.fitted_.follows}", facts, tables)
 
+    def _warn_if_poor(self) -> None:
+        """Unless the user has asked for few ridges."""
+        for name, row in self.fidelity_.iterrows() if self.max_ridges >= USUAL_RIDGES else ():
+            if row.r2 < POOR_R2 and row.rmse > row.get("spread", np.inf):
+                warn(
+                    f"The pieces follow {self.fitted_.follows} poorly for {name!r}: among the "
+                    f"data their R² against it is {row.r2:.2f}. Use optimize, which checks its "
+                    "answer, and not solve. Or give add_predictor the model itself.",
+                    CalibrationWarning,
+                    stacklevel=3,
+                )
+
     def _warn_if_narrow(self, X: ArrayLike) -> None:
         """Refinement for one place can leave the pieces too far from the followed MLM elsewhere."""
         fitted, followed = self.fitted_, self.followed()
-        if fitted.sharpened is None or followed is None or not followed.knows_its_spread:
+        if fitted.sharpened is None or followed is None or not knows_its_spread(self.estimator_):
             return
         rows = pd.DataFrame(as_table(X))
         rows = rows.iloc[:: max(len(rows) // CHECKED_ROWS, 1)]
         means, spreads = np.hsplit(fitted.function(fitted.training.scaled(rows)), 2)
-        missed = np.abs(means - np.hsplit(followed(rows), 2)[0]) > ndtri(0.95) * spreads
+        missed = np.abs(means - followed.means(rows)) > ndtri(0.95) * spreads
         if (share := missed.mean(axis=0).max()) > 0.1:
             warn(
                 f"optimize refined this surrogate for another place, and at {share:.0%} of these "
@@ -400,26 +416,3 @@ class Surrogate(RegressorMixin, Estimator):
             raise InputError(f"max_ridges must be a whole number, not {self.max_ridges!r}.")
         if not (is_number(self.tolerance) and self.tolerance >= 0):
             raise InputError(f"tolerance must be a number, 0 or more, not {self.tolerance!r}.")
-
-
-def _of_numbers(followed: Floats, own: Floats, scale: Floats) -> dict[str, Any]:
-    """The fields of the fit that fresh points give."""
-    (means, spreads), scale = np.hsplit(followed, 2), np.split(scale, 2)[0]
-    fidelity = _fidelity(means, np.hsplit(own, 2)[0], scale)
-    return {"fidelity": fidelity | {"spread": np.median(spreads, axis=0) * scale}}
-
-
-def _of_classes(probabilities: Floats, predicted: Indices, scores: Floats) -> dict[str, Any]:
-    offsets, marks = decision_offsets(probabilities, predicted), np.eye(scores.shape[1])
-    agreement = (marks[(scores + offsets).argmax(axis=1)] == marks[predicted]).mean(axis=0)
-    fidelity = _fidelity(probabilities, projected(scores), 1.0)
-    return {"fidelity": fidelity | {"agreement": agreement}, "offsets": offsets}
-
-
-def _fidelity(followed: Floats, own: Floats, scale: Floats | float) -> dict[str, Floats]:
-    squared = np.mean((own - followed) ** 2, axis=0)
-    return {
-        "r2": 1 - squared / np.maximum(followed.var(axis=0), 1e-12),
-        "rmse": np.sqrt(squared) * scale,
-        "max_error": np.abs(own - followed).max(axis=0) * scale,
-    }

@@ -7,7 +7,7 @@ from warnings import warn
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from optmlm._utils.arrays import Floats, Indices, as_floats
 from optmlm._utils.records import saved_as
@@ -15,8 +15,11 @@ from optmlm.errors import CalibrationWarning, InputError
 from optmlm.preprocessing import Preprocessor
 from optmlm.surrogate.classes import projected
 from optmlm.surrogate.ridges import Ridges
+from optmlm.surrogate.warps import Warp, warped
 
 SHOWN_VALUES = 8
+N_LEVELS = 101
+STRAIGHT = 1e-6
 MARGIN = 0.05
 """How far past its range, as a share of it, an input goes before the spread climbs steeply."""
 
@@ -68,6 +71,14 @@ class TrainingRows:
     inputs: list[Input]
     table: pd.DataFrame
     targets: Floats
+    warps: tuple[Warp, ...] = ()
+    """Of the unit box, along the features that span many decades."""
+    links: tuple[Warp, ...] = ()
+    """Of the targets that do."""
+    limits: Floats | None = None
+    """(2, targets): what the followed model's predictions never pass."""
+    wild: tuple[int, ...] = ()
+    """The rows with a target that nothing explains."""
 
     @cached_property
     def _features(self) -> Floats:
@@ -84,17 +95,56 @@ class TrainingRows:
 
     @cached_property
     def points(self) -> Floats:
-        return (self._features - self.origin) / self.width
+        return warped(self.warps, (self._features - self.origin) / self.width)
+
+    @cached_property
+    def usual_targets(self) -> Floats:
+        return np.delete(self.targets, self.wild, axis=0)
 
     @cached_property
     def centre(self) -> Floats:
-        """Of the means, then of the spreads."""
-        return np.r_[self.targets.mean(axis=0), np.zeros(self.targets.shape[1])]
+        """Of the linked means, then of the spreads."""
+        return np.r_[self.linked(self.usual_targets).mean(axis=0), np.zeros(self.targets.shape[1])]
 
     @cached_property
     def scale(self) -> Floats:
-        deviations, sizes = self.targets.std(axis=0), np.abs(self.targets).max(axis=0)
-        return np.tile(np.where(deviations > 1e-12 * sizes, deviations, sizes + 1), 2)
+        return np.tile(deviations(self.linked(self.usual_targets)), 2)
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether a prediction is a bent function of the ridges' sum."""
+        return bool(self.links) or self.limits is not None
+
+    def linked(self, targets: Floats) -> Floats:
+        return warped(self.links, targets)
+
+    def scaled_targets(self, targets: Floats) -> Floats:
+        centre, scale = np.split(self.centre, 2)[0], np.split(self.scale, 2)[0]
+        return np.asarray((self.linked(targets) - centre) / scale)
+
+    def unlinked(self, sums: Floats, limited: bool = True) -> Floats:
+        values = warped(self.links, sums, inverse=True)
+        return np.clip(values, *self.limits) if limited and self.limits is not None else values
+
+    def estimates(self, values: Floats) -> tuple[Floats, Floats]:
+        """The means and the spreads in the user's units, from scaled ones."""
+        sums, spreads = np.hsplit(values * self.scale + self.centre, 2)
+        if self.links:
+            spreads = self.unlinked(sums + spreads, False) - self.unlinked(sums, False)
+        return self.unlinked(sums), spreads
+
+    def quantiles(self, values: Floats, factors: Floats) -> Floats:
+        """(rows, levels, targets), from scaled means and spreads."""
+        sums, spreads = np.hsplit(values * self.scale + self.centre, 2)
+        return self.unlinked(sums[:, None] + factors * spreads[:, None])
+
+    def link_bends(self, target: int, limited: bool = True) -> Floats:
+        """The sums at which `unlinked` bends."""
+        bends = [each.heights for each in self.links if each.column == target]
+        if limited and self.limits is not None:
+            bends.append(self.linked(self.limits)[:, target])
+        places = np.concatenate([[], *bends])
+        return np.asarray(places[np.isfinite(places)])
 
     @cached_property
     def axes(self) -> dict[int, int]:
@@ -110,7 +160,10 @@ class TrainingRows:
         return values
 
     def scaled(self, X: Any) -> Floats:
-        return (self.preprocessor.transform(X) - self.origin) / self.width
+        return warped(self.warps, (self.preprocessor.transform(X) - self.origin) / self.width)
+
+    def unscaled(self, z: Floats) -> Floats:
+        return warped(self.warps, z, inverse=True) * self.width + self.origin
 
     def nearest(self, z: Floats, count: int) -> tuple[Indices, Floats]:
         """The training rows that are nearest to each point, and their distances."""
@@ -118,6 +171,43 @@ class TrainingRows:
 
         distances, rows = KDTree(self.points).query(z, range(1, min(count, len(self.points)) + 1))
         return rows, distances
+
+    def neighbours(self, count: int, rows: Any = slice(None)) -> tuple[Indices, Floats]:
+        """The other rows that are nearest to these, and their distances."""
+        own = np.arange(len(self.points))[rows]
+        nearest, distances = self.nearest(self.points[own], count + 1)
+        # Among copies, a row need not be the first of its own nearest.
+        others = np.argsort(nearest == own[:, None], axis=1, kind="stable")[:, :-1]
+        return np.take_along_axis(nearest, others, 1), np.take_along_axis(distances, others, 1)
+
+
+def deviations(targets: Floats) -> Floats:
+    """Each column's, or its size if it is constant."""
+    found, sizes = targets.std(axis=0), np.abs(targets).max(axis=0)
+    return np.where(found > 1e-12 * sizes, found, sizes + 1)
+
+
+@saved_as("caution")
+@dataclass(frozen=True, eq=False)
+class Caution:
+    """What the held-out rows say of how far to trust the followed model, for each target."""
+
+    unexplained: Floats | float = 0.0
+    """The share of the variance that it misses."""
+    tail: Floats | float = 1.28
+    """In spreads, how far its errors go one time in ten, on their shorter side."""
+    saw_wild_rows: bool = False
+    optimism: Floats | float = 1.0
+    """How many times larger its errors are than it believes."""
+    instability: Floats | float = 0.5
+    """How far its predictions move when their rows are held out, as a share of its errors."""
+    growth: Floats | float = 1.0
+    """The power of a row's distance from the others with which its errors grow."""
+    remote: float = 1.3
+    """Few rows are farther from the others than this many usual distances."""
+
+
+UNMEASURED = Caution()
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +219,8 @@ class FittedSurrogate:
     """The followed model's class."""
     training: TrainingRows
     ridges: Ridges
-    """From scaled features to each target's scaled mean, then to each one's scaled spread. For a
-    classifier, to each class's score."""
+    """From scaled features to each target's scaled mean, then to each one's scaled spread, both on
+    the scale of its link. For a classifier, to each class's score."""
     levels: Floats
     factors: Floats
     """(levels, targets): a quantile is the mean plus its factor times the spread."""
@@ -138,10 +228,11 @@ class FittedSurrogate:
     points: Floats
     values: Floats
     weights: Floats
-    """What `ridges` was fitted to, which a refinement must still follow."""
+    """What a refinement must still follow. Its spreads are those for a solver's answer."""
     error_size: Floats | None = None
     """Each target's spread at a usual distance from the rows, if the followed model gives none."""
     usual_distance: float = 0.0
+    caution: Caution = UNMEASURED
     sharpened: Ridges | None = None
     """The ridges as `optimize` has refined them for one block."""
     classes: Any = None
@@ -168,6 +259,15 @@ class FittedSurrogate:
         return self.sharpened or self.ridges
 
     @cached_property
+    def is_straight(self) -> bool:
+        """Whether the followed model is linear, and the first fit is that model."""
+        if self.classes is not None or self.ridges.n_breakpoints:
+            return False
+        return bool(
+            np.abs(np.hsplit(self.ridges(self.points) - self.values, 2)[0]).max() < STRAIGHT
+        )
+
+    @cached_property
     def function(self) -> Ridges:
         """`inside`, with a spread that climbs where an input leaves its range."""
         if self.classes is not None:
@@ -183,11 +283,11 @@ class FittedSurrogate:
 
     def estimate(self, X: Any) -> tuple[Floats, Floats]:
         """The means and the spreads, each of shape (rows, targets)."""
+        return self.training.estimates(self.scaled_values(X))
+
+    def scaled_values(self, X: Any) -> Floats:
         self.require_numbers()
-        training = self.training
-        scaled = self.function(training.scaled(X))
-        means, spreads = np.hsplit(scaled * training.scale + training.centre, 2)
-        return means, spreads
+        return self.function(self.training.scaled(X))
 
     def require_numbers(self) -> None:
         if self.classes is not None:
@@ -208,20 +308,25 @@ class FittedSurrogate:
 
     def quantiles(self, X: Any, levels: Any) -> Floats:
         """(rows, levels, targets)."""
-        (means, spreads), factors = self.estimate(X), self.factors_at(np.atleast_1d(levels))
-        if factors.shape[:-2] not in ((), (len(means),)):
+        values, factors = self.scaled_values(X), self.factors_at(np.atleast_1d(levels))
+        if factors.shape[:-2] not in ((), (len(values),)):
             raise InputError(
-                f"The levels are a list, or a table with a row for each of the {len(means)} rows "
+                f"The levels are a list, or a table with a row for each of the {len(values)} rows "
                 f"of X, not an array of shape {factors.shape[:-1]}."
             )
-        if crossed := (spreads < -1e-6 * np.split(self.training.scale, 2)[1]).any(axis=1).sum():
+        if crossed := (np.hsplit(values, 2)[1] < -1e-6).any(axis=1).sum():
             warn(
                 f"The quantiles cross at {crossed:,} of these rows, where the pieces miss the "
                 "followed model by more than its spread. Ask that model, the estimator_, there.",
                 CalibrationWarning,
                 stacklevel=3,
             )
-        return np.asarray(means[:, None] + factors * spreads[:, None])
+        return self.training.quantiles(values, factors)
+
+
+def supported_levels(n_rows: int) -> Floats:
+    """A new error falls below the least of n with probability 1 / (n + 1)."""
+    return np.asarray(ndtr(np.linspace(1, -1, N_LEVELS) * ndtri(1 / (n_rows + 1))))
 
 
 def quantile_factors(levels: Any, supported: Floats, factors: Floats, n_rows: int) -> Floats:

@@ -116,7 +116,8 @@ def test_a_refusal_that_the_followed_model_has_not_borne_out_says_so(monkeypatch
 
 @needs_solver("scip")
 @pytest.mark.filterwarnings("ignore::optmlm.decision.AgreementWarning")
-def test_an_output_that_is_only_squared_is_checked():
+def test_an_output_that_is_only_squared_is_checked(monkeypatch):
+    monkeypatch.setattr("optmlm.decision.judging.Judge.best_row", lambda *_: None)
     m, block = holding(bowl())
     m.goal = pyo.Objective(expr=block.outputs[0] ** 2)
 

@@ -158,7 +158,7 @@ def test_a_demand_that_only_the_followed_model_can_meet_is_met(peak):
 
 
 def test_ctrl_c_keeps_an_answer_that_agrees_with_the_surrogate(peak, monkeypatch):
-    monkeypatch.setattr("optmlm.decision.optimization.FIRST_TOLERANCE", -1)
+    monkeypatch.setattr("optmlm.decision.rounds.FIRST_TOLERANCE", -1)
     m, block = maximising(peak)
     calls, real = [], CompiledModel.solve
 
@@ -222,9 +222,8 @@ def test_no_time_gives_no_answer(peak):
 
 def test_a_disagreement_that_outlasts_the_rounds_is_told(peak, monkeypatch):
     """The first fit smears the peak along the axes, and nothing refines it beforehand."""
-    monkeypatch.setattr(
-        "optmlm.decision.local_search.LocalSearch.explore", lambda self, deadline: []
-    )
+    monkeypatch.setattr("optmlm.decision.local_search.LocalSearch.explore", lambda *_: [])
+    monkeypatch.setattr("optmlm.decision.judging.Judge.best_row", lambda *_: None)
     m, block = maximising(peak)
     m.x[0].setub(0.45), m.x[1].setub(0.45)
     rounds = []

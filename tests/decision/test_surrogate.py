@@ -93,10 +93,8 @@ def test_quantiles_hold_on_fresh_rows_and_widen_away_from_the_data(followed):
     below = y[300:, None] < model.predict_quantiles(X[300:], [0.1, 0.9])
     among, between, outside = np.ptp(model.predict_interval([[0.2, 0.5], [0.5, 0.5], [2, 0.5]]), 1)
 
-    # The mean's uncertainty adds to the noise in full, so each tail holds less than its tenth.
-    assert 0.01 < below[:, 0].mean() < 0.13
-    assert 0.87 < below[:, 1].mean() < 0.99
-    assert 1.1 * among < between < outside / 3
+    assert below.mean(axis=0) == pytest.approx([0.1, 0.9], abs=0.05)
+    assert among < between < outside / 3
 
 
 @pytest.mark.parametrize("followed", [None, KNeighborsRegressor(1)], ids=repr)

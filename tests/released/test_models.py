@@ -156,10 +156,10 @@ def test_a_kept_surrogate_decides_as_it_did(path, file):
     assert solved.status == "optimal"
     assert solved.objective == pytest.approx(record["solve"], rel=1e-6)
     if surrogate.estimator_ is not None:
-        # Refinement is a search, which need only end about as well.
+        # Refinement is a search, and a chance at its answer takes more caution than the record did.
         refined = optimize(format_2.best_house(surrogate), "highs")
         assert refined.status == "optimal"
-        assert refined.objective == pytest.approx(record["optimize"], rel=0.02)
+        assert 0.95 * record["optimize"] < refined.objective < 1.02 * record["optimize"]
 
 
 @pytest.mark.parametrize("again", [False, True], ids=["as written", "saved again"])

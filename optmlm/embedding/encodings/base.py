@@ -12,6 +12,7 @@ import pandas as pd
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats
 from optmlm.embedding.bounds import Domain
+from optmlm.embedding.components import quantile_label
 from optmlm.embedding.features import FeatureSpace
 from optmlm.embedding.milp import Affine, Milp, row_unit
 from optmlm.embedding.milp_block import MilpBlock
@@ -28,6 +29,7 @@ Part = TypeVar("Part")
 FEW_ROWS = 4
 """So few are solved by the encoding's own rows, unless it knows their cells along one axis."""
 MOST_COLUMNS = 3_000_000
+IN_TARGETS_UNITS = "outputs", "spread", "quantiles"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class Prediction(Generic[Part]):
     scores: Part | None = None
     predicted: Part | None = None
     """1 for the class that the model predicts, and 0 for the others."""
+    quantiles: Part | None = None
+    """Each level's in turn, where they are not linear in the outputs and the spreads."""
 
     def parts(self) -> dict[str, Part]:
         """Under the names of the block's variables."""
@@ -73,6 +77,8 @@ class Encoding(ABC):
     """The labels of all the results that it can write."""
     in_use: tuple[str, ...] = field(default=("outputs",), kw_only=True)
     """Those that it does write."""
+    levels: tuple[float, ...] = field(default=(), kw_only=True)
+    """Of the quantiles among them."""
 
     name: ClassVar[str]
     linear: ClassVar[bool] = False
@@ -118,6 +124,11 @@ class Encoding(ABC):
         return True
 
     @property
+    def widens_its_spread(self) -> bool:
+        """Whether `followed` may ask for a wider spread, though the rows state the model itself."""
+        return False
+
+    @property
     def coded_features(self) -> list[int]:
         """Numbers that the model may read as codes, and refuse between them."""
         return []
@@ -140,9 +151,20 @@ class Encoding(ABC):
         """What the model itself gives."""
         return self.predict(table)
 
-    def quantile_factors(self, levels: Any, table: pd.DataFrame) -> Floats:
-        """A quantile at rows like these is the output plus its factor times the spread."""
-        return self.source.quantile_factors(levels, table)
+    def quantiles(self, table: pd.DataFrame, levels: Sequence[float]) -> Floats:
+        """(rows, levels, targets)."""
+        raise NotImplementedError
+
+    def quantile_factors(self, level: float) -> Floats | None:
+        """A quantile is the output plus its factor times the spread. None if it is not."""
+        return None
+
+    def with_quantile(self, level: float) -> Self:
+        """As a result of its own."""
+        levels = tuple(dict.fromkeys((*self.levels, level)))
+        labels = [quantile_label(t, each) for each in levels for t in self.offered.outputs or ()]
+        offered = replace(self.offered, quantiles=labels)
+        return replace(self, offered=offered, levels=levels).using("quantiles")
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -164,11 +186,16 @@ class MilpEncoding(Encoding):
         return None if len(boxes.axes) else on_a_grid(ask, boxes)
 
     def disagreement(self, table: pd.DataFrame, monotonicity: Floats) -> Floats:
-        """If it imitates: how far each result is from the followed model's, in spreads. The
-        user's model has this `monotonicity` in each."""
+        """If it imitates: by how many spreads each result exceeds the followed model's. The user's
+        model has this `monotonicity` in each."""
         raise NotImplementedError
 
     def refined(self, focus: Focus) -> Self:
+        return self
+
+    def corrected(self, table: pd.DataFrame, monotonicity: Floats, margin: float) -> Self:
+        """Moved as a whole to meet `followed` at these rows. A result that the user's model pushes
+        one way only ever moves the other way, and further by `margin` times its miss."""
         return self
 
     @property
@@ -179,7 +206,7 @@ class MilpEncoding(Encoding):
     def scale(self) -> Floats:
         """Of each result in use."""
         scales = [
-            self.output_scale if name in ("outputs", "spread") else np.ones(len(labels))
+            np.resize(self.output_scale if name in IN_TARGETS_UNITS else 1.0, len(labels))
             for name, labels in self.labels.parts().items()
         ]
         return np.concatenate([[], *scales])

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from optmlm.embedding.source import Source
 from optmlm.errors import InputError
 
 TRIAL_POINTS = 64
+SLIGHT_WIDENING = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,9 @@ def refusal(source: Source, domain: Domain) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class OwnModelEncoding(MilpEncoding):
+    widening: Floats | float = field(default=1.0, kw_only=True)
+    """Of the spread, which is the same everywhere, and so must suit the solver's answer."""
+
     @classmethod
     @abstractmethod
     def takes(cls, source: Source, domain: Domain) -> bool: ...
@@ -164,24 +169,64 @@ class OwnModelEncoding(MilpEncoding):
         for name in {"outputs", "probabilities"}.intersection(self.in_use):
             parts[name] = plain.ask(table)
         if "spread" in self.in_use:
-            parts["spread"] = self.source.spread(table)
+            parts["spread"] = self.source.spread(table) * self.widening
+        if self.levels:
+            parts["quantiles"] = self.quantiles(table, self.levels).reshape(len(table), -1)
         if "scores" in self.in_use and plain.transform:
             parts["scores"] = _results(self.source, self.core(plain.transform(table))).scores
         if "predicted" in self.in_use and plain.classify and plain.classes:
             parts["predicted"] = np.eye(len(plain.classes))[plain.classify(table)]
         return Prediction(**parts)
 
+    def followed(self, table: pd.DataFrame) -> Prediction[Floats]:
+        """With the spread that one answer of a solver needs, where that is much wider."""
+        own = self.predict(table)
+        if not self.widens_its_spread:
+            return own
+        return replace(own, spread=self.source.errors.size * self._needed(table))
+
+    def _needed(self, table: pd.DataFrame) -> Floats:
+        needed = self.source.errors.widening(table, self.source.plain.ask(table))
+        return np.where(needed > SLIGHT_WIDENING, needed, 1)
+
+    @property
+    def widens_its_spread(self) -> bool:
+        return "spread" in self.in_use and not self.source.knows_its_spread
+
+    def corrected(self, table: pd.DataFrame, monotonicity: Floats, margin: float) -> Self:
+        if not self.widens_its_spread:
+            return self
+        lack = self._needed(table).max(axis=0) - self.widening
+        lack = np.maximum(lack, 0) if margin else lack
+        return replace(self, widening=self.widening + lack * (1 + margin))
+
+    def quantiles(self, table: pd.DataFrame, levels: Sequence[float]) -> Floats:
+        source = self.source
+        if source.knows_its_spread:
+            found = source.model.predict_quantiles(source.space.as_fitted(table), levels)
+            return np.asarray(found).reshape(len(table), len(levels), -1)
+        margins = source.errors.factors(levels) * source.errors.size * self.widening
+        return np.asarray(source.plain.ask(table)[:, None] + margins)
+
+    def quantile_factors(self, level: float) -> Floats | None:
+        return None if self.source.knows_its_spread else self.source.errors.factors(level)
+
     def from_scores(self, scores: Floats) -> Floats:
         """The results in use."""
-        return self.joined(_results(self.source, scores, "spread" in self.in_use), len(scores))
+        found = _results(self.source, scores)
+        return self.joined(replace(found, spread=self._spreads(len(scores))), len(scores))
+
+    def _spreads(self, count: int) -> Floats | None:
+        used = "spread" in self.in_use
+        return np.tile(self.source.errors.size * self.widening, (count, 1)) if used else None
 
     def formulate(self, milp: Milp, x: Affine, domain: Domain) -> Prediction[Affine]:
         scores, plain, rows = self.add_scores(milp, x, domain), self.source.plain, domain.rows
         parts = {}
         if plain.classes is None:
             parts["outputs"] = add_link(milp, plain.link, scores, rows, self.offered.outputs or [])
-            if "spread" in self.in_use:
-                parts["spread"] = Affine.of(np.tile(self.source.error_size, len(rows)))
+            if (spreads := self._spreads(len(rows))) is not None:
+                parts["spread"] = Affine.of(spreads.ravel())
             return Prediction(**parts)
         binary = scores.lower.shape[1] == 1
         if "probabilities" in self.in_use:
@@ -208,12 +253,11 @@ def _first_refused(plain: PlainModel, table: pd.DataFrame) -> int | None:
     return None if row == len(table) or (row == 0 and refuses(table[-1:])) else row
 
 
-def _results(source: Source, scores: Floats, with_spread: bool = False) -> Prediction[Floats]:
+def _results(source: Source, scores: Floats) -> Prediction[Floats]:
     plain = source.plain
     values = plain.link(scores)
     if plain.classes is None:
-        spread = np.tile(source.error_size, (len(scores), 1)) if with_spread else None
-        return Prediction(values, spread)
+        return Prediction(values)
     if scores.shape[1] == 1:
         scores, values = np.c_[-scores, scores], np.c_[1 - values, values]
     predicted = np.eye(scores.shape[1])[scores.argmax(axis=1)]

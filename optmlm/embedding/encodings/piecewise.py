@@ -18,8 +18,8 @@ from optmlm.embedding.milp import Affine, Milp, sums
 SHORTEST_SEGMENT = 1e-8
 
 
-def breakpoints_between(lower: float, upper: float, kinks: Floats) -> Floats:
-    places = np.unique(np.r_[lower, kinks[(kinks > lower) & (kinks < upper)], upper])
+def breakpoints_between(ends: Floats, kinks: Floats) -> Floats:
+    places = np.unique(np.r_[ends, kinks[(kinks > ends[0]) & (kinks < ends[1])]])
     return np.asarray(places[np.diff(places, prepend=-np.inf) > SHORTEST_SEGMENT])
 
 
@@ -29,7 +29,11 @@ def add_segments(milp: Milp, name: str, t: Affine, breakpoints: dict[Any, Floats
     owners = np.repeat(np.arange(len(places)), [len(each) - 1 for each in places])
     starts = np.concatenate([[], *(each[:-1] for each in places)])
     lengths = np.concatenate([[], *map(np.diff, places)])
-    keys = [(label, k) for label, each in breakpoints.items() for k in range(len(each) - 1)]
+    keys = [
+        (*(label if isinstance(label, tuple) else [label]), k)
+        for label, each in breakpoints.items()
+        for k in range(len(each) - 1)
+    ]
     inner = np.flatnonzero(np.diff(owners) == 0)
     inner_keys = [keys[k] for k in inner]
 

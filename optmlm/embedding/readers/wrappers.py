@@ -6,8 +6,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from optmlm._utils.arrays import Floats
 from optmlm.embedding.readers.cores import mapped, moved, n_scores, summed
@@ -16,6 +14,7 @@ from optmlm.embedding.readers.plain import Link
 from optmlm.embedding.readers.reading import NativeCategories, Reading, labels_of, origin
 from optmlm.errors import InputError
 from optmlm.estimator.base import Estimator
+from optmlm.surrogate.followed.fits import is_fitted
 
 
 def read(model: Any) -> Reading:
@@ -59,14 +58,8 @@ def _require_fitted(model: Any) -> None:
     """A class of the user's own need not follow scikit-learn's convention, and is not judged."""
     if not hasattr(model, "fit") or not (isinstance(model, Estimator) or origin(model)[0]):
         return
-    try:
-        if hasattr(model, "is_fitted"):
-            if not model.is_fitted():
-                raise NotFittedError
-        else:
-            check_is_fitted(model)
-    except NotFittedError:
-        raise InputError(f"This {type(model).__name__} is not fitted. Call fit first.") from None
+    if not (model.is_fitted() if hasattr(model, "is_fitted") else is_fitted(model)):
+        raise InputError(f"This {type(model).__name__} is not fitted. Call fit first.")
 
 
 def _with_target(reading: Reading, transformer: Any) -> Reading:

@@ -13,6 +13,7 @@ from optmlm.embedding.encodings.base import Encoding
 from optmlm.embedding.features import FeatureSpace
 from optmlm.surrogate.fitted import TrainingRows
 
+WILD = "Wild training rows, whose outcome nothing explains. Check them for a typing error"
 DOUBT = "The interval is too narrow here. optimize() refines the surrogate at its answer."
 
 
@@ -55,6 +56,7 @@ class Report:
         outside: The inputs that lie outside their range in the training rows.
         nearest: The nearest training rows with their targets, and a `distance` in which each
             input's range counts as 1.
+        wild: The training rows whose target nothing explains, as if it had been mistyped.
 
     Examples:
         >>> import pyomo.environ as pyo
@@ -82,6 +84,7 @@ class Report:
     follows: str
     outside: list[str]
     nearest: pd.DataFrame
+    wild: pd.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report as plain data.
@@ -89,12 +92,14 @@ class Report:
         Returns:
             The attributes by name, in types that `json.dumps` takes.
         """
-        rows = self.nearest.reset_index(names=_unused("row", self.nearest))
-        nearest = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
         inputs = {
             k: v if isinstance(v, str | float | int) else str(v) for k, v in self.inputs.items()
         }
-        return asdict(self) | {"inputs": inputs, "nearest": nearest}
+        return asdict(self) | {
+            "inputs": inputs,
+            "nearest": _records(self.nearest),
+            "wild": _records(self.wild),
+        }
 
     def __repr__(self) -> str:
         width = max(map(len, [*self.inputs, *self.outputs]))
@@ -114,10 +119,10 @@ class Report:
             lines.append(f"{line}; {self.follows} {opinion}")
             if each.in_doubt:
                 lines.append(f"  {'':<{width}}  {DOUBT}")
-        if self.nearest.empty:
-            return "\n".join(lines)
-        table = self.nearest.to_string(float_format="{:.4g}".format).splitlines()
-        return "\n".join([*lines, "Nearest training rows", *(f"  {line}" for line in table)])
+        for caption, rows in _row_tables(self).items():
+            table = rows.to_string(float_format="{:.4g}".format).splitlines()
+            lines += [] if rows.empty else [caption, *(f"  {line}" for line in table)]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         return summary_html("Decision", *parts_to_show(self))
@@ -130,8 +135,7 @@ def parts_to_show(report: Report) -> tuple[dict[str, Any], dict[str, pd.DataFram
         f"Prediction, with a {100 * report.level:g}% interval": outputs.rename(
             columns={"followed": f"{report.follows} says"}
         ),
-        "Nearest training rows": report.nearest,
-    }
+    } | _row_tables(report)
     outside = [f"{name} is outside the training rows' range." for name in report.outside]
     notes = first_lines(outside, "inputs are outside it too")
     notes += [f"{name}: {DOUBT}" for name, each in report.outputs.items() if each.in_doubt]
@@ -141,19 +145,28 @@ def parts_to_show(report: Report) -> tuple[dict[str, Any], dict[str, pd.DataFram
     return inputs, tables, notes
 
 
+def _row_tables(report: Report) -> dict[str, pd.DataFrame]:
+    return {"Nearest training rows": report.nearest} | (
+        {WILD: report.wild} if len(report.wild) else {}
+    )
+
+
+def _records(table: pd.DataFrame) -> Any:
+    rows = table.reset_index(names=_unused("row", table))
+    return json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
+
+
 def report_at(encoded: Encoding, row: pd.DataFrame, level: float, neighbours: int) -> Report:
     features, offered = encoded.space.features, encoded.offered
     names = [str(each) for each in offered.outputs or offered.predicted or ()]
     shown = next(
         part for part in ("outputs", "probabilities", "predicted") if part in offered.parts()
     )
-    encoded = encoded.using(shown, "spread")
-    own = encoded.predict(row)
-    values = own.parts()[shown]
+    encoded = encoded.using(shown)
+    values = encoded.predict(row).parts()[shown]
     lowers = uppers = opinions = [None] * len(names)
-    if own.spread is not None:
-        factors = encoded.quantile_factors([(1 - level) / 2, (1 + level) / 2], row)
-        lowers, uppers = (values + factors * own.spread).tolist()
+    if offered.spread is not None:
+        [[lowers, uppers]] = encoded.quantiles(row, [(1 - level) / 2, (1 + level) / 2]).tolist()
     if encoded.can_ask:
         [opinions] = encoded.followed(row).parts()[shown].tolist()
     figures = zip(values[0].tolist(), lowers, uppers, opinions, strict=True)
@@ -167,7 +180,16 @@ def report_at(encoded: Encoding, row: pd.DataFrame, level: float, neighbours: in
         follows=encoded.model_name,
         outside=[features[j].name for j in _outside(encoded.space, cells)],
         nearest=_nearest(encoded.space.training, row, names, neighbours),
+        wild=wild_rows_of(encoded),
     )
+
+
+def wild_rows_of(encoded: Encoding) -> pd.DataFrame:
+    training, names = encoded.space.training, encoded.offered.spread
+    if training is None or names is None:
+        return pd.DataFrame()
+    wild = training.wild if encoded.imitates else encoded.source.wild_rows
+    return _with_targets(training, list(wild), names)
 
 
 def _outside(space: FeatureSpace, cells: list[Any]) -> list[int]:
@@ -186,11 +208,18 @@ def _nearest(
     if training is None:
         return pd.DataFrame()
     [places], [distances] = training.nearest(training.scaled(row), count)
-    nearest = training.table.iloc[places].rename(columns=str)
-    added = [*zip(targets, training.targets[places].T, strict=True), ("distance", distances)]
-    for name, column in added:
-        nearest[_unused(name, nearest)] = column
+    nearest = _with_targets(training, places, targets)
+    nearest[_unused("distance", nearest)] = distances
     return nearest
+
+
+def _with_targets(training: TrainingRows, places: Any, targets: list[str]) -> pd.DataFrame:
+    used = [kind != "id" for kind in training.preprocessor.kinds]
+    table = training.table.iloc[places, np.flatnonzero(used) if training.inputs else slice(None)]
+    table = table.rename(columns=str)
+    for name, column in zip(targets, training.targets[places].T, strict=True):
+        table[_unused(name, table)] = column
+    return table
 
 
 def _shown(value: Any) -> str:

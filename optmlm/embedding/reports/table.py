@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from optmlm._utils.arrays import Floats
 from optmlm._utils.display import summary_html
 from optmlm.embedding.features import FeatureSpace
+from optmlm.embedding.reports.row import WILD, wild_rows_of
 from optmlm.results import Model
 
 NEIGHBOURS = 3
@@ -35,6 +36,7 @@ class TableReport:
             the block has no data.
         shadow_prices: For each constraint that the rows share, what one more unit of its side adds
             to the objective, in the LP relaxation. It is None unless `optimize` solved the model.
+        wild: The training rows whose target nothing explains, if the errors have been measured.
 
     Examples:
         >>> import pandas as pd
@@ -61,6 +63,7 @@ class TableReport:
     outputs: pd.DataFrame
     far: pd.DataFrame | None
     shadow_prices: dict[str, float] | None
+    wild: pd.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report as plain data.
@@ -93,7 +96,7 @@ class TableReport:
             tables["One more unit of each shared constraint"] = prices.iloc[np.sort(order)]
         if self.far is not None:
             tables[f"Rows far from the data: {len(self.far):,}"] = self.far[:SHOWN_ROWS]
-        return tables
+        return tables | ({WILD: self.wild} if len(self.wild) else {})
 
     def __repr__(self) -> str:
         lines = []
@@ -120,6 +123,7 @@ def report_on_table(block: Model, point: Floats) -> TableReport:
         j: np.bincount(features[j].codes(table.iloc[:, j]), minlength=len(features[j].values))
         for j in rows.categories
     }
+    measured = block.encoded.imitates or block.encoded.widens_its_spread
     return TableReport(
         n_rows=len(rows),
         decisions=_summary(table.iloc[:, rows.numbers].rename(columns=str)),
@@ -130,6 +134,7 @@ def report_on_table(block: Model, point: Floats) -> TableReport:
         outputs=_summary(predictions),
         far=_far_rows(rows.space, table),
         shadow_prices=block.shadow_prices,
+        wild=wild_rows_of(block.encoded) if measured else pd.DataFrame(),
     )
 
 

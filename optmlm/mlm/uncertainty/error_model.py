@@ -34,11 +34,19 @@ class ErrorModel:
         self.n_independent = self.n_rows / rows.design_effect
         self.sizes = np.sqrt(self.shares @ self.errors**2)
 
-    def scales(self, inputs: Floats, predictions: Floats, unknown: NDArray[np.bool_]) -> Floats:
-        """s(x), raised by the cost of the cells that are `unknown`."""
+    def scales(
+        self,
+        inputs: Floats,
+        predictions: Floats,
+        unknown: NDArray[np.bool_],
+        variances: Floats | None = None,
+    ) -> Floats:
+        """s(x), raised by the cost of the cells that are `unknown`. Any `variances` stand in for
+        the kriging variances."""
         added = self.missing_values.added(unknown)
-        by_target = zip(self.error_scales, predictions.T, strict=True)
-        own = np.column_stack([scale(inputs, column) for scale, column in by_target])
+        given = [None] * len(self.error_scales) if variances is None else variances.T
+        by_target = zip(self.error_scales, predictions.T, given, strict=True)
+        own = np.column_stack([scale(inputs, own, v) for scale, own, v in by_target])
         return np.asarray(np.hypot(own, np.sqrt(added) / np.where(self.sizes, self.sizes, 1)))
 
     def warn_if_few(self) -> None:

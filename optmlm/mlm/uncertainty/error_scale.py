@@ -87,10 +87,12 @@ class ErrorScale:
         self.slopes = _most_probable_slopes(
             signs - self.centre, self.sizes, self.weights, self.design_effect
         )
-        self.scaled_errors = errors / self._scales(signs)
+        self.left_out_variances, self.left_out_scales = variances, self._scales(signs)
+        self.scaled_errors = errors / self.left_out_scales
 
-    def __call__(self, inputs: Floats, predictions: Floats) -> Floats:
-        variances, distances = self.kriging.variances(inputs), self.to_rows(inputs)
+    def __call__(self, inputs: Floats, predictions: Floats, variances: Floats | None) -> Floats:
+        variances = self.kriging.variances(inputs) if variances is None else variances
+        distances = self.to_rows(inputs)
         outside = None if self.box is None else _outside(inputs, self.box)
         return self._scales(self._signs(variances, distances, predictions, outside))
 

@@ -11,23 +11,29 @@ from optmlm.surrogate.ridges import Ridges
 
 BEND_LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 STIFFNESS = 1e-7
-"""The penalty on each change of slope, against the mean squared misfit."""
+"""The least penalty on each change of slope, against the mean squared misfit."""
 SHAPE_SCALES = np.array([1, 0.7, 0.4, 0.3])
 """A step moves a ridge's straight part most, and its wiggles least."""
 
 
-def stiffened(gram: Floats, n_free: int) -> Floats:
+def stiffened(gram: Floats, n_free: int, stiffness: float = STIFFNESS) -> Floats:
     """The first terms, which are the constant and the slopes, are all but free."""
-    return gram + np.diag(np.where(np.arange(len(gram)) < n_free, 1e-11, STIFFNESS))
+    return gram + np.diag(np.where(np.arange(len(gram)) < n_free, 1e-11, stiffness))
 
 
 class DirectionSearch:
     """`model` holds the directions so far. A ridge may curve at the knots numbered `curving`."""
 
     def __init__(
-        self, model: Ridges, curving: Indices, z: Floats, values: Floats, weights: Floats
+        self,
+        model: Ridges,
+        curving: Indices,
+        z: Floats,
+        values: Floats,
+        weights: Floats,
+        stiffness: float,
     ) -> None:
-        self.model, self.roots = model, np.sqrt(weights)[:, None]
+        self.model, self.roots, self.stiffness = model, np.sqrt(weights)[:, None], stiffness
         self.first = model.along_axes(z)
         self.centre = self.first.mean(axis=0)
         self.lift = _orthonormal_shapes(model, curving, self.first - self.centre)
@@ -35,7 +41,7 @@ class DirectionSearch:
 
         # The axes' own terms never move, so they are projected out once.
         fixed = np.column_stack([np.ones(len(z)), self.first]) * self.roots
-        factor = np.linalg.cholesky(stiffened(fixed.T @ fixed, 1 + model.n_features))
+        factor = np.linalg.cholesky(stiffened(fixed.T @ fixed, 1 + model.n_features, stiffness))
         self.span = np.ascontiguousarray(solve_triangular(factor, fixed.T, lower=True).T)
         weighted = values * self.roots
         self.residuals = self.rest = weighted - self.span @ (self.span.T @ weighted)
@@ -72,10 +78,10 @@ class DirectionSearch:
         terms = np.abs(offsets)
         terms *= self.roots
         shared = self.span.T @ terms
-        gram = stiffened(terms.T @ terms - shared.T @ shared, 0)
+        gram = stiffened(terms.T @ terms - shared.T @ shared, 0, self.stiffness)
         coefficients = cho_solve(cho_factor(gram), terms.T @ self.rest)
         self.residuals = self.rest - terms @ coefficients + self.span @ (shared @ coefficients)
-        loss = self.misfit + STIFFNESS * (coefficients**2).sum() + 1e-30
+        loss = self.misfit + self.stiffness * (coefficients**2).sum() + 1e-30
         pulls = (self.residuals * self.roots) @ coefficients.T
         pulls *= np.sign(offsets)
         return np.log(loss), (-2 / loss * self.shapes.T @ (pulls @ owners)).ravel()

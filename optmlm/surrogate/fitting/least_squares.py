@@ -1,12 +1,13 @@
 """Ridges that follow given values with as few breakpoints as will do, since each is a binary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from optmlm._utils.arrays import Floats
 from optmlm.surrogate.classes import aims
-from optmlm.surrogate.directions import DirectionSearch, stiffened
+from optmlm.surrogate.fitting.directions import STIFFNESS, DirectionSearch, stiffened
 from optmlm.surrogate.ridges import Ridges
 
 AXIS_KNOTS = np.arange(1, 12) / 12
@@ -18,6 +19,7 @@ LEAST_GAIN = 0.1
 """A stage that takes less than this share off the misfit is the last."""
 PRUNING_SHARE = 0.3
 AIMING_STEPS = 40
+NOISE_STIFFNESS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,23 @@ class Sample:
     points: Floats
     values: Floats
     weights: Floats
+    stiffness: float = STIFFNESS
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sample"]) -> "Sample":
+        """With the first one's stiffness."""
+        arrays = zip(*((each.points, each.values, each.weights) for each in parts), strict=True)
+        points, values, weights = map(np.concatenate, arrays)
+        return cls(points, values, weights, parts[0].stiffness)
+
+    def stressed(self, factors: Floats | float) -> "Sample":
+        """For choosing breakpoints and directions, in which some values count for more."""
+        return replace(self, values=self.values * factors)
+
+
+def stiffness_for(spreads: Floats) -> float:
+    """Sharp bends in noisy data are noise. They also loosen the MILP's relaxation."""
+    return STIFFNESS + NOISE_STIFFNESS * float(spreads.min()) ** 2
 
 
 def aimed(model: Ridges, sample: Sample, negligible: Floats | float = 1.0) -> Sample:
@@ -76,7 +95,7 @@ def pruned(model: Ridges, sample: Sample, allowance: float) -> Ridges:
     """Least squares, less the breakpoints whose loss adds at most `allowance` to the misfit."""
     terms, n_free = model.terms(sample.points), 1 + model.n_features
     weighted = terms.T * sample.weights
-    gram, moments = stiffened(weighted @ terms, n_free), weighted @ sample.values
+    gram, moments = stiffened(weighted @ terms, n_free, sample.stiffness), weighted @ sample.values
     inverse = np.linalg.inv(gram)
     coefficients, kept = inverse @ moments, np.ones(len(gram), bool)
     optional = np.r_[False, ~model.directions.any(axis=1), np.ones(len(model.bends), bool)]

@@ -1,7 +1,7 @@
 """The fits of the model that a surrogate follows: on all rows, and with some held out."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -26,19 +26,31 @@ def is_estimator(model: Any) -> bool:
     return usable and not isinstance(model, type)
 
 
-def fit_followed(estimator: Any, X: Any, y: Any, groups: Indices | None) -> Any:
-    """The fitted estimator to follow. One that is fitted already is taken as it is."""
-    if isinstance(estimator, FrozenEstimator):
-        estimator = estimator.estimator
+def is_fitted(estimator: Any) -> bool:
+    """scikit-learn counts a Gaussian process as fitted from the start, since it predicts its prior,
+    and a Pipeline as fitted if its last step is."""
+    if isinstance(estimator, Pipeline):
+        *steps, last = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+        return all(map(_counts_as_fitted, steps)) and is_fitted(last)
+    if not get_tags(estimator).requires_fit and not hasattr(estimator, "__sklearn_is_fitted__"):
+        return any(name.endswith("_") for name in vars(estimator))
+    return _counts_as_fitted(estimator)
+
+
+def _counts_as_fitted(step: Any) -> bool:
     try:
-        check_is_fitted(estimator)
+        check_is_fitted(step)
     except NotFittedError:
-        shape = np.asarray(y).shape
-        y = np.ravel(y) if shape[1:] == (1,) else y
-        several = shape[1:] > (1,) and not get_tags(estimator).target_tags.multi_output
-        model = MultiOutputRegressor(estimator) if several else clone(estimator)
-        return model.fit(X, y, **_with_groups(model, groups))
-    return estimator
+        return False
+    return True
+
+
+def fit_afresh(estimator: Any, X: Any, y: Any, groups: Indices | None) -> Any:
+    shape = np.asarray(y).shape
+    y = np.ravel(y) if shape[1:] == (1,) else y
+    several = shape[1:] > (1,) and not get_tags(estimator).target_tags.multi_output
+    model = MultiOutputRegressor(estimator) if several else clone(estimator)
+    return model.fit(X, y, **_with_groups(model, groups))
 
 
 def _with_groups(model: Any, groups: Indices | None) -> dict[str, Indices]:
@@ -49,6 +61,14 @@ def _with_groups(model: Any, groups: Indices | None) -> dict[str, Indices]:
     return {"groups": groups} if groups is not None and has_fit_parameter(model, "groups") else {}
 
 
+class Fold(NamedTuple):
+    """A model that was fitted without these rows."""
+
+    rows: Indices
+    model: Any
+    predictions: Floats
+
+
 def held_out_predictions(
     estimator: Any,
     X: Any,
@@ -56,8 +76,8 @@ def held_out_predictions(
     random: Any,
     n_jobs: int | None,
     groups: Indices | None = None,
-) -> Floats:
-    """Each row's prediction by a fit to the other folds, in the shape of `y`."""
+) -> tuple[Floats, list[Fold]]:
+    """Each row's prediction by a fit to the other folds, in the shape of `y`. Also those fits."""
     if groups is None:
         folds = list(KFold(min(FOLDS, len(y)), shuffle=True, random_state=random).split(y))
     else:
@@ -66,10 +86,11 @@ def held_out_predictions(
     work = partial(_predict_fold, _afresh(estimator), X, y if y.shape[1] > 1 else y[:, 0], groups)
     # Without workers, the model keeps its own threads and its order of random draws.
     parts = run_tasks(work, folds, n_jobs) if n_workers(n_jobs) > 1 else map(work, folds)
-    predictions = np.empty_like(y)
-    for rows, part in progress.track(parts, "Measuring the model's errors", len(folds)):
-        predictions[rows] = np.reshape(part, (len(rows), -1))
-    return predictions
+    predictions, fits = np.empty_like(y), []
+    for fit in progress.track(parts, "Measuring the model's errors", len(folds)):
+        predictions[fit.rows] = np.reshape(fit.predictions, (len(fit.rows), -1))
+        fits.append(fit)
+    return predictions, fits
 
 
 def _afresh(estimator: Any) -> Any:
@@ -87,13 +108,13 @@ def _afresh(estimator: Any) -> Any:
 
 def _predict_fold(
     estimator: Any, X: Any, y: Floats, groups: Indices | None, fold: tuple[Indices, Indices]
-) -> tuple[Indices, Any]:
+) -> Fold:
     training, held_out = fold
     try:
         own = None if groups is None or np.ptp(groups[training]) == 0 else groups[training]
         rows = _safe_indexing(X, training)
         model = clone(estimator).fit(rows, y[training], **_with_groups(estimator, own))
-        return held_out, model.predict(_safe_indexing(X, held_out))
+        return Fold(held_out, model, model.predict(_safe_indexing(X, held_out)))
     except ValueError as error:
         raise InputError(
             f"The quantiles need {type(estimator).__name__} to predict rows that it was "
