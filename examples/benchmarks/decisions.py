@@ -23,13 +23,11 @@ from scipy.stats import norm
 from optmlm import SolverConfig, Surrogate, add_predictor, optimize, solve
 
 HIGHS = SolverConfig("highs", threads=1)
-DEMAND_LEVEL = 0.8
-"""The demand is this quantile of the training outcomes."""
 
 
-def timed(work):
+def timed(work, *arguments):
     started = process_time()
-    return work(), process_time() - started
+    return work(*arguments), process_time() - started
 
 
 def embedded(instance, surrogate):
@@ -54,15 +52,22 @@ def ours(instance):
     row |= {"regret": instance.regret(chosen(m)), "rounds": best.rounds}
     row["mismatch"] = abs(block.outputs[0].value - block.surrogate.predict([chosen(m)])[0])
 
-    demand = np.quantile(instance.y, DEMAND_LEVEL)
+    promised = promise(instance, surrogate)
+    return (
+        row | promised | {"proved": first.status == best.status == "optimal" and promised["made"]}
+    )
+
+
+def promise(instance, surrogate):
+    """The cheapest inputs whose 0.1 quantile meets the demand, and their true chance of that."""
     m, block = embedded(instance, surrogate)
-    m.enough = pyo.Constraint(expr=block.quantile(0.1)[0] >= demand)
+    m.enough = pyo.Constraint(expr=block.quantile(0.1)[0] >= instance.demand)
     m.cheapest = pyo.Objective(expr=m.cost)
-    cheapest, row["chance"] = timed(lambda: optimize(m, HIGHS))
-    row["proved"] = all(each.status == "optimal" for each in (first, best, cheapest))
-    if cheapest.objective is not None:
-        row["met"] = norm.cdf(instance.truth(chosen(m))[0], demand, NOISE)
-        row["cost"] = cheapest.objective / min(instance.X[instance.y >= demand] @ instance.prices)
+    result, seconds = timed(optimize, m, HIGHS)
+    row = {"chance": seconds, "made": result.status == "optimal"}
+    if result.objective is not None:
+        row["met"] = norm.cdf(instance.truth(chosen(m))[0], instance.demand, NOISE)
+        row["cost"] = result.objective / instance.cheapest_row
     return row
 
 

@@ -10,9 +10,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
+from scipy.special import ndtr, ndtri
 
 NOISE = 0.1
 BUDGET_SHARE = 0.4
+DEMAND_LEVEL = 0.8
+"""The demand is this quantile of the training outcomes."""
+CORRELATION = 0.6
+WILD_ERRORS = 8, 40
 
 
 def between(x, *ranges):
@@ -121,25 +126,37 @@ HELD_OUT = {
 
 @dataclass
 class Instance:
-    """A function in units of its own deviation, noisy rows of it, and a price for each input."""
+    """A function in units of its own deviation, noisy rows of it, and a price for each input.
+
+    The rows are "uniform", or have "correlated" inputs, or a few "wild" targets."""
 
     function: Callable
     n_inputs: int
     seed: int
     n_rows: int = 400
+    design: str = "uniform"
 
     def __post_init__(self):
         sample = self.function(np.random.default_rng(99).random((20_000, self.n_inputs)))
         self.centre, self.deviation = sample.mean(), sample.std()
         random = np.random.default_rng(self.seed)
         self.X = random.random((self.n_rows, self.n_inputs))
-        self.y = self.truth(self.X) + random.normal(0, NOISE, self.n_rows)
+        noise = random.normal(0, NOISE, self.n_rows)
         self.prices = random.uniform(0.5, 1.5, self.n_inputs)
         self.budget = BUDGET_SHARE * self.prices.sum()
+        if self.design == "correlated":
+            common = random.normal(size=(self.n_rows, 1)) * random.choice([-1, 1], self.n_inputs)
+            self.X = ndtr(CORRELATION**0.5 * common + (1 - CORRELATION) ** 0.5 * ndtri(self.X))
+        self.y = self.truth(self.X) + noise
+        self.demand = np.quantile(self.y, DEMAND_LEVEL)
+        self.cheapest_row = min(self.X[self.y >= self.demand] @ self.prices)
+        if self.design == "wild":
+            count = 1 + self.n_rows // 150
+            self.y[:count] += random.uniform(*WILD_ERRORS, count)
 
     @classmethod
-    def named(cls, name, seed):
-        return cls(*(DEVELOPMENT | HELD_OUT)[name], seed)
+    def named(cls, name, *arguments):
+        return cls(*(DEVELOPMENT | HELD_OUT)[name], *arguments)
 
     def truth(self, X):
         return (self.function(np.atleast_2d(X).clip(0, 1)) - self.centre) / self.deviation
