@@ -15,7 +15,7 @@ from optmlm.embedding.bounds import domain_under
 from optmlm.embedding.components import ByClass, ByTarget, Predicts, Quantiles
 from optmlm.embedding.disjuncts import bound_results
 from optmlm.embedding.encodings import encoding_of
-from optmlm.embedding.encodings.base import IN_TARGETS_UNITS, MilpEncoding
+from optmlm.embedding.encodings.base import IN_TARGETS_UNITS
 from optmlm.embedding.features import InputRows
 from optmlm.embedding.inputs import Terms, require_linear, tie_inputs
 from optmlm.embedding.milp_block import domain_of
@@ -288,8 +288,9 @@ def declare(
     domain = domain_under(block, [])
     if domain.unbounded.any() or axes_of(domain) is None:
         domain, _ = domain_of(block, bounded=True)
-    encoded = block.encoded = block.first_encoded = encoding_of(source, domain)
-    if isinstance(encoded, MilpEncoding):
+    block.encoded = block.first_encoded = encoding_of(source, domain)
+    encoded = block.encoded
+    if encoded.linear:
         require_linear(rows, terms)
         if encoded.needs_bounds:
             domain.require_bounded()

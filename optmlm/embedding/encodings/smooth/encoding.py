@@ -1,4 +1,4 @@
-"""The encoding, and the child block that holds one row and guides a solver through its kinks."""
+"""The encoding, and the child block that holds one row and leads a solver through its kinks."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,7 +14,7 @@ from optmlm.embedding.bounds import Domain
 from optmlm.embedding.encodings.base import Encoding, Prediction
 from optmlm.embedding.encodings.smooth import rows, starts
 from optmlm.embedding.encodings.smooth.algebra import define_moving
-from optmlm.embedding.encodings.smooth.multistart import NARROWEST, Guide
+from optmlm.embedding.encodings.smooth.multistart import NARROWEST, StartingBlock
 from optmlm.embedding.source import Source
 from optmlm.embedding.tabulation.boxes import axes_of
 from optmlm.errors import InputError
@@ -68,7 +68,7 @@ class SmoothEncoding(Encoding):
                 own.settle()
 
 
-class SmoothRow(ScalarBlock, Guide):
+class SmoothRow(ScalarBlock, StartingBlock):
     @property
     def width(self) -> Any:
         return self.parent_block().width
@@ -104,7 +104,7 @@ class SmoothRow(ScalarBlock, Guide):
             for output, value in zip(self.outputs, exact, strict=True):
                 output.value = value
 
-    def offer_starts(self, table: ComponentMap, size: int) -> None:
+    def add_candidates(self, table: ComponentMap, size: int) -> None:
         block, wanted = self.parent_block(), np.zeros((size, 0))
         if self.terms:
             wanted = starts.covering(self.terms, block.rows.data, block.within, size)

@@ -17,11 +17,11 @@ from optmlm.solvers.run import Deadline, Run, total_effort
 
 WIDEST, NARROWEST = 1e-2, 1e-6
 """Kinks are rounded widely for the first descents, and the model rests with them narrow."""
-N_OFFERS, N_STARTS, N_FINALISTS, MAX_FAILURES = 1000, 6, 3, 4
+N_CANDIDATES, N_STARTS, N_FINALISTS, MAX_FAILURES = 1000, 6, 3, 4
 ENTRIES = 200_000
 """Of the matrix, over all starts: a large model gets fewer of them."""
 CONTENDING, CLEARLY = 0.05, 1e-4
-"""Differences of the objective, as shares of its spread over the offers."""
+"""Differences of the objective, as shares of its spread over the candidates."""
 
 FROM_AFAR = {
     # A strong barrier, or a step far off the rows, would carry the point out of its basin.
@@ -54,11 +54,11 @@ def for_spread(spread: float) -> dict[str, Any]:
     return sizes | acceptable | {"obj_scaling_factor": 1 / min(spread, 100)}
 
 
-class Guide(Multistart):
+class StartingBlock(Multistart):
     """A Pyomo block that also inherits from this class tells a local solver where to start."""
 
     serial: int
-    """Guides are asked in this order, so one's inputs may be an earlier one's outputs."""
+    """Blocks are asked in this order, so one's inputs may be an earlier one's outputs."""
     width: Any
     """A mutable Param, over which the block's rows round their kinks."""
 
@@ -67,7 +67,7 @@ class Guide(Multistart):
     ) -> Run | None:
         return solve_from_starts(form, solver, request, deadline)
 
-    def offer_starts(self, table: Any, size: int) -> None:
+    def add_candidates(self, table: Any, size: int) -> None:
         """Add `size` values for each input and output that the ComponentMap does not yet hold."""
         raise NotImplementedError
 
@@ -76,9 +76,11 @@ class Guide(Multistart):
         raise NotImplementedError
 
 
-def guides_in(form: StandardForm) -> list[Any]:
+def starting_blocks(form: StandardForm) -> list[Any]:
     blocks = form.model.block_data_objects(active=True)
-    return sorted((b for b in blocks if isinstance(b, Guide)), key=lambda block: block.serial)
+    return sorted(
+        (b for b in blocks if isinstance(b, StartingBlock)), key=lambda block: block.serial
+    )
 
 
 def solve_from_starts(
@@ -106,7 +108,7 @@ class _Starts:
         self, form: StandardForm, solver: Adapter, request: SolveOptions, deadline: Deadline
     ) -> None:
         self.form, self.deadline = form, deadline
-        self.guides, self.numbers = guides_in(form), form.numbers()
+        self.blocks, self.numbers = starting_blocks(form), form.numbers()
         self.stopped: StopReason | None = None
         self.session: Any = solver.open(form, request)
         self.spread = 1.0
@@ -117,7 +119,7 @@ class _Starts:
 
     def run(self) -> None:
         own = self.form.start()
-        points, spread = promising_starts(self.form, self.guides, N_OFFERS, self.deadline)
+        points, spread = promising_starts(self.form, self.blocks, N_CANDIDATES, self.deadline)
         count = min(N_STARTS, ENTRIES // max(self.numbers.matrix.nnz, 1))
         starts, self.spread = [*points[:1], own, *points[1:count]], spread or 1.0
         self.reached += starts[:2]
@@ -176,15 +178,15 @@ class _Starts:
         return run
 
     def round_to(self, width: float) -> None:
-        for guide in self.guides:
-            guide.width.set_value(width)
+        for block in self.blocks:
+            block.width.set_value(width)
 
     def _settled(self, x: Floats, width: float) -> Floats:
         self.form.load(x.clip(self.numbers.lower, self.numbers.upper).tolist())
         self.round_to(width)
         with suppress(ArithmeticError, ValueError):  # an input is outside a function's domain
-            for guide in self.guides:
-                guide.settle()
+            for block in self.blocks:
+                block.settle()
         return self.form.start()
 
     def _better_point(self) -> Run | None:

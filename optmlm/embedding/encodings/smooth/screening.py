@@ -1,4 +1,4 @@
-"""Ranking the points that guides offer, by the rest of the model: its objective and its rows."""
+"""Ranking the points that blocks offer, by the rest of the model: its objective and its rows."""
 
 from typing import Any
 
@@ -13,20 +13,20 @@ from optmlm.solvers.compile.standard_form import StandardForm
 from optmlm.solvers.run import Deadline
 
 NEARLY_FEASIBLE = 0.05
-"""No offer meets an equality, so this share of them, the nearest, always counts as feasible."""
+"""No candidate meets an equality, so this share of them, the nearest, always counts as feasible."""
 N_NEIGHBOURS = 6
 
 
 def promising_starts(
-    form: StandardForm, guides: list[Any], size: int, deadline: Deadline
+    form: StandardForm, blocks: list[Any], size: int, deadline: Deadline
 ) -> tuple[Floats, float]:
-    """The offers that beat their neighbours, and so mostly lie in different basins, with the best
-    first. Also the objective's spread over all offers."""
+    """The candidates that beat their neighbours, and so mostly lie in different basins, with the
+    best first. Also the objective's spread over all candidates."""
     form.load(form.start().tolist())
     table, inside = ComponentMap(), ComponentSet()
-    for guide in guides:
-        guide.offer_starts(table, size)
-        inside.update(guide.parent_block().component_data_objects(pyo.Constraint))
+    for block in blocks:
+        block.add_candidates(table, size)
+        inside.update(block.parent_block().component_data_objects(pyo.Constraint))
     table = ComponentMap((v, values) for v, values in table.items() if not v.fixed)
     own = [(number, row) for number, row in enumerate(form.rows) if row not in inside]
     links, moved = _links(form, own, ComponentSet(table))
@@ -35,27 +35,27 @@ def promising_starts(
     watched = [0 if form.objective is None else form.objective.expr, *(r.body for r in rows)]
     watched += bounded
 
-    def visit(offer: int) -> None:
+    def visit(candidate: int) -> None:
         for variable, values in table.items():
-            variable.set_value(float(values[offer]), skip_validation=True)
+            variable.set_value(float(values[candidate]), skip_validation=True)
         for row, variable, slope in links:
             if np.isfinite(step := (row.ub - _value(row.body)) / slope):
                 variable.set_value(variable.value + step, skip_validation=True)
 
     seen = np.empty((size, len(watched)))
-    for offer in range(size):
+    for candidate in range(size):
         if deadline.seconds_left() == 0:
             raise TimeoutError
-        visit(offer)
-        seen[offer] = [_value(each) for each in watched]
+        visit(candidate)
+        seen[candidate] = [_value(each) for each in watched]
     usable = np.flatnonzero(np.isfinite(seen).all(axis=1))
     if not len(usable) or not table:
         return np.empty((0, len(form.variables))), 1.0
     goals, sides = form.sign * seen[usable, 0], [(each.lb, each.ub) for each in rows + bounded]
     ranks = _ranks(goals, seen[usable, 1:], np.array(sides, float).reshape(-1, 2))
     starts = []
-    for offer in usable[_best_of_neighbours(np.transpose([*table.values()])[usable], ranks)]:
-        visit(offer)
+    for candidate in usable[_best_of_neighbours(np.transpose([*table.values()])[usable], ranks)]:
+        visit(candidate)
         starts.append(form.start())
     return np.array(starts), float(np.subtract(*np.quantile(goals, [0.9, 0.1])) or np.ptp(goals))
 
