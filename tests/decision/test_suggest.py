@@ -184,6 +184,14 @@ def test_a_plan_may_name_values_that_no_run_has_had():
     assert sorted(runs[list(X)].to_numpy().tolist()) == [["Wax", 80, 5], ["gel", 80, 5]]
 
 
+def test_an_id_is_no_input_unless_its_values_come_again():
+    X = pd.DataFrame({"id": range(4), "tin_id": list("abab"), "a": [0, 1, 0.5, 0.2]})
+
+    runs = suggest(X, X.a.rename("y"), MOST, 2, random_state=0)
+
+    assert (runs.id.count(), runs.tin_id.count()) == (0, 2)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -17,7 +17,7 @@ from optmlm.decision.plan.terms import factors_in
 from optmlm.errors import InputError, unknown
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.categories import codes_among
-from optmlm.preprocessing.kinds import kind_of
+from optmlm.preprocessing.kinds import kind_of, named_like_id
 
 FAILED = "failed"
 EXACTLY = 0.1
@@ -72,6 +72,11 @@ def named_rows(table: pd.DataFrame, source: str) -> Rows:
 def names_in(decide: Mapping[str, Any]) -> list[str]:
     """Of the inputs that a plan lists."""
     return list(map(str, decide["inputs"])) if isinstance(decide.get("inputs"), Mapping) else []
+
+
+def names_runs(name: str, columns: list[pd.Series]) -> bool:
+    """Whether it is an id. A catalyst_id is none, since its values come again."""
+    return named_like_id(name) and all(c[c.notna() & (c != "")].is_unique for c in columns)
 
 
 def read_history(X: Any, y: Any, decide: Any, candidates: Any) -> History:
@@ -139,6 +144,8 @@ def _cells(name: str, rule: Any, pool: pd.DataFrame, X: pd.DataFrame) -> pd.Seri
         ends = []
     listed = list(rule) if isinstance(rule, list | tuple) else [] if rule is None else [rule]
     own = [table[name] for table in (pool, X) if name in table]
+    if rule is None and not ends and names_runs(name, own):
+        return pd.Series([np.nan])
     declared = [list(c.cat.categories) for c in own if isinstance(c.dtype, pd.CategoricalDtype)]
     parts = [listed, *(cells.dropna().tolist() for cells in own), *declared]
     if not any(parts) and len(ends) < 2:
@@ -148,8 +155,10 @@ def _cells(name: str, rule: Any, pool: pd.DataFrame, X: pd.DataFrame) -> pd.Seri
     # The plan's values stand twice, or a long list of them would look like an id.
     cells = pd.Series([cell for part in (ends, listed, *parts) for cell in part], name=name)
     kind = kind_of(cells)
-    if kind != "category" and (kind == "id" or not declared):
-        return cells.iloc[:1].map(lambda cell: np.nan) if kind == "id" and not listed else cells
+    if kind == "id" and not listed:
+        return pd.Series([np.nan])
+    if kind not in ("category", "id") and not declared:
+        return cells
     levels: dict[str, Any] = {}
     for part in parts:
         values = [v.strip() if isinstance(v, str) else v for v in dict.fromkeys(part)]

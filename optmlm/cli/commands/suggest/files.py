@@ -1,6 +1,7 @@
 """The runs and the candidates as their files have them, and the next runs in the same form."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ from optmlm.cli.io.output import write_table
 from optmlm.cli.io.tables import NoRowsError, Role, Table
 from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable
-from optmlm.decision.experiments.history import FAILED, names_in
+from optmlm.decision.experiments.history import FAILED, names_in, names_runs
 from optmlm.decision.plan.columns import spelling
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
-from optmlm.preprocessing.kinds import named_like_id, written_kind
+from optmlm.preprocessing.kinds import written_kind
 
 
 class Files:
@@ -39,9 +40,8 @@ class Files:
         role = Role("--candidates-", (), dialect.separator, dialect.decimal)
         self.runs = None if runs is None else Table(runs, dialect)
         self.offered = None if candidates is None else Table(candidates, own, role)
-        self.data, self.first = data, self.runs or self.offered
-        self.limited = names_in(decide)
-        self.header = self.first.columns if self.first else self.limited
+        self.first, limited = self.runs or self.offered, names_in(decide)
+        self.header = self.first.columns if self.first else limited
         if self.runs:
             self.targets = list(map(self.runs.column, data.target))
             for name in [*data.ignore, *data.id, *data.text]:
@@ -51,27 +51,25 @@ class Files:
             self.targets = [spelling(name, self.header) or name for name in data.target]
             self.header = list(dict.fromkeys([*self.header, *self.targets]))
         others = [*self.targets, *data.ignore, *data.id, headers.ROW_NAMES]
-        self.inputs = [
-            name
-            for name in self.header
-            if not spelling(name, others)
-            and (spelling(name, self.limited) or not named_like_id(name))
-        ]
+        self.cells = {self.offered: pd.concat(self.offered.chunks())} if self.offered else {}
+        with suppress(NoRowsError):
+            self.cells |= {self.runs: pd.concat(self.runs.chunks())} if self.runs else {}
+        for name in (name for name in self.header if not spelling(name, limited)):
+            own = [cells[t.column(name)] for t, cells in self.cells.items() if t.has(name)]
+            others += [name] * names_runs(name, own)
+        self.inputs = [name for name in self.header if not spelling(name, others)]
         self.kinds = {name: "category" for name in self.inputs if spelling(name, data.text)}
-        self.pool = None
-        if self.offered:
-            self.pool_cells = pd.concat(self.offered.chunks())
-            self.pool = self._typed(self.offered, self.pool_cells, [])
+        self.pool = self.offered and self._typed(self.offered, self.cells[self.offered], [])
         self.X, self.y = pd.DataFrame(columns=self.inputs), pd.DataFrame(columns=self.targets)
-        if self.runs:
-            self._read_runs(self.runs)
+        if self.runs and self.runs in self.cells:
+            self._read_runs(self.runs, self.cells[self.runs])
 
     def write(self, batch: pd.DataFrame, path: Path | None) -> None:
         """With the columns, the separator and the decimal mark of the runs."""
         table = batch.reindex(columns=self.header).astype(object)
         for name in (name for name in self.header if name not in (*self.inputs, *self.targets)):
             if self.offered and self.offered.has(name):
-                table[name] = self.pool_cells[self.offered.column(name)]
+                table[name] = self.cells[self.offered][self.offered.column(name)]
         separator, decimal = self.first.notation if self.first else (",", ".")
         if path is not None and path.suffix.lower() in (".xlsx", ".parquet"):
             table = table.infer_objects()
@@ -79,11 +77,7 @@ class Files:
             table = table.map(lambda cell: _written(cell, decimal))
         write_table([table], path, separator)
 
-    def _read_runs(self, table: Table) -> None:
-        try:
-            cells = pd.concat(table.chunks())
-        except NoRowsError:
-            return
+    def _read_runs(self, table: Table, cells: pd.DataFrame) -> None:
         failed = cells[self.targets].map(folded) == FAILED
         cells[self.targets] = cells[self.targets].mask(failed, "")
         values = self._typed(table, cells, self.targets)
