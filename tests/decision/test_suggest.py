@@ -184,6 +184,25 @@ def test_a_plan_may_name_values_that_no_run_has_had():
     assert sorted(runs[list(X)].to_numpy().tolist()) == [["Wax", 80, 5], ["gel", 80, 5]]
 
 
+def test_shares_that_add_up_in_every_run_go_on_doing_so():
+    X, plan = unit_runs("abc", 10)
+    X = X.div(X.sum(axis=1), axis=0).round(3)
+
+    kept, freed = (
+        suggest(X, (X.a + X.b).rename("y"), plan | {"relations": keeps}, 2, random_state=0)
+        for keeps in (True, False)
+    )
+
+    assert kept[list(X)].sum(axis=1).tolist() == pytest.approx([1, 1])
+    assert (freed[list(X)].sum(axis=1) - 1).abs().max() > 0.05
+
+
+def test_inputs_with_the_same_values_are_not_tied():
+    plan = MOST | {"inputs": {name: list(range(12)) for name in "ab"}}
+
+    assert (suggest(None, None, plan, 4, random_state=0).eval("a != b")).any()
+
+
 def test_an_id_is_no_input_unless_its_values_come_again():
     X = pd.DataFrame({"id": range(4), "tin_id": list("abab"), "a": [0, 1, 0.5, 0.2]})
 

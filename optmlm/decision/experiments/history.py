@@ -12,6 +12,7 @@ from optmlm.decision.experiments.space import Space, total
 from optmlm.decision.plan import Plan, read_plan
 from optmlm.decision.plan.columns import spelling
 from optmlm.decision.plan.parts import Factor, Requirement, Term
+from optmlm.decision.plan.relations import relations_in
 from optmlm.decision.plan.rows import Rows
 from optmlm.decision.plan.terms import factors_in
 from optmlm.errors import InputError, unknown
@@ -20,6 +21,8 @@ from optmlm.preprocessing.categories import codes_among
 from optmlm.preprocessing.kinds import kind_of, named_like_id
 
 FAILED = "failed"
+ROUNDED = 0.02
+"""A past run whose shares miss their sum by no more of it still counts."""
 EXACTLY = 0.1
 """An outcome that is to equal a value may miss it by this share of its deviation among the runs."""
 
@@ -45,7 +48,9 @@ class History:
         """With room for rounding. No measurement is exact, so one that is to be has more."""
         (low, high), values = demand.limits, total(demand.terms, self.cells)
         slack = 1e-6 * max(np.nanmax(np.abs(values), initial=0), 1e-9)
-        if low == high and self.split(demand.terms)[0] and np.isfinite(values).any():
+        if low == high and not self.split(demand.terms)[0]:
+            slack += ROUNDED * abs(low)
+        elif low == high and np.isfinite(values).any():
             slack += EXACTLY * np.nanstd(values)
         return low - slack, high + slack
 
@@ -104,6 +109,8 @@ def read_history(X: Any, y: Any, decide: Any, candidates: Any) -> History:
     rules = {spelling(str(name), names): rule for name, rule in limits.items()}
     cells = {name: _cells(name, rules.get(name), pool, X) for name in names}
     space = Space(_plan(decide, cells, list(y)))
+    if not isinstance(keeps := decide.get("relations", True), bool):
+        raise InputError(f"relations in [decide] is true or false, not {keeps!r}.")
     for name in (*space.plan.numbers, *space.plan.texts) if len(pool) else ():
         if name not in pool:
             raise InputError(f"The candidates have no column named {name!r}.")
@@ -115,7 +122,24 @@ def read_history(X: Any, y: Any, decide: Any, candidates: Any) -> History:
     rows = named_rows(y.astype(object).mask(marks), "The runs")
     outcomes = {Factor(name): rows.read(name, may_be_empty=True).to_numpy() for name in y}
     points = space.points(named_rows(X, "The runs"))
+    if keeps and candidates is None and space.ranges:
+        space = Space(_with_sums(space.plan, points[:, space.numbers]))
     return History(space, points, outcomes, marks.any(axis=1).to_numpy())
+
+
+def _with_sums(plan: Plan, numbers: Floats) -> Plan:
+    """Shares that add up in every run go on doing so. Any other equation among a few runs is more
+    likely to come from their design, which the next ones should break."""
+    stated = [{t.name for t in each.terms} for each in plan.requirements if "equals" in each.sides]
+    sums = tuple(
+        each
+        for each in relations_in(pd.DataFrame(numbers, columns=list(plan.numbers)))
+        if {term.weight for term in each.terms} == {1}
+        and each.sides["equals"]
+        and any(map(plan.is_open, names := {term.name for term in each.terms}))
+        and not any(names & own for own in stated)
+    )
+    return replace(plan, requirements=plan.requirements + sums)
 
 
 def _outcomes(y: Any, X: pd.DataFrame, named: list[str]) -> pd.DataFrame:
@@ -173,7 +197,7 @@ def _plan(decide: Mapping[str, Any], cells: dict[str, pd.Series], targets: list[
     rows = np.arange(max(map(len, cells.values())))
     table = pd.DataFrame({n: own.iloc[rows % len(own)].set_axis(rows) for n, own in cells.items()})
     outcomes = pd.DataFrame(0.0, rows, targets)
-    plan = read_plan(decide, table, outcomes, pd.DataFrame(index=[0]))
+    plan = read_plan(decide | {"relations": False}, table, outcomes, pd.DataFrame(index=[0]))
     if plan.classes:
         raise InputError(f"suggest needs outcomes that are numbers. A run may be {FAILED!r}.")
     for each in plan.requirements:

@@ -55,8 +55,8 @@ class Files:
         with suppress(NoRowsError):
             self.cells |= {self.runs: pd.concat(self.runs.chunks())} if self.runs else {}
         for name in (name for name in self.header if not spelling(name, limited)):
-            own = [cells[t.column(name)] for t, cells in self.cells.items() if t.has(name)]
-            others += [name] * names_runs(name, own)
+            columns = [cells[t.column(name)] for t, cells in self.cells.items() if t.has(name)]
+            others += [name] * names_runs(name, columns)
         self.inputs = [name for name in self.header if not spelling(name, others)]
         self.kinds = {name: "category" for name in self.inputs if spelling(name, data.text)}
         self.pool = self.offered and self._typed(self.offered, self.cells[self.offered], [])
