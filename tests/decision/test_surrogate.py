@@ -65,6 +65,16 @@ def test_ridges_follow_an_interaction_that_the_axes_cannot():
     assert fidelity(3) > 0.99
 
 
+def test_ridges_follow_an_interaction_with_a_whole_number_of_few_values():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"struts": random.choice([6, 8, 10, 12], 200), "twist": random.random(200)})
+    y = (X.struts - 9) * (X.twist - 0.5)
+
+    model = Surrogate(GradientBoostingRegressor(random_state=0), random_state=0).fit(X, y)
+
+    assert model.score(X, y) > 0.95
+
+
 def test_a_pipeline_that_encodes_integers_is_asked_only_of_the_codes_it_knows():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"line": random.choice([1, 4, 9], 60), "speed": random.random(60)})

@@ -95,8 +95,9 @@ def _orthonormal_shapes(model: Ridges, curving: Indices, centred: Floats) -> Flo
         knots = knots[np.argsort(np.abs(model.knots[knots] - 0.5))]
         own = np.r_[axis, model.n_features + knots][: len(SHAPE_SCALES)]
         triangle = np.linalg.qr(centred[:, own], mode="r") / np.sqrt(len(centred))
+        # On an axis with few values, the later shapes repeat the earlier ones.
+        count = int(np.cumprod(np.abs(np.diag(triangle)) > 1e-6).sum())
         column = np.zeros((centred.shape[1], len(own)))
-        if np.abs(np.diag(triangle)).min() > 1e-6:
-            column[own] = np.linalg.inv(triangle) * SHAPE_SCALES[: len(own)]
+        column[own[:count], :count] = np.linalg.inv(triangle[:count, :count]) * SHAPE_SCALES[:count]
         columns.append(column)
     return np.hstack(columns)

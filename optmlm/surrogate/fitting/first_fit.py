@@ -37,10 +37,10 @@ GUESSING = 3
 LEAST_MISFIT, WIDEST_SPREAD = 2e-3, 0.3
 """In the targets' standard deviations. Data without noise is followed no closer than the first,
 and noisy data as closely as if its spread were the second."""
-SPREAD_STRESS = 0.4
+SPREAD_STRESS = 0.1
 """How much a spread's misfit counts, beside a mean's."""
 SMOOTHING = 0.7
-SPARED_SHARE, MOST_FLATTERY = 0.2, 2
+SPARED_SHARE, FEW_SPARED, MOST_FLATTERY = 0.2, 30, 2
 
 
 def fit_to_regressor(
@@ -72,7 +72,9 @@ def fit_to_regressor(
         enough = np.maximum(tolerance * usual.clip(max=WIDEST_SPREAD), LEAST_MISFIT)
         ridges, flattery = _fit_means(smoothed, n_rows, _knots(training), most, enough @ enough)
         if held_out.fits:
-            misses = _misses_by_fold(ridges, smoothed, table, followed, held_out)
+            errors = held_out.errors(training) / held_out.widening / scale
+            totals = errors + _misses_by_fold(ridges, smoothed, table, followed, held_out)
+            misses = _flattery(totals) * totals - errors
         else:
             misses = means[:n_rows] - np.hsplit(ridges(points[:n_rows]), 2)[0]
             misses = flattery * _beside(misses, bends)
@@ -90,12 +92,17 @@ def _fit_means(
     n_targets, n_spared = sample.values.shape[1] // 2, int(SPARED_SHARE * n_rows)
     stressed = sample.stressed(np.repeat([1, SPREAD_STRESS], n_targets))
     weights = sample.weights * (np.arange(len(sample.weights)) >= n_spared)
-    ridges, flattery = fit_ridges(replace(stressed, weights=weights), knots, most, enough), 1.0
-    if n_spared:
-        misses = np.abs(ridges(sample.points[:n_rows]) - sample.values[:n_rows])[:, :n_targets]
-        unseen, seen = (each.mean(axis=0) + STRAIGHT for each in np.split(misses, [n_spared]))
-        flattery = np.clip(unseen / seen, 1, MOST_FLATTERY)
-    return pruned(ridges, sample, 0), flattery
+    ridges = fit_ridges(replace(stressed, weights=weights), knots, most, enough)
+    misses = (ridges(sample.points[:n_rows]) - sample.values[:n_rows])[:, :n_targets]
+    return pruned(ridges, sample, 0), _flattery(misses)
+
+
+def _flattery(misses: Floats) -> Any:
+    """The first rows are those that sat out. Few of them tell little."""
+    if not (n_spared := int(SPARED_SHARE * len(misses))):
+        return 1.0
+    unseen, seen = (np.abs(each).mean(axis=0) + STRAIGHT for each in np.split(misses, [n_spared]))
+    return np.clip(unseen / seen, 1, MOST_FLATTERY) ** (n_spared / (n_spared + FEW_SPARED))
 
 
 def _misses_by_fold(

@@ -78,7 +78,7 @@ def fit_ridges(sample: Sample, knots: dict[int, Floats], most: int, enough: floa
         before, misfit, room = misfit, search.misfit, room - RIDGES_A_STAGE
         if misfit > (1 - LEAST_GAIN) * before:
             break
-    return pruned(search.model, sample, PRUNING_SHARE * max(enough, misfit))
+    return pruned(search.model, sample, PRUNING_SHARE * max(enough, misfit / 2))
 
 
 def turned(model: Ridges, sample: Sample, steps: int) -> Ridges:

@@ -11,13 +11,15 @@ FEWEST_ROWS, MOST_SHARE = 12, 0.05
 GAP = 2
 """A wild target is this many times farther from all its neighbours' than any other is."""
 DEVIATIONS = 6
+BEYOND = 0.5
+"""Of the other targets' range. A real best or worst row seldom lies so far outside it."""
 REMOTE = 3
 """A row that is this many usual distances from the others may well have a target of its own."""
 
 
 def wild_rows(training: TrainingRows, held_out: HeldOut, predictions: Floats) -> Indices:
-    """Rows whose target is far from its prediction, and from the target of each row near it. So
-    neither a heavy tail, nor a jump, nor a steep trend is taken for one."""
+    """Rows whose target is far from its prediction, from the target of each row near it, and from
+    all others. So neither a heavy tail, nor a jump, nor a steep trend is taken for one."""
     y, n_rows = training.linked(training.targets), len(training.targets)
     if n_rows < FEWEST_ROWS:
         return np.zeros(0, np.intp)
@@ -32,10 +34,10 @@ def wild_rows(training: TrainingRows, held_out: HeldOut, predictions: Floats) ->
         order = np.argsort(-own)[: most + 1]
         [gaps] = np.nonzero(own[order[:-1]] > GAP * own[order[1:]])
         suspects = order[: gaps.max(initial=-1) + 1]
+        others = np.delete(targets, suspects)
+        beyond = np.maximum(others.min() - targets, targets - others.max())[suspects]
+        is_wild = (beyond > BEYOND * np.ptp(others)) & is_near[suspects]
+        is_wild &= misses[suspects] > DEVIATIONS * 1.48 * np.median(misses)
         # Where the other targets are all alike, a different one is a rare event.
-        if len(np.unique(np.delete(targets, suspects))) > 2:
-            least = max(
-                DEVIATIONS * 1.48 * np.median(misses), 0.5 * np.std(targets[own <= own[order[-1]]])
-            )
-            wild[suspects] |= (np.minimum(misses, 2 * own)[suspects] > least) & is_near[suspects]
+        wild[suspects] |= is_wild & (len(np.unique(others)) > 2)
     return np.flatnonzero(wild)
