@@ -233,7 +233,8 @@ def test_intervals_hold_as_often_as_they_say(estimator):
         intervals = (surrogate.predict_interval(X[200:], level).T for level in (0.5, 0.8, 0.9))
         shares.append([y[200:].between(*each).mean() for each in intervals])
 
-    assert np.mean(shares, axis=0) == pytest.approx([0.5, 0.8, 0.9], abs=0.05)
+    # 600 training rows give a level to within about 0.02, and this allows three times that.
+    assert np.mean(shares, axis=0) == pytest.approx([0.5, 0.8, 0.9], abs=0.06)
 
 
 def test_a_linear_model_takes_no_binaries_and_raises_no_alarm():

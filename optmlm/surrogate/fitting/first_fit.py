@@ -40,7 +40,7 @@ and noisy data as closely as if its spread were the second."""
 SPREAD_STRESS = 0.1
 """How much a spread's misfit counts, beside a mean's."""
 SMOOTHING = 0.7
-SPARED_SHARE, FEW_SPARED, MOST_FLATTERY = 0.2, 30, 2
+SPARED_SHARE, MOST_FLATTERY = 0.2, 2
 
 
 def fit_to_regressor(
@@ -98,11 +98,11 @@ def _fit_means(
 
 
 def _flattery(misses: Floats) -> Any:
-    """The first rows are those that sat out. Few of them tell little."""
+    """The first rows are those that sat out. What chance could explain of the ratio is taken off."""
     if not (n_spared := int(SPARED_SHARE * len(misses))):
         return 1.0
     unseen, seen = (np.abs(each).mean(axis=0) + STRAIGHT for each in np.split(misses, [n_spared]))
-    return np.clip(unseen / seen, 1, MOST_FLATTERY) ** (n_spared / (n_spared + FEW_SPARED))
+    return np.clip(unseen / seen * (1 - n_spared**-0.5), 1, MOST_FLATTERY)
 
 
 def _misses_by_fold(
