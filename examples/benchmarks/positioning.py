@@ -1,5 +1,7 @@
-"""`locate` against a fit that is told the bad ranges, the Cramér-Rao bound, SciPy and SCIP.
+"""`locate` on recordings with surveyed truth, against SciPy. And on simulations, against a fit that
+is told the bad ranges, the Cramér-Rao bound, SciPy and SCIP.
 
+python examples/benchmarks/positioning.py recordings --data DATA_FOLDER
 python examples/benchmarks/positioning.py [accuracy | speed | memory | global] [--held-out]
 """
 
@@ -7,6 +9,7 @@ import argparse
 import tracemalloc
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from time import process_time
 
 import numpy as np
@@ -16,9 +19,64 @@ from scipy.stats import chi2
 
 from optmlm import SolverConfig
 from optmlm.datasets.ranges import Ranging, ranging
-from optmlm.positioning import locate
+from optmlm.positioning import Fixes, locate
 
+HEIGHTS = {"uwb_lab": 0.97, "wifi_office": 1.4}
+"""The recordings, and the height at which the tag was carried."""
 SCIP = SolverConfig("scip_direct", time_limit=10, options={"scip_direct": {"limits/gap": 1e-4}})
+
+
+def read_recording(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The anchors, the ranges and the true positions."""
+    names = "anchors", "ranges", "truth"
+    anchors, ranges, truth = (pd.read_csv(folder / f"{name}.csv", index_col=0) for name in names)
+    return anchors, ranges, truth[anchors.columns]
+
+
+def scores(fixes: Fixes, truth: pd.DataFrame, among: np.ndarray) -> dict[str, float]:
+    """The error is that of every tag with a position, whatever its status."""
+    errors, ok = (fixes.positions - truth.to_numpy())[:, :2], fixes.ok & among
+    apart = errors[ok, None] @ np.linalg.solve(fixes.covariances[ok, :2, :2], errors[ok, :, None])
+    return {
+        "median error": np.nanmedian(np.linalg.norm(errors[among], axis=1)),
+        "ok %": 100 * ok.sum() / among.sum(),
+        "ok covered %": 100 * np.mean(apart < chi2.ppf(0.95, 2)),
+    }
+
+
+def scipy_error(folder: Path, loss: str) -> float:
+    """The median error of a loop of `least_squares`, from the middle of the anchors heard."""
+    anchors, ranges, truth = (each.to_numpy() for each in read_recording(folder))
+
+    def residuals(point: np.ndarray, places: np.ndarray, heard: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(places - [*point, HEIGHTS[folder.name]], axis=1) - heard
+
+    errors = []
+    for row, true in zip(ranges, truth, strict=True):
+        if (heard := ~np.isnan(row)).sum() > 2:
+            start, given = anchors[heard, :2].mean(axis=0), (anchors[heard], row[heard])
+            errors.append(least_squares(residuals, start, loss=loss, args=given).x - true[:2])
+    return float(np.median(np.linalg.norm(errors, axis=1)))
+
+
+def recording(folder: Path, n_surveys: int = 20) -> pd.DataFrame:
+    """`locate` is told only the tag's height. A survey is a random tenth, and is not scored."""
+    anchors, ranges, truth = read_recording(folder)
+    bounds, everyone = {"z": HEIGHTS[folder.name]}, np.ones(len(truth), bool)
+    rows = {
+        "defaults": scores(locate(anchors, ranges, bounds=bounds), truth, everyone),
+        "offsets=0": scores(locate(anchors, ranges, bounds=bounds, offsets=0), truth, everyone),
+    }
+    surveys = []
+    for seed in range(n_surveys):
+        known = truth.sample(frac=0.1, random_state=seed)
+        fixes = locate(anchors, ranges, bounds=bounds, known=known)
+        surveys.append(scores(fixes, truth, ~truth.index.isin(known.index)))
+    for name, row in pd.DataFrame(surveys).agg(["mean", "min", "max"]).iterrows():
+        rows[f"a surveyed tenth, {name}"] = dict(row)
+    for loss in ("linear", "soft_l1"):
+        rows[f"SciPy, {loss}"] = {"median error": scipy_error(folder, loss)}
+    return pd.DataFrame(rows).T.rename_axis(folder.name)
 
 
 @dataclass(frozen=True)
@@ -188,10 +246,16 @@ def main(part: str, layouts: dict[str, Layout], n_tags: int = 5000) -> pd.DataFr
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=PARTS)
+    parser.add_argument("part", nargs="?", choices=["recordings", *PARTS])
+    parser.add_argument("--data", type=Path, help="the folder that holds ranging/")
     parser.add_argument("--held-out", action="store_true")
     parser.add_argument("--tags", type=int, default=5000, help="for accuracy; the rest scale")
     given = parser.parse_args()
-    for each in [given.part] if given.part else PARTS:
+    if given.part == "recordings":
+        if not given.data:
+            parser.error("the recordings need --data")
+        for name in HEIGHTS:
+            print(recording(given.data / "ranging" / name).round(3).to_string(), end="\n\n")
+    for each in [name for name in PARTS if given.part in (name, None)]:
         table = main(each, HELD_OUT if given.held_out else DEVELOPMENT, given.tags)
         print(table.round(2).to_string(), end="\n\n")

@@ -12,7 +12,13 @@ if TYPE_CHECKING:
 MOST_TAGS, MOST_NAMES = 500, 40
 RADIUS = np.sqrt(-2 * np.log(0.05))
 """The standard deviations out to a 95% region in a plane."""
-DOUBTS = {"mirror": "C1", "ambiguous": "C4", "inconsistent": "C3", "not_converged": "C5"}
+DOUBTS = {
+    "mirror": "C1",
+    "ambiguous": "C4",
+    "inconsistent": "C3",
+    "not_converged": "C5",
+    "unchecked": "C7",
+}
 
 
 def plot_positions(fixes: "Fixes", *, ax: Any = None) -> Any:

@@ -11,6 +11,7 @@ from optmlm._utils.arrays import Floats, is_whole
 from optmlm._utils.display import MOST_ROWS, summary_html
 from optmlm.errors import InputError
 from optmlm.positioning.batch import Flags
+from optmlm.positioning.calibration import Calibration
 from optmlm.positioning.inputs import Survey
 from optmlm.positioning.solving import Located
 from optmlm.positioning.status import FixStatus
@@ -36,6 +37,7 @@ class Fixes(Located):
         loss: The name of the loss that was minimised.
         survey: The `anchors`, `ranges` and `bounds` as arrays, with the `anchor_names` and
             `tag_names`.
+        calibration: What `offsets` shows, with the offsets' whole covariance.
 
     Examples:
         >>> from optmlm import datasets, locate
@@ -50,6 +52,17 @@ class Fixes(Located):
     sigma: Floats
     loss: str
     survey: Survey
+    calibration: Calibration
+
+    @property
+    def offsets(self) -> pd.DataFrame:
+        """The calibration, with a row for each anchor. Give it to a later `locate` as `offsets`.
+
+        A range is taken for (1 + `slope`) · distance + `offset`, and `std` is the deviation of that
+        offset. The noise is √(`sigma`² + (`growth` · range)²). `widening` is the factor on all the
+        covariances.
+        """
+        return self.calibration.to_frame(self.survey.anchor_names)
 
     @property
     def ok(self) -> Flags:
@@ -63,7 +76,7 @@ class Fixes(Located):
             n: The tag's row, counted from 0.
 
         Returns:
-            A `Problem` whose variable `y` is the position.
+            A `Problem` whose variable `y` is the position. Its ranges are corrected by `offsets`.
 
         Raises:
             InputError: If there is no such row, or the tag has no range at all.
@@ -79,10 +92,8 @@ class Fixes(Located):
 
         if not is_whole(n) or not -len(self) <= n < len(self):
             raise InputError(f"There is no tag in row {n!r}. Give a row from 0 to {len(self) - 1}.")
-        survey = self.survey
-        return TagProblem(
-            survey.anchors, survey.ranges[n], self.sigma[n], self.loss, survey.bounds[n]
-        )
+        tag = self.calibration.corrected(self.survey.take(np.array([n])))
+        return TagProblem(tag, self.sigma[n], self.loss)
 
     def to_frame(self) -> pd.DataFrame:
         """Give the fixes as a table.

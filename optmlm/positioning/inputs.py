@@ -1,9 +1,9 @@
 """From what the user gives to a checked `Survey`, or to an error that names the cause."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ import pandas as pd
 from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, as_floats, require_usable
 from optmlm.errors import InputError, unknown
 from optmlm.formulations.restriction_input import read_bounds
-from optmlm.positioning.batch import TINY, TagBatch
+from optmlm.positioning.batch import TINY, Flags, TagBatch
 
 AXES = ("x", "y", "z")
+MOST_NEGATIVE = 1 / 3
+"""As a share of the layout's size."""
 BOUNDS = "Give (lowest corner, highest corner), or name them, as in {'x': (0, 20), 'z': 1.2}."
 
 
@@ -26,6 +28,8 @@ class Survey:
     bounds: Floats
     free: Indices
     """The coordinates that the bounds leave open."""
+    known: Floats
+    """(N, S): the surveyed positions, and NaN for the other tags."""
     tag_names: pd.Index
     anchor_names: pd.Index
     axis_names: tuple[str, ...]
@@ -39,7 +43,22 @@ class Survey:
 
     @cached_property
     def size(self) -> float:
-        return float(np.linalg.norm(np.ptp(self.anchors, axis=0))) or 1.0
+        return size_of(self.anchors)
+
+    @cached_property
+    def surveyed(self) -> Flags:
+        return np.isfinite(self.known.sum(axis=1))
+
+    def take(self, rows: Indices | slice) -> Self:
+        by_tag = "ranges", "bounds", "known", "tag_names"
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_tag})
+
+    def placed(self, tags: Indices, points: Floats) -> Floats:
+        """A batch's (F, N) points as (N, S) positions, with their known coordinates."""
+        whole, box = np.zeros((len(tags), len(self.centre))), self.bounds[tags]
+        whole[:, self.free] = points.T * self.size + self.centre[self.free]
+        whole[np.isnan(points[0])] = np.nan
+        return np.clip(whole, box[..., 0], box[..., 1])
 
     def batches(self, rows: Indices, sigma: Floats) -> Iterator[tuple[Indices, Indices, TagBatch]]:
         """The rows that have equally many ranges, the anchors that they heard, and their batch.
@@ -65,7 +84,7 @@ class Survey:
             yield tags, columns, batch
 
 
-def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:
+def survey_of(anchors: Any, ranges: Any, bounds: Any, known: Any = None) -> Survey:
     if isinstance(anchors, Mapping):
         anchors = pd.DataFrame(_floats(list(anchors.values()), "anchors"), list(anchors))
     places = _floats(anchors, "anchors")
@@ -85,24 +104,76 @@ def survey_of(anchors: Any, ranges: Any, bounds: Any) -> Survey:
             f"it as sigma: sigma = anchors.pop({noise[0]!r})."
         )
 
-    values = np.atleast_2d(_by_anchor(ranges, names, "ranges"))
+    values = np.atleast_2d(by_anchor(ranges, names, "ranges"))
     if values.ndim != 2 or values.shape[1] != len(places):
         raise InputError(
             f"ranges has shape {np.shape(ranges)}, and there are {len(places)} anchors. "
             "Give a row a tag and a column an anchor, with NaN where a range was lost."
         )
     tags = ranges.index if isinstance(ranges, pd.DataFrame) else pd.RangeIndex(len(values))
-    if (bad := (values < 0) | (values >= SOLVER_INFINITY)).any():
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        value = values[row, column]
+    if fault := impossible_range(values, size_of(places)):
+        row, column, problem = fault
         raise InputError(
-            f"The range from tag {_name(tags, row)} to anchor {_name(names, column)} is {value:g}, "
-            f"which is {'negative' if value < 0 else 'too large'}. Mark a lost range with NaN."
+            f"The range from tag {_name(tags, row)} to anchor {_name(names, column)} is "
+            f"{values[row, column]:g}, which is {problem}. Mark a lost range with NaN."
         )
     box = _box(bounds, axes, tags)
     free = np.flatnonzero(box[0, :, 0] < box[0, :, 1])
     box = np.broadcast_to(box, (len(values), len(axes), 2))
-    return Survey(places, values, box, free, tags, names, axes)
+    nowhere = np.broadcast_to(np.nan, box.shape[:2])
+    survey = Survey(places, values, box, free, nowhere, tags, names, axes)
+    return survey if known is None else replace(survey, known=_known(known, survey))
+
+
+def size_of(anchors: Floats) -> float:
+    return float(np.linalg.norm(np.ptp(anchors, axis=0))) or 1.0
+
+
+def impossible_range(ranges: Floats, size: float) -> tuple[int, int, str] | None:
+    """The row, the column and the fault of the first range that cannot be a measurement. Noise and
+    offsets make a short range negative, but never −1 and nothing else."""
+    negative = ranges[ranges < 0]
+    lowest = 0 if (negative == -1).all() else -MOST_NEGATIVE * size
+    if not (bad := (ranges < lowest) | (ranges >= SOLVER_INFINITY)).any():
+        return None
+    row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
+    return row, column, "negative, and no mere noise" if ranges[row, column] < 0 else "too large"
+
+
+def _known(known: Any, survey: Survey) -> Floats:
+    """(N, S). A table is matched by its index, and by its columns if they have names."""
+    axes, tags, free = survey.axis_names, survey.tag_names, survey.free
+    if isinstance(known, Mapping):
+        known = pd.DataFrame(_floats(list(known.values()), "known"), list(known))
+    if isinstance(known, pd.DataFrame):
+        if any(isinstance(name, str) for name in known.columns):
+            if lacking := [axes[axis] for axis in free if axes[axis] not in known]:
+                raise InputError(f"known has no column {lacking[0]!r}. Name them as in anchors.")
+            known = known.reindex(columns=axes)
+        if not known.index.equals(tags):
+            if known.index.has_duplicates:
+                twice = _name(known.index, known.index.duplicated().argmax())
+                raise InputError(f"Tag {twice} is named twice in known. Keep one of its rows.")
+            if (strange := ~known.index.isin(tags)).any():
+                stranger = _name(known.index, strange.argmax())
+                raise InputError(f"known has a row {stranger}, and ranges has none of that name.")
+            known = known.reindex(tags)
+    given = np.atleast_2d(_floats(known, "known"))
+    if given.shape not in ((len(tags), len(axes)), (len(tags), len(free))):
+        raise InputError(
+            f"known has shape {given.shape}. Give ({len(tags)}, {len(axes)}), with NaN for the "
+            "tags that are not surveyed, or a DataFrame of the surveyed rows."
+        )
+    given = given[:, free] if given.shape[1] == len(axes) else given
+    usable = abs(given) < SOLVER_INFINITY
+    if (bad := ~usable.all(axis=1) & ~np.isnan(given).all(axis=1)).any():
+        raise InputError(
+            f"known gives tag {_name(tags, bad.argmax())} the position "
+            f"{given[bad][0].tolist()}. Give every coordinate as a finite number, or none."
+        )
+    positions = survey.bounds[..., 0].copy()
+    positions[:, free] = given
+    return positions
 
 
 def noise_of(sigma: Any, survey: Survey, ranges: Any) -> Floats:
@@ -118,7 +189,7 @@ def noise_of(sigma: Any, survey: Survey, ranges: Any) -> Floats:
             sigma = pd.DataFrame(cells, ranges.index, ranges.columns)
     if isinstance(sigma, pd.DataFrame) and not sigma.index.equals(survey.tag_names):
         raise InputError("sigma and ranges have different rows. Give them the same index.")
-    values = _by_anchor(np.nan if sigma is None else sigma, survey.anchor_names, "sigma")
+    values = by_anchor(np.nan if sigma is None else sigma, survey.anchor_names, "sigma")
     n_tags, n_anchors = survey.ranges.shape
     if values.shape not in ((), (n_anchors,), (1, n_anchors), (n_tags, 1), (n_tags, n_anchors)):
         raise InputError(
@@ -147,7 +218,7 @@ def _floats(values: Any, name: str) -> Floats:
     return as_floats(values, name)
 
 
-def _by_anchor(values: Any, anchors: pd.Index, name: str) -> Floats:
+def by_anchor(values: Any, anchors: pd.Index, name: str) -> Floats:
     """Matched by name where both sides have names, and else by position."""
     if isinstance(values, Mapping):
         values = pd.Series(values)

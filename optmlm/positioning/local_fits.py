@@ -37,7 +37,7 @@ class Switch(PerTag):
 
 def lenient(precision: Floats, ranges: Floats) -> Floats:
     """The precision to which a start can be held."""
-    return np.minimum(precision, 1 / (RESOLUTION * (1 + ranges))) / LENIENCE
+    return np.minimum(precision, 1 / (RESOLUTION * (1 + abs(ranges)))) / LENIENCE
 
 
 def fit_squared(batch: TagBatch, start: Floats) -> list[LocalFit]:

@@ -123,6 +123,7 @@ class Starts:
         anchors, known, ranges, precision, lower, upper = (
             each[..., tags].astype(np.float32) for each in vars(batch).values()
         )
+        ranges = np.maximum(ranges, 0)
         precision = lenient(precision, ranges)
         # The nudge gives anchors that coincide, or lie in a line, a plane of their own.
         nudge = np.random.default_rng(0).uniform(-1, 1, (*anchors.shape[:2], 1)) * RESOLUTION / 4

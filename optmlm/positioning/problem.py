@@ -12,7 +12,8 @@ from optmlm._utils.arrays import Floats
 from optmlm.errors import InputError, ScalingWarning
 from optmlm.formulations.base import Algebra, Model
 from optmlm.formulations.ranging import ALGEBRA, build_ranging
-from optmlm.positioning.inputs import AXES, survey_of
+from optmlm.positioning.calibration import Calibration
+from optmlm.positioning.inputs import Survey
 from optmlm.positioning.solving import solve_survey
 from optmlm.positioning.status import FixStatus
 from optmlm.problem import Problem
@@ -38,14 +39,12 @@ class TagProblem(Problem):
         locally_optimal [19.1, 5.5]
     """
 
-    def __init__(
-        self, anchors: Floats, ranges: Floats, sigma: Floats, loss: str, bounds: Floats
-    ) -> None:
-        if np.isnan(ranges).all():
+    def __init__(self, tag: Survey, sigma: Floats, loss: str) -> None:
+        if np.isnan(tag.ranges).all():
             raise InputError("This tag has no range, and so no problem to solve.")
         # σ is unknown only where no range is to spare, and there it does not move the position.
-        self.sigma = np.where(np.isnan(sigma), 1.0, sigma)
-        self.anchors, self.ranges, self.loss, self.bounds = anchors, ranges, loss, bounds
+        self.sigma, self.loss, self._tag = np.where(np.isnan(sigma), 1.0, sigma), loss, tag
+        self.anchors, self.ranges, self.bounds = tag.anchors, tag.ranges[0], tag.bounds[0]
 
     def solve(self, solver: str | SolverConfig | None = None) -> Result:
         """Find the position.
@@ -105,9 +104,8 @@ class TagProblem(Problem):
             )
 
     def _search(self) -> tuple[Floats, str]:
-        bounds = dict(zip(AXES, self.bounds.tolist(), strict=False))
-        survey = survey_of(self.anchors, self.ranges, bounds)
-        found = solve_survey(survey, self.sigma[None], self.loss, n_jobs=1)
+        as_given = Calibration.of(0, self._tag.anchor_names)
+        found = solve_survey(self._tag, self.sigma, as_given, self.loss, n_jobs=1)
         return found.positions[0], found.status[0]
 
     def _build(self) -> Model:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from optmlm._utils.arrays import Floats, Indices
+from optmlm.formulations.ranging import LONG
 from optmlm.positioning.batch import Flags, PerTag, TagBatch, inverse, outer_sum
 from optmlm.positioning.local_fits import LocalFit, fit_absolute
 from optmlm.positioning.multistart import MARGIN, TIE, Candidates, multistart
@@ -16,6 +17,8 @@ MIRROR_MARGIN = 9.2
 ELSEWHERE = 6.0**2
 """A rival this many standard deviations away, squared, is another answer and not a nuance."""
 IMPLAUSIBLE = 1e-6
+MANY_RANGES = 5
+"""From so many, ten or more choices fix a point, and too often one more range agrees by chance."""
 
 
 class FixStatus(StrEnum):
@@ -36,14 +39,16 @@ class FixStatus(StrEnum):
     mirror = "mirror"
     """The anchors lie near a line or a plane, and a point on its other side fits as well."""
     ambiguous = "ambiguous"
-    """Setting other ranges aside fits about as well elsewhere, or so many were set aside that none
-    is left as a check."""
+    """Setting other ranges aside fits about as well elsewhere, or so many were set aside that the
+    rest would fit wherever they meet."""
     inconsistent = "inconsistent"
     """The ranges disagree by more than their noise allows, or half of them were set aside."""
     not_converged = "not_converged"
     """The search ran out of steps."""
     too_few_ranges = "too_few_ranges"
     """The ranges do not settle a position, which is then NaN."""
+    unchecked = "unchecked"
+    """Too few ranges are to spare for a reflection among the kept ones to show."""
 
 
 CODES = {status: code for code, status in enumerate(FixStatus)}
@@ -77,17 +82,19 @@ def solve_batch(batch: TagBatch, loss: str) -> BatchFixes:
     limits = chdtri(np.maximum(np.arange(n_ranges + 1) - n_free, 1), IMPLAUSIBLE)
     misfit = (best.kept * residuals**2).sum(axis=0) > limits[n_kept]
     unbounded = np.isinf([batch.lower, batch.upper]).all(axis=(0, 1))
-    unchecked = (n_kept <= n_free) & (n_kept < n_ranges)
     # With no range to spare, only bounds can choose between the two points that fit.
-    too_few = (n_ranges == n_free) & (mirror | blind | unbounded | unchecked)
+    too_few = (n_ranges == n_free) & (mirror | blind | unbounded | (n_kept < n_ranges))
+    spare = n_kept - n_free
     reasons = {
         FixStatus.too_few_ranges: too_few,
         FixStatus.not_converged: ~best.converged,
-        FixStatus.ambiguous: unchecked,
+        FixStatus.ambiguous: (spare < 1) & (n_kept < n_ranges),
         FixStatus.inconsistent: misfit | (2 * n_kept <= n_ranges),
         FixStatus.mirror: mirror | blind,
     }
-    otherwise = np.where(ambiguous, CODES[FixStatus.ambiguous], CODES[FixStatus.ok])
+    unchecked = spare < (2 if n_ranges >= MANY_RANGES else 1)
+    otherwise = np.where(unchecked, CODES[FixStatus.unchecked], CODES[FixStatus.ok])
+    otherwise[ambiguous] = CODES[FixStatus.ambiguous]
     codes = np.select(list(reasons.values()), [CODES[each] for each in reasons], otherwise)
     covariances += stretch[:, None] * stretch
     for values in (best.points, covariances, rivals):
@@ -103,10 +110,14 @@ def _rivals(
     mirror, ambiguous = np.zeros((2, batch.n_tags), bool)
     rivals, stretch = np.full_like(best.points, np.nan), np.zeros_like(best.points)
     least_extra, most_weight = np.full(batch.n_tags, np.inf), np.zeros(batch.n_tags)
+    # A reflection is no longer than the layout, so beside wide noise it is likelier than its price.
+    rebate = (LONG**2 - 2 * np.log(batch.precision)).clip(0, LONG**2 - 1)
     for tags, fit in found:
-        close = np.flatnonzero(fit.cost < best.cost[tags] + MIRROR_MARGIN)
-        tags, fit = tags[close], fit.take(close)
-        extra_cost, way = fit.cost - best.cost[tags], fit.points - best.points[:, tags]
+        more_aside = best.kept[:, tags].astype(np.int8) - fit.kept
+        extra_cost = fit.cost - best.cost[tags] - (rebate[:, tags] * more_aside).sum(axis=0)
+        close = np.flatnonzero(extra_cost < MIRROR_MARGIN)
+        tags, fit, extra_cost = tags[close], fit.take(close), extra_cost[close]
+        way = fit.points - best.points[:, tags]
         apart = np.einsum("in,ijn,jn->n", way, information[..., tags], way)
         same_ranges = (fit.kept == best.kept[:, tags]).all(axis=0)
         image = same_ranges & (np.abs(way).max(axis=0) * batch.precision[0, tags] > 1)

@@ -6,26 +6,28 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from optmlm._utils.arrays import Floats
+from optmlm._utils.arrays import Floats, Indices
 from optmlm.cli.console import say
 from optmlm.cli.io.headers import ROW_NAMES
 from optmlm.cli.io.tables import Table
-from optmlm.errors import InputError
+from optmlm.cli.positioning.units import Lengths, split_unit
+from optmlm.errors import InputError, unknown
+from optmlm.preprocessing.categories import codes_among
 
 ANCHOR, SIGMA = ("anchor", "beacon", "station"), ("sigma", "std")
 AXES = ("x", "east", "easting"), ("y", "north", "northing"), ("z", "height", "altitude", "depth")
-SUFFIX = re.compile(r"([ _](id|name|[cm]?m|s|ms)|\s*[(\[].*[)\]])$")
+SUFFIX = re.compile(r"[ _](id|name)$")
 
 
 def columns_called(table: Table, names: Collection[str]) -> list[str]:
     """The columns with one of these names, in their order. A unit or "id" may follow the name."""
-    stems = [SUFFIX.sub("", column.casefold()) for column in table.columns]
+    stems = [SUFFIX.sub("", split_unit(column)[0].casefold()) for column in table.columns]
     pairs = list(zip(table.columns, stems, strict=True))
     return [table.column(column) for name in names for column, stem in pairs if stem == name]
 
 
-def read_anchors(table: Table) -> tuple[pd.DataFrame, Floats]:
-    """The coordinates by name, and each anchor's σ or NaN."""
+def read_anchors(table: Table, unit: str | None) -> tuple[pd.DataFrame, Floats, Lengths]:
+    """The coordinates by name, each anchor's σ or NaN, and the unit that they are in."""
     if degrees := columns_called(table, ("lat", "latitude", "lon", "lng", "longitude")):
         raise InputError(
             f"{table.source}: column {degrees[0]!r} is in degrees. Project the anchors to x and y "
@@ -59,8 +61,29 @@ def read_anchors(table: Table) -> tuple[pd.DataFrame, Floats]:
     if (again := labels.duplicated()).any():
         raise table.refusal(again.idxmax(), names[0], f"{labels[again].iloc[0]!r} is listed twice")
     require_positive(table, values[sigma])
+    lengths = Lengths(axes[0], unit)
+    values *= [lengths.factor(table, name, axes[0]) for name in values.columns]
     noise = values[sigma[0]].to_numpy() if sigma else np.full(len(values), np.nan)
-    return values[axes].set_axis(pd.Index(labels, dtype=object)), noise
+    # A coordinate that was converted must not keep its old unit in the output.
+    names = [
+        name if lengths.factor(table, name, axes[0]) == 1 else split_unit(name)[0] for name in axes
+    ]
+    return (
+        pd.DataFrame(values[axes].to_numpy(), pd.Index(labels, dtype=object), names),
+        noise,
+        lengths,
+    )
+
+
+def anchors_named(table: Table, cells: pd.Series, anchors: pd.Index) -> Indices:
+    """The place among the anchors of each name in a column."""
+    codes, names = pd.factorize(cells.str.strip())
+    places = codes_among(list(anchors), list(names))[codes]
+    if (places < 0).any():
+        line, name = cells.index[places.argmin()], names[codes[places.argmin()]]
+        place = table.place(line, str(cells.name))
+        raise InputError(f"{place}: {unknown('anchor', name, anchors)}")
+    return places
 
 
 def require_positive(table: Table, sigma: pd.DataFrame) -> None:

@@ -1,0 +1,1 @@
+"""The offsets, the noise and the size of the regions, learned from the ranges."""
