@@ -53,6 +53,12 @@ def test_ranges_with_their_own_times_are_grouped_into_rounds(change, run):
     assert found[["x", "y"]].to_numpy() == pytest.approx(PATH, abs=1e-4)
 
 
+def test_a_bad_first_time_is_refused_like_any_other(run):
+    result = run(log().assign(time=lambda each: ["n/a", *each.time[1:]]))
+
+    assert "line 2, column 'time': 'n/a' is not a number" in result.stderr
+
+
 def test_a_window_is_in_seconds_and_overrules_the_log(run):
     table = log().assign(time=lambda each: each.time * 1000).rename(columns={"time": "time_ms"})
 

@@ -97,7 +97,7 @@ class Sample:
         if self.n_chunks:
             parts = [np.concatenate(pair) for pair in zip(self._parts, parts, strict=True)]
         most = min(CHUNK_CELLS // chunk.ranges.shape[1] + 1, CHUNK_ROWS)
-        rows = np.sort(parts[0].argsort()[:most])
+        rows = np.sort(parts[0].argsort()[: max(most, len(lots))])
         self._parts, self.n_chunks = [each[rows] for each in parts], self.n_chunks + 1
 
     def rows(self) -> list[Floats]:

@@ -1,5 +1,6 @@
 """Tables of ranges, wide or long, as chunks with a row a tag and a column an anchor."""
 
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -191,8 +192,10 @@ def _log(
 
 
 def _clock(table: Table, first: pd.Series) -> Callable[[pd.Series], Any]:
-    """What reads a column as seconds, as its first cell is written."""
-    name, cell, dates = str(first.name), first.iloc[0], DateReader(table)
+    """What reads a column as seconds, or as NaN if it holds labels. A middle cell of the first
+    few decides, so that one bad cell is refused and changes nothing else."""
+    name, dates = str(first.name), DateReader(table)
+    cell = statistics.median_low(first[:101])
 
     def seconds(cells: pd.Series) -> Any:
         if is_numeral(cell):

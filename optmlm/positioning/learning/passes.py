@@ -88,7 +88,8 @@ def _settled(start: Calibration, sample: Survey, given: Floats, learn: bool) -> 
         if last.change < SETTLED and last.agreeing > FEWEST_AGREEING:
             break
         if last.change < SETTLED:
-            last = Pass(replace(last.calibration, sigma=2 * last.calibration.sigma))
+            wider = replace(last.calibration, sigma=2 * last.calibration.sigma)
+            last = replace(last, calibration=wider)
     # Where the climb all but stopped, and then went far on, it passed the noise of the good ranges.
     slow = [each for each in passes if each.change < NEARLY_SETTLED and 3 * each.noise < last.noise]
     return min(slow, key=lambda each: each.change, default=last)
