@@ -98,7 +98,7 @@ def _fit_means(
 
 
 def _flattery(misses: Floats) -> Any:
-    """The first rows are those that sat out. What chance could explain of the ratio is taken off."""
+    """The first rows are those that sat out. The ratio is less what chance could explain."""
     if not (n_spared := int(SPARED_SHARE * len(misses))):
         return 1.0
     unseen, seen = (np.abs(each).mean(axis=0) + STRAIGHT for each in np.split(misses, [n_spared]))
