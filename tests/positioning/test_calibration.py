@@ -135,6 +135,24 @@ def test_reflections_do_not_swell_the_noise(anchors, share, detour):
     assert error(fixes, truth) < 1.5 * error(told, truth)
 
 
+@pytest.mark.parametrize("sigma", [0.1, None])
+@pytest.mark.parametrize(
+    ("anchors", "share"),
+    [(ROOM[::2], 0.3), (np.array([[0, 0], [20, 0], [20, 15], [0, 15]]), 0.45)],
+    ids=["three anchors", "four anchors"],
+)
+def test_short_reflections_do_not_pass_for_offsets(anchors, share, sigma):
+    random = np.random.default_rng(0)
+    truth = random.uniform([2, 2], [18, 13], (400, 2))
+    ranges = random.normal(distances(truth, anchors), 0.1)
+    ranges += (random.random(ranges.shape) < share) * random.uniform(0.3, 2, ranges.shape)
+
+    auto, none = (locate(anchors, ranges, sigma, offsets=each) for each in ("auto", 0))
+
+    assert not auto.offsets.offset.any()
+    assert error(auto, truth) < 1.1 * error(none, truth)
+
+
 def test_a_survey_tells_the_offsets_that_one_place_hides():
     truth = np.tile([7.0, 5.0], (50, 1))
     ranges = pd.DataFrame(np.random.default_rng(0).normal(distances(truth) + OFFSETS, 0.02))

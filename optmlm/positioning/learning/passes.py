@@ -56,9 +56,10 @@ def calibrate(survey: Survey, sigma: Floats, loss: str, start: Calibration | Non
     if len(rows) and (learn or estimate):
         sample, given = _unbounded(survey.take(rows)), sigma[rows]
         last = _settled(found, sample, given, learn)
-        if (
-            estimate and loss == "squared"
-        ):  # which keeps the outliers, so they are part of its noise
+        moved = learn and (last.calibration.offset.any() or last.calibration.slope.any())
+        if moved and _n_spare(sample) >= 2 * FEW_RESIDUALS:
+            last = _closer(last, _settled(found, sample, given, False), sample, given)
+        if estimate and loss == "squared":  # the outliers are kept, and so part of the noise
             last = _improved(last.calibration, sample, given, loss, False, False)
         if last.freedom:
             found = _widened(last, sample, given, estimate)
@@ -93,6 +94,17 @@ def _settled(start: Calibration, sample: Survey, given: Floats, learn: bool) -> 
     # Where the climb all but stopped, and then went far on, it passed the noise of the good ranges.
     slow = [each for each in passes if each.change < NEARLY_SETTLED and 3 * each.noise < last.noise]
     return min(slow, key=lambda each: each.change, default=last)
+
+
+def _closer(learned: Pass, plain: Pass, sample: Survey, given: Floats) -> Pass:
+    """With few anchors, short reflections pass for wide noise round an offset, which then spoils
+    the good ranges. So offsets must beat having none, at the σ that is given or the smaller."""
+    noises = (each.calibration.noise(sample.ranges) for each in (learned, plain))
+    sigma = np.where(np.isnan(given), np.minimum(*noises), given)
+    return min(
+        (learned, plain),
+        key=lambda each: Residuals.of(each.calibration.corrected(sample), sigma).cost,
+    )
 
 
 def _widened(last: Pass, sample: Survey, given: Floats, estimate: bool) -> Calibration:

@@ -81,6 +81,11 @@ class Residuals:
         """The errors of the used ranges in σ, and zero for the others."""
         return np.where(self.used, self.errors / self.sigma, 0)
 
+    @property
+    def cost(self) -> float:
+        """The robust loss, summed over the tags."""
+        return float(np.nansum((self.errors / self.sigma).clip(-SHORT, LONG) ** 2))
+
     def scores_with(self, offset: Floats, slope: Floats) -> Floats:
         """The scores if the ranges were longer by so much, to first order."""
         added = (offset + slope * self.distances) * self.used / self.sigma
