@@ -73,12 +73,13 @@ class Acquisition:
     def outlook(self, points: Floats) -> pd.DataFrame:
         """What measurements there may show, noise included. NaN where too little is known."""
         columns: dict[str, Floats] = {}
-        normal = special.ndtri((np.arange(200) + 0.5) / 200)
+        levels = (np.arange(200)[:, None, None] + 0.5) / 200
         for factor in self.history.outcomes:
             found = np.full((3, len(points)), np.nan)
             if model := self._sum((Term(1, (factor,)),)).model:
                 means, doubts = model.moments(self.space.scaled(points))
-                z = means + np.hypot(doubts, model.noises) * normal[:, None, None]
+                errors = special.stdtrit(model.n_seen - 1, levels)  # the variance is in doubt too
+                z = means + np.hypot(doubts, model.noises) * errors
                 found = np.quantile(model.restored(z), [0.5, 0.05, 0.95], axis=(0, 1))
             names = (
                 each.format(factor.name) for each in ("predicted_{}", "{}_lower90", "{}_upper90")
