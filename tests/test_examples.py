@@ -256,3 +256,14 @@ def test_the_table_2_script_reports_beside_the_published_figures(tmp_path):
         scores = evaluate(model, houses.drop(columns="price"), houses.price, n_splits=2)
         assert reported == pytest.approx(scores.mse.mean())
     assert (tmp_path / "lpmlm_table2.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_experiments_benchmark_runs_a_campaign_under_rules(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    benchmark = runpy.run_path(BENCHMARKS / "experiments.py")
+    task = runpy.run_path(BENCHMARKS / "experiments_tasks.py")["by_category"]()
+
+    found = benchmark["campaign"](task, "optmlm", seed=0, n_runs=10)
+
+    assert (len(found["y"]), found["broken"]) == (10, 0)
+    assert not task.holds(pd.DataFrame({"x0": [0.4], "x1": [0.2], "solvent": ["a"]}))
