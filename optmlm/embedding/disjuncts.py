@@ -27,9 +27,12 @@ def move_out_of_disjunct(block: Model, host: Model, name: str) -> None:
     disjunct, own_name = block.parent_block(), block.local_name
     domain, own = domain_of(block, bounded=False)[0], set(map(id, block.coordinates))
     ends = domain.lower.ravel().tolist(), domain.upper.ravel().tolist()
-    for variable, lower, upper in zip(block.coordinates, *ends, strict=True):
-        variable.bounds = lower, upper
     ties = [k for k, row in block.tie.items() if {*map(id, identify_variables(row.expr))} - own]
+    # A number or a Param stays tied, and may change.
+    conditional = {id(v) for key in ties for v in identify_variables(block.tie[key].expr)}
+    for variable, lower, upper in zip(block.coordinates, *ends, strict=True):
+        if id(variable) in conditional:
+            variable.bounds = lower, upper
     rows = {k: block.tie[k].expr for k in ties}
     for key in ties:
         del block.tie[key]

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeRegressor
 
@@ -14,7 +15,7 @@ from optmlm.embedding.readers.plain import PlainModel
 from optmlm.surrogate.fitted import quantile_factors, supported_levels
 from optmlm.surrogate.followed import Followed
 from optmlm.surrogate.followed.fits import held_out_predictions
-from optmlm.surrogate.followed.held_out import HeldOut, measured
+from optmlm.surrogate.followed.held_out import LEAST_TAIL, HeldOut, measured
 from optmlm.surrogate.followed.wild import wild_rows
 
 
@@ -23,6 +24,8 @@ class OwnErrors:
     followed: Followed
     errors: Floats
     """(rows, targets), in no order."""
+    bends: Floats
+    """How far each training row moves its own prediction."""
 
     @classmethod
     def of(cls, model: Any, plain: PlainModel, space: FeatureSpace, n_jobs: int | None) -> Self:
@@ -45,7 +48,7 @@ class OwnErrors:
             # The model's own errors count too, as it may be worse than what stood in for it.
             both, half = np.sort([errors, (y - own)[held_out.rows]], axis=1), len(errors) // 2
             errors = np.vstack([both.min(axis=0)[:half], both.max(axis=0)[half:]])
-        return cls(followed, errors)
+        return cls(followed, errors, np.abs(own - predicted) * (not is_stand_in))
 
     @property
     def size(self) -> Floats:
@@ -55,6 +58,9 @@ class OwnErrors:
         """Of `size`, with the targets' axis last."""
         known = supported_levels(len(self.errors))
         factors = np.quantile(self.errors / self.size, known, axis=0, method="weibull")
+        # No wider spread could move a quantile whose factor is 0.
+        least = LEAST_TAIL * ndtri(known)[:, None]
+        factors = np.sort(np.where(np.abs(factors) < np.abs(least), least, factors), axis=0)
         return quantile_factors(levels, known, factors, len(self.errors))
 
     def widening(self, table: pd.DataFrame, predictions: Floats) -> Floats:
@@ -62,7 +68,10 @@ class OwnErrors:
         followed, (scale, _) = self.followed, np.split(self.followed.training.scale, 2)
         assert followed.error_size is not None
         chosen = followed.with_spreads(table, predictions)[2]
-        return np.asarray(chosen * scale / followed.error_size)
+        # What only the nearest row has taught the model may be that row's error.
+        nearest = followed.training.nearest(followed.training.scaled(table), 1)[0][:, 0]
+        taught = self.bends[nearest] / (followed.caution.tail * self.size)
+        return np.asarray(np.maximum(chosen * scale / followed.error_size, taught))
 
 
 def _refitted(model: Any, X: Any, y: Floats, n_jobs: int | None) -> Floats | None:

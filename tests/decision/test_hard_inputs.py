@@ -18,6 +18,7 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from optmlm import (
     InputError,
@@ -375,3 +376,34 @@ def test_a_promise_of_the_users_own_model_holds_where_the_box_has_an_empty_corne
 
     assert (result.status, result.reason) == ("limit_reached", "unproven")
     assert truth(block.chosen()).item() > 2
+
+
+def test_a_relation_is_found_where_a_trace_comes_last():
+    X, random = table(60, "ab")
+    X = pd.DataFrame({"iron": 0, "chromium": 10 + 15 * X.a, "carbon": 0.5 * X.b})
+    X["iron"] = 100 - X.chromium - X.carbon
+    y = pd.Series(random.random(60), name="y")
+
+    [relation] = read_plan({"maximize": {"y": 1}}, X.round(2), y).requirements
+
+    assert relation.asks("equals") == "iron + chromium + carbon exactly 100"
+
+
+def test_a_followed_model_may_name_its_targets_in_its_bounds():
+    X, _ = table(30, "ab")
+    y = pd.DataFrame({"share": X.a, "other": 5 * X.b})
+
+    surrogate = fitted(X, y, MLMRegressor(bounds={"share": (0.2, 0.8)}), max_ridges=0)
+
+    assert surrogate.predict(X)[:, 0] == pytest.approx(X.a.clip(0.2, 0.8), abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::optmlm.decision.AgreementWarning")
+def test_a_trees_promise_does_not_rest_on_one_row_where_its_other_errors_are_zero():
+    X = table(60, "ab")[0].assign(a=np.linspace(0, 1, 60))
+    y = np.where((X.a > 0.5) | X.index.isin([5, 20]), 10.0, 5.0)
+    tree = DecisionTreeRegressor(random_state=0).fit(X, y)
+
+    _, block = cheapest(tree, X, 7, chance=0.9, data=(X, y))
+
+    assert block.chosen().a.item() > 0.49

@@ -19,7 +19,8 @@ CLOSE = 0.05
 
 
 def relations_in(table: pd.DataFrame) -> Iterator[Requirement]:
-    """Among these complete columns of numbers. Each ties a column to some before it."""
+    """Among these complete columns of numbers. Each ties a column to some that vary less, since
+    their rounding would drown a smaller one."""
     names, rows = np.array(table.columns), np.unique(table.to_numpy(float), axis=0)
     centred, roundings = rows - rows.mean(axis=0), np.array([_rounding(each) for each in rows.T])
     sizes = centred.std(axis=0)
@@ -31,13 +32,18 @@ def relations_in(table: pd.DataFrame) -> Iterator[Requirement]:
     def fitted(j: int, others: list[int]) -> Floats:
         return np.linalg.lstsq(correlations[np.ix_(others, others)], correlations[others, j])[0]
 
-    for j in varying.tolist():
+    for j in sorted(varying.tolist(), key=sizes.__getitem__):
         weights = fitted(j, free)
         if 1 - weights @ correlations[free, j] < CLOSE**2 and len(rows) > len(free) + SPARE_ROWS:
             noise = 3 * np.sqrt(max(1 - weights @ correlations[free, j], 0) / len(rows)) + 1e-6
             used = [k for k, weight in zip(free, weights, strict=True) if abs(weight) > noise]
             weights, used = np.r_[-fitted(j, used) * sizes[j] / sizes[used], 1], [*used, j]
-            if equation := _simplest(rows[:, used], weights * np.sign(weights[0]), roundings[used]):
+            weights, used = weights[np.argsort(used)], sorted(used)
+            if equation := _simplest(
+                rows[:, used],
+                weights / weights[-1] * np.sign(weights[0] / weights[-1]),
+                roundings[used],
+            ):
                 terms = (
                     Term(w, (Factor(n),))
                     for w, n in zip(equation[0], names[used], strict=True)

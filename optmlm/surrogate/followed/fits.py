@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.errors import InputError
+from optmlm.mlm import MLMRegressor
 from optmlm.parallel import n_workers, run_tasks
 
 FOLDS = 5
@@ -82,8 +84,12 @@ def held_out_predictions(
         folds = list(KFold(min(FOLDS, len(y)), shuffle=True, random_state=random).split(y))
     else:
         folds = list(GroupKFold(min(FOLDS, len(np.unique(groups)))).split(y, groups=groups))
+    targets: Any = y if y.shape[1] > 1 else y[:, 0]
+    # An MLM's bounds and constraints may name its targets.
+    if isinstance(estimator, MLMRegressor) and is_fitted(estimator):
+        targets = pd.DataFrame(y, columns=estimator.target_names_)
     # Cloned here, so that a fitted model's data is not sent to the workers.
-    work = partial(_predict_fold, _afresh(estimator), X, y if y.shape[1] > 1 else y[:, 0], groups)
+    work = partial(_predict_fold, _afresh(estimator), X, targets, groups)
     # Without workers, the model keeps its own threads and its order of random draws.
     parts = run_tasks(work, folds, n_jobs) if n_workers(n_jobs) > 1 else map(work, folds)
     predictions, fits = np.empty_like(y), []
@@ -107,13 +113,13 @@ def _afresh(estimator: Any) -> Any:
 
 
 def _predict_fold(
-    estimator: Any, X: Any, y: Floats, groups: Indices | None, fold: tuple[Indices, Indices]
+    estimator: Any, X: Any, y: Any, groups: Indices | None, fold: tuple[Indices, Indices]
 ) -> Fold:
     training, held_out = fold
     try:
         own = None if groups is None or np.ptp(groups[training]) == 0 else groups[training]
-        rows = _safe_indexing(X, training)
-        model = clone(estimator).fit(rows, y[training], **_with_groups(estimator, own))
+        rows, targets = (_safe_indexing(each, training) for each in (X, y))
+        model = clone(estimator).fit(rows, targets, **_with_groups(estimator, own))
         return Fold(held_out, model, model.predict(_safe_indexing(X, held_out)))
     except ValueError as error:
         raise InputError(

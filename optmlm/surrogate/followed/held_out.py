@@ -27,7 +27,8 @@ FEW_ROWS = 100
 GROWTHS, REMOTE_SHARE = np.linspace(0, 1.5, 16), 0.95
 FEWER_ROWS = 0.07
 """The share of an unstable model's errors that comes from fitting it to four fifths of the rows."""
-TAILS = 1e-3, 1.28
+NORMAL_TAIL, LEAST_TAIL = 1.28, 0.1
+"""Where most errors are 0, a tail still counts as the second share of a normal one."""
 MANY_DECADES, LOG_GAIN = 100, 5
 """A target takes a logarithm if its large values are the first times its small ones, and its
 errors' log likelihood gains the second."""
@@ -168,7 +169,11 @@ def measured(
         believed, errors = _size(errors), refitted.errors(training)
         found["optimism"] = np.maximum(_size(errors) / np.maximum(believed, 1e-3 * scale), 1)
     scores = held_out.errors(training) / (held_out.spreads + least)
-    tail = np.abs(np.quantile(scores, [0.1, 0.9], axis=0)).min(axis=0).clip(*TAILS)
+    tail = (
+        np.abs(np.quantile(scores, [0.1, 0.9], axis=0))
+        .min(axis=0)
+        .clip(LEAST_TAIL * NORMAL_TAIL, NORMAL_TAIL)
+    )
     caution = Caution(np.minimum(_size(errors) / scale, 1) ** 2, tail, saw_wild_rows, **found)
     return Followed(followed.estimator, training, size, usual, caution), held_out
 

@@ -114,9 +114,13 @@ class RidgeEncoding(MilpEncoding):
         return Prediction(means, spreads, quantiles=quantiles if self.levels else None)
 
     def quantiles(self, table: pd.DataFrame, levels: Sequence[float]) -> Floats:
+        """A refinement neglects a spread that is not in use, so the followed model gives that."""
         fitted = self.surrogate.fitted_
+        means, spreads = np.hsplit(fitted.scaled_values(table), 2)
+        if self.refinement and not self._uses_spread:
+            spreads = np.hsplit(self._followed(table), 2)[1]
         return np.asarray(
-            fitted.training.quantiles(fitted.scaled_values(table), fitted.factors_at(levels))
+            fitted.training.quantiles(np.c_[means, spreads], fitted.factors_at(levels))
         )
 
     def quantile_factors(self, level: float) -> Floats | None:
