@@ -22,7 +22,7 @@ from optmlm.solvers.run import Deadline, Run
 FIRST_TOLERANCE, LAST_TOLERANCE = 0.05, 0.5
 """In spreads. It widens by half each round, since no pieces can follow a jagged model closely."""
 FIRST_MARGIN, MOST_CORRECTIONS = 0.3, 8
-PATIENCE = 3
+PATIENCE, SLOWER = 3, 2
 EXPLORING = 1 / 3
 """Of a time limit."""
 
@@ -97,13 +97,19 @@ class Rounds:
                 return
             elif agrees and not holds:
                 start = self._corrected_from(answers[0])
-            elif (left := self.deadline.seconds_left()) is not None and left < self.refiner.seconds:
+            elif not self._has_time_for_another():
                 self.stopped = Run(Status.limit_reached).stopped(StopReason.time_limit)
                 return
             else:
                 self.corrections = 0
                 self._hold(self.refiner.learn_from(answers, self.deadline, better))
                 start = self.refiner.best and self.refiner.best.x
+
+    def _has_time_for_another(self) -> bool:
+        """A round that is cut short proves nothing, and may well take longer than the last."""
+        left = self.deadline.seconds_left()
+        solving = SLOWER * self.history[-1].seconds * (self.best.verdict is not None)
+        return left is None or left > self.refiner.seconds + solving
 
     def _holds(self, state: _State) -> bool:
         """Variables that the results define may be slightly off, once a correction was tried."""
