@@ -20,8 +20,8 @@ def names(group):
     return {field.name for field in fields(group)}
 
 
-def test_each_verb_has_a_file_of_its_name():
-    assert {path.stem for path in Path(commands.__file__).parent.glob("[a-z]*.py")} == set(VERBS)
+def test_each_verb_has_a_module_of_its_name():
+    assert {path.stem for path in Path(commands.__file__).parent.glob("[a-z]*")} == set(VERBS)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ NEARBY_WEIGHT = 0.5
 RIVALS_WEIGHT = 2.0
 """Each is of a group of points together, where those over the whole box weigh 1."""
 PIN_WEIGHT_FOR_TURNING, PIN_WEIGHT = 0.05, 1e3
+LAST_PIN = 30
 KNOT_GAP = 0.01
 TURNING_STEPS = 20
 UNUSED_STRESS = 0.05
@@ -91,6 +92,8 @@ class Refinement:
 
     def pinned_ridges(self) -> Ridges:
         held = [replace(each, weights=self._pin_weights(each)) for each in self.pins]
+        if held and not self.of_classes:  # where not all can be met, the solver would stay put
+            held[-1] = replace(held[-1], weights=LAST_PIN * held[-1].weights)
         return pruned(self.ridges, self._to_fit(self.ridges, self.samples, held), 0)
 
     def _pin_weights(self, pins: Sample) -> Floats:
