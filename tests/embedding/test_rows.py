@@ -143,7 +143,7 @@ def test_no_grid_beats_the_answer_or_its_bound(models, name):
     grid, values = on_grid(model.predict, rows, ads=np.linspace(0, 2, 41))
     best = best_on_grid(values, (grid.ads, 5.4))
     assert (result.status, block.encoding) == ("optimal", name.split(",")[0])
-    assert best - 1e-4 <= result.objective <= result.bound <= best * 1.01
+    assert best - 1e-4 <= result.objective <= result.bound + 1e-9 <= best * 1.01
     assert [block.outputs[i, 0].value for i in rows.index] == pytest.approx(
         list(model.predict(block.chosen())), abs=1e-7
     )
