@@ -4,10 +4,10 @@ The exponential and the logistic are tabulated curves of one score. The softmax 
 for each class, with a variable z for each row:  p_k = exp(s_k − z),  Σ_k p_k = 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -34,6 +34,11 @@ class Bounded:
     values: Affine
     lower: Floats
     upper: Floats
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[tuple[Affine, Floats, Floats]]) -> Self:
+        values, lower, upper = zip(*rows, strict=True)
+        return cls(Affine.joined(values), np.array(lower), np.array(upper))
 
 
 def by_class(first: Affine, second: Affine) -> Affine:

@@ -34,8 +34,7 @@ def add_ridges(
     found = (
         _add_row(milp, function, training, own, domain, k) for k, own in each_row(milp, x, domain)
     )
-    values, lower, upper = zip(*found, strict=True)
-    return Bounded(Affine.joined(values), np.array(lower), np.array(upper))
+    return Bounded.of_rows(found)
 
 
 def _add_row(

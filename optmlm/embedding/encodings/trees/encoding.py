@@ -56,8 +56,7 @@ class TreeEncoding(OwnModelEncoding):
 
     def add_scores(self, milp: Milp, x: Affine, domain: Domain) -> Bounded:
         found = [self._add_row(milp, own, domain, row) for row, own in each_row(milp, x, domain)]
-        values, lower, upper = zip(*found, strict=True)
-        return Bounded(Affine.joined(values), np.array(lower), np.array(upper))
+        return Bounded.of_rows(found)
 
     def _add_row(
         self, milp: Milp, x: Affine, domain: Domain, row: int
