@@ -1,6 +1,7 @@
 """How far the user's own model errs on rows that it was not fitted to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class OwnErrors:
             errors = np.vstack([both.min(axis=0)[:half], both.max(axis=0)[half:]])
         return cls(followed, errors, np.abs(own - predicted) * (not is_stand_in))
 
-    @property
+    @cached_property
     def size(self) -> Floats:
         return np.asarray(np.maximum(np.sqrt(np.mean(self.errors**2, axis=0)), 1e-300))
 
@@ -65,7 +66,7 @@ class OwnErrors:
 
     def widening(self, table: pd.DataFrame, predictions: Floats) -> Floats:
         """How many times `size` the spread is at these answers of a solver."""
-        followed, (scale, _) = self.followed, np.split(self.followed.training.scale, 2)
+        followed, scale = self.followed, self.followed.training.target_scale
         assert followed.error_size is not None
         chosen = followed.with_spreads(table, predictions)[2]
         # What only the nearest row has taught the model may be that row's error.

@@ -111,6 +111,11 @@ class TrainingRows:
         return np.tile(deviations(self.linked(self.usual_targets)), 2)
 
     @property
+    def target_scale(self) -> Floats:
+        """Of each target's mean, and of its spread alike."""
+        return np.split(self.scale, 2)[0]
+
+    @property
     def is_linked(self) -> bool:
         """Whether a prediction is a bent function of the ridges' sum."""
         return bool(self.links) or self.limits is not None
@@ -119,8 +124,8 @@ class TrainingRows:
         return warped(self.links, targets)
 
     def scaled_targets(self, targets: Floats) -> Floats:
-        centre, scale = np.split(self.centre, 2)[0], np.split(self.scale, 2)[0]
-        return np.asarray((self.linked(targets) - centre) / scale)
+        centre = np.split(self.centre, 2)[0]
+        return np.asarray((self.linked(targets) - centre) / self.target_scale)
 
     def unlinked(self, sums: Floats, limited: bool = True) -> Floats:
         values = warped(self.links, sums, inverse=True)

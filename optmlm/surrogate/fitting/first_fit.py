@@ -51,7 +51,7 @@ def fit_to_regressor(
         followed.training,
         held_out.only(random.permutation(len(held_out.rows))[:MOST_ROWS]),
     )
-    n_rows, scale = len(held_out.rows), np.split(training.scale, 2)[0]
+    n_rows, scale = len(held_out.rows), training.target_scale
     table, weights = _where_to_ask(followed, held_out.rows, n_points, random)
     points, (means, spreads, chosen) = training.scaled(table), followed.with_spreads(table)
     spreads[:n_rows] = held_out.spreads / scale

@@ -27,7 +27,7 @@ def with_calibrated_spreads(
     n_rows, n_targets = misses.shape
     # Tuning on these rows flatters the mean's error, and not the noise.
     widening = 1 + np.maximum(held_out.widening - 1, 0) * (1 - held_out.noise_share) ** 2
-    errors = held_out.errors(training) / training.scale[:n_targets] / held_out.widening * widening
+    errors = held_out.errors(training) / training.target_scale / held_out.widening * widening
     wanted = np.sqrt(sample.values**2 + np.mean(misses**2, axis=0)) + 1e-12
     usual = np.median(wanted[:n_rows], axis=0)
     shares = (wanted / usual).clip(NARROWEST, WIDEST)

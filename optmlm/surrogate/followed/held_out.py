@@ -150,7 +150,7 @@ def measured(
     `predictions` are the model's own, for all rows."""
     training = followed.training
     found: dict[str, Any] = {}
-    n_rows, scale = len(training.targets), np.split(training.scale, 2)[0]
+    n_rows, scale = len(training.targets), training.target_scale
     usual, distances = usual_distance(training, held_out.rows)
     errors, size, least = held_out.errors(training), None, 1e-9 * scale
     if held_out.spreads is None:

@@ -79,7 +79,7 @@ class Followed:
         """Scaled: the means, the spreads of ordinary rows, and those of a solver's answers."""
         training, caution = self.training, self.caution
         predictions = self.predictions(table) if predictions is None else predictions
-        means, scale = training.scaled_targets(predictions), np.split(training.scale, 2)[0]
+        means, scale = training.scaled_targets(predictions), training.target_scale
         neighbours, distances = training.nearest(training.scaled(table), NEIGHBOURS)
         remoteness = distances.mean(axis=1, keepdims=True) / self.usual_distance
         selection = SELECTION / np.sqrt(len(training.targets))
