@@ -405,3 +405,16 @@ def test_convexity_by_blocks_is_that_of_the_whole(seed):
     order = random.permutation(11)
 
     assert is_convex(sparse.csr_array(whole[order][:, order])) == (np.linalg.eigvalsh(whole)[0] > 0)
+
+
+def test_a_portfolio_of_small_variances_is_solved():
+    returns = np.random.default_rng(0).normal(0, 0.01, (30, 6))
+    covariance, m = returns.T @ returns / 30, pyo.ConcreteModel()
+    m.x = pyo.Var(range(6), bounds=(0, 1))
+    x = np.array(list(m.x.values()), object)
+    m.whole, m.risk = pyo.Constraint(expr=x.sum() == 1), pyo.Objective(expr=x @ covariance @ x)
+
+    result = solve(m, SolverConfig("highs", time_limit=20))
+
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(1 / np.linalg.inv(covariance).sum(), rel=1e-5)

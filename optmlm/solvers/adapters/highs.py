@@ -122,6 +122,12 @@ class HighsSession(Session):
         codes = [pass_model(self.highs, self.numbers)] if probe is None else self._aim_at(probe)
         if any(code.value < 0 for code in codes):
             return Run(Status.failed, message="HiGHS refused the model", log=self._log())
+        if (hessian := self.numbers.hessian) is not None:
+            # Its QP solver cycles on a small objective, such as the variance of daily returns.
+            size = max(abs(hessian).max(), np.abs(self.numbers.cost).max())
+            doublings = 0 if probe else np.clip(-np.frexp(size)[1], 0, 60)
+            name = "user_objective_scale"
+            self.highs.setOptionValue(name, self.users_options.get(name, int(doublings)))
         incumbent = [Run(Status.limit_reached)]
         if probe is None and (start := self.mip_start()) is not None:
             given = np.flatnonzero(~np.isnan(start)).astype("i4")
