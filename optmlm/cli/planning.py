@@ -11,10 +11,11 @@ from pyomo.common.tee import redirect_fd
 from optmlm.cli.console import say, show, show_json
 from optmlm.cli.flags import given
 from optmlm.cli.io.output import is_file, records, write_table
+from optmlm.cli.rows_file import RowsFile
 from optmlm.config import Config, SolverTable
 from optmlm.decision.plan import Answer, Plan, read_plan
 from optmlm.decision.plan.answer import predicted_names
-from optmlm.decision.plan.front import read_trade_off, trace_plan
+from optmlm.decision.plan.front import front_table, read_trade_off, trace_plan
 from optmlm.decision.plan.parts import sum_in_words
 from optmlm.decision.plan.rows import Rows
 from optmlm.decision.plan.terms import names_a_class
@@ -61,7 +62,7 @@ def plan_for(
 ) -> Plan:
     try:
         if front:
-            return read_trade_off(config.decide, X, y)
+            return read_trade_off(config.decide, X, y, rows)
         return read_plan(config.decide, X, y, rows)
     except InputError as error:
         if rows and str(error).startswith(rows.source):
@@ -138,10 +139,12 @@ def trade_off(
     output: Path | None,
     plot: Path | None,
     as_json: bool,
+    rows: RowsFile | None,
 ) -> None:
     """Trace the front, and write it."""
     with redirect_fd(1, synchronize=False):
-        front, points, message = trace_plan(plan, model, n, solver, jobs)
+        front, decisions, message = trace_plan(plan, model, n, solver, jobs)
+    points = front_table(front, [] if rows else decisions).iloc[:, 1:]
     goals = sum_in_words(plan.objective), sum_in_words(plan.rival)
     lines = [f"Status: {front.status}", message, "Minimize {}, and maximize {}".format(*goals)]
     if len(points):
@@ -153,7 +156,10 @@ def trade_off(
     if not len(points):
         raise SolveError(f"There is no answer: the status is {front.status}.")
     if output is not None:
-        write_table([points], output)
+        by_row = rows and front_table(front, [rows.as_written(d, output) for d in decisions])
+        write_table([points if by_row is None else by_row], output)
+    elif rows:
+        say("Pass -o FILE to keep each point's decisions.")
     if plot is not None:
         with picture(plot) as figure:
             draw_front(figure, points, *goals)

@@ -11,7 +11,7 @@ there is none.
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ SAME, SAME_BY_SURROGATE = 1e-6, 5e-3
 """Values of an objective that are closer, as a share of its range, count as equal."""
 TIE_WEIGHT = 1e-3
 """A surrogate moves between solves, so this weight on all objectives replaces the second one."""
+PROVEN = Status.optimal, Status.locally_optimal
 
 
 class _Snapshot:
@@ -114,7 +115,7 @@ class Front:
 
 def pareto_front(
     model: Model,
-    objectives: Sequence[Any],
+    objectives: Iterable[Any],
     n: int = 10,
     solver: str | SolverConfig = "auto",
     *,
@@ -130,6 +131,7 @@ def pareto_front(
         objectives: Two or three of its Objective components, active or not.
         n: The most points. Each objective's own optimum is among them.
         solver: A solver's name, or a `SolverConfig`, whose time limit is for all points together.
+            Between the ends, its `rel_gap` is a share of the objectives' ranges.
         time_limit: That limit in seconds, in place of the config's.
 
     Returns:
@@ -155,22 +157,22 @@ def pareto_front(
         raise InputError(f"n must be a whole number, {len(goals)} or more, not {n!r}.")
     config = SolverConfig.of(solver)
     config = config if time_limit is None else replace(config, time_limit=time_limit)
-    search = _Search(model, goals, n, config)
-    with _borrowed(model), task("Tracing the front", n) as advance:
-        try:
-            for _ in search.steps():
-                advance(1)
-        except KeyboardInterrupt:
-            search.trouble = Status.limit_reached, "interrupted"
-        except TimeoutError:
-            search.trouble = Status.limit_reached, "time limit reached"
-    return search.front()
+    deadline, patience, fronts = Deadline(config.time_limit), 1.0, list[Front]()
+    with _borrowed(model):
+        while patience:
+            search = _Search(model, goals, n, config, deadline, patience)
+            with task("Tracing the front", n) as advance:
+                patience = search.run(advance)
+            fronts.insert(0, search.front())
+    return max(fronts, key=lambda front: (front.status in PROVEN, len(front.points)))
 
 
 def _checked(model: Model, objectives: Any) -> list[Any]:
-    if isinstance(objectives, pyo.Objective):
-        objectives = list(objectives.values())
-    if not isinstance(objectives, Sequence) or len(set(map(id, objectives))) not in (2, 3):
+    if isinstance(objectives, pyo.Objective) or not isinstance(objectives, Iterable):
+        objectives = [objectives]
+    groups = (o.values() if isinstance(o, pyo.Objective) else [o] for o in objectives)
+    objectives = [each for group in groups for each in group]
+    if len(objectives) not in (2, 3):
         raise InputError("A front needs a list of two or three objectives, as [m.cost, m.time].")
     for each in objectives:
         if not isinstance(each, ObjectiveData) or each.model() is not model.model():
@@ -217,9 +219,19 @@ class _Ray(NamedTuple):
 
 
 class _Search:
-    def __init__(self, model: Model, goals: list[Any], n: int, config: SolverConfig) -> None:
+    def __init__(
+        self,
+        model: Model,
+        goals: list[Any],
+        n: int,
+        config: SolverConfig,
+        deadline: Deadline,
+        patience: float,
+    ) -> None:
         self.model, self.goals, self.n, self.config = model, goals, n, config
-        self.deadline = Deadline(config.time_limit)
+        self.deadline, self.patience, self.was_cut = deadline, patience, False
+        """A solve may take `patience` times a point's share of the time that is left."""
+        self.is_smooth = any(not block.encoded.linear for block in blocks_in(model))
         self.signs = np.array([int(goal.sense) for goal in goals])
         self.approximate = any(b.encoded.linear and not b.exact for b in blocks_in(model))
         self.same = SAME_BY_SURROGATE if self.approximate else SAME
@@ -229,15 +241,31 @@ class _Search:
         """What may have left a part of the front out."""
         self.exhausted = False
 
-    def steps(self) -> Iterator[None]:
+    def run(self, advance: Callable[[int], None]) -> float:
+        """Returns the patience for another search, if solves were cut short and most of the time
+        is still left, as when there are far fewer than `n` points. Otherwise 0."""
+        before = self.deadline.seconds_left() or 0
+        try:
+            for _ in self._steps():
+                advance(1)
+        except KeyboardInterrupt:
+            self.trouble = Status.limit_reached, "interrupted"
+            return 0
+        except TimeoutError:
+            self.trouble = Status.limit_reached, "time limit reached"
+        left = self.deadline.seconds_left() or 0
+        return self.patience * before / (before - left) if self.was_cut and 2 * left > before else 0
+
+    def _steps(self) -> Iterator[None]:
         ends = self._ends()
         if self.trouble:
             return
         yield from (None for _ in ends)
         if len(self.goals) == len(self.points) == 2:
             first, last = (end.values for end in self.points)
-            for origin in np.linspace(first, last, self.n)[1:-1]:
-                self._keep(self._ray(origin, self.ranges))
+            # From coarse to fine, so that a search which ends early has covered the whole front.
+            for k in sorted(range(1, self.n - 1), key=lambda k: k & -k, reverse=True):
+                self._keep(self._ray(first + (last - first) * k / (self.n - 1), self.ranges))
                 yield
         best, tried = np.min([end.values for end in ends], axis=0), set()
         while len(self.points) < self.n:
@@ -281,8 +309,6 @@ class _Search:
         units, alone = np.eye(len(self.goals)), []
         for goal, weights in zip(self.goals, units, strict=True):
             result, point = self._solve(weights)
-            if point is None and result.reason is StopReason.time_limit:
-                result, point = self._solve(weights, share=1)
             if point is None:
                 cause = f"{goal.name} is unbounded" * (result.status is Status.unbounded)
                 self.trouble = result.status, cause or result.message
@@ -312,7 +338,7 @@ class _Search:
     def _ray(self, origin: Floats, direction: Floats) -> _Point | None:
         weights = TIE_WEIGHT * self.approximate / self.ranges
         result, point = self._solve(weights, origin, direction)
-        if point is None or result.status not in (Status.optimal, Status.locally_optimal):
+        if point is None or result.status not in PROVEN:
             self.trouble = self.trouble or (Status.limit_reached, result.message)
         if point is None or self._is_covered(point):
             return None
@@ -329,37 +355,42 @@ class _Search:
         return replace(better, status=worse.status, message=worse.message)
 
     def _solve(
-        self,
-        weights: Floats,
-        limits: Floats | None = None,
-        direction: Floats | None = None,
-        share: float | None = None,
+        self, weights: Floats, limits: Floats | None = None, direction: Floats | None = None
     ) -> tuple[Decision, _Point | None]:
         """Minimise weights · f + t, subject to f ≤ limits + t · direction."""
         if (seconds := self.deadline.seconds_left()) == 0:
             raise TimeoutError
-        share = share or 1 / (max(self.n - len(self.points), 0) + 1)
+        share = min(self.patience / (max(self.n - len(self.points), 1) + 1), 1)
         f = [int(sign) * goal.expr for sign, goal in zip(self.signs, self.goals, strict=True)]
         b = pyo.Block(concrete=True)
         b.t, b.above, b.limits = pyo.Var(), pyo.Var(range(len(f))), pyo.ConstraintList()
         for k, unit in enumerate(self.ranges.tolist()):
             if limits is None or np.isinf(limits[k]):
-                if not weights[k]:  # so that its variables get values
-                    b.limits.add(f[k] <= b.above[k])
+                # So that its variables get values. Start points are ranked by the inequalities.
+                if not weights[k]:
+                    b.limits.add(f[k] == b.above[k] if self.is_smooth else f[k] <= b.above[k])
             elif not pyo.is_constant(f[k]):
                 step = 0 if direction is None else float(direction[k]) / unit * b.t
                 b.limits.add(f[k] / unit - step <= float(limits[k]) / unit)
         total = sum(
             weight * each for weight, each in zip(weights.tolist(), f, strict=True) if weight
         )
+        config = self.config
+        if limits is not None:  # the optimum is then near 1, and a gap is a share of the ranges
+            total += 1 - weights @ np.where(np.isinf(limits), 0, limits)
+            config = replace(config, abs_gap=config.abs_gap and config.abs_gap / self.ranges.max())
         b.objective = pyo.Objective(expr=total if direction is None else total + b.t)
         self.model.add_component(unique_component_name(self.model, "front"), b)
         try:
-            result = optimize(self.model, self.config, time_limit=seconds and seconds * share)
+            result = optimize(self.model, config, time_limit=seconds and seconds * share)
         finally:
             self.model.del_component(b)
         if result.reason is StopReason.interrupted:
             raise KeyboardInterrupt
+        self.was_cut |= result.reason is StopReason.time_limit
+        if result.reason is StopReason.time_limit and result.objective is None and share < 1:
+            self.patience *= 4  # fewer points are better than none
+            return self._solve(weights, limits, direction)
         if result.objective is None or result.status is Status.failed:
             return result, None
         values = np.array([pyo.value(each) for each in f], float)

@@ -152,3 +152,16 @@ def test_a_front_runs_from_the_least_dose_to_the_most_yield(cli):
     assert front.minimized[0] == pytest.approx(doses.min())
     assert front.maximized.is_monotonic_increasing
     assert (len(front), Path("front.png").exists()) == (3, True)
+
+
+def test_a_front_over_rows_writes_each_points_decisions(cli):
+    Path("p.toml").write_text(PLAN + "maximize = { 'price * yield' = 1 }\n")
+    Path("r.csv").write_text("field,seed,covered,price\nA,$c$,true,1\nB,$c$,false,3\n")
+
+    run = cli("optimize t.csv -c p.toml --rows r.csv --front 3 -o front.csv --json")
+
+    points, rows = pd.DataFrame(json.loads(run.stdout)["points"]), pd.read_csv("front.csv")
+    sums = rows.assign(sales=rows.price * rows["yield"]).groupby("point").sum()
+    assert sums.field.tolist() == ["AB"] * 3
+    assert sums["dose kg"].tolist() == pytest.approx(points.minimized.tolist())
+    assert sums.sales.tolist() == pytest.approx(points.maximized.tolist())

@@ -1,5 +1,6 @@
 """Fronts, against enumeration and against curves that are known."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,8 +8,10 @@ import pyomo.environ as pyo
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-from optmlm import InputError, add_predictor, pareto_front
+from optmlm import InputError, MLMRegressor, SolverConfig, add_predictor, pareto_front
 from optmlm.decision import pareto
+from optmlm.results import Status, StopReason
+from tests.support import needs_solver
 
 
 def knapsack(values, weights):
@@ -143,6 +146,48 @@ def test_an_interrupt_keeps_the_points_so_far(monkeypatch):
 
     assert (front.status, front.message, len(front.points)) == ("limit_reached", "interrupted", 3)
     assert m.component("front") is None
+
+
+@pytest.mark.parametrize("has_point", [True, False])
+def test_solves_that_were_cut_short_get_the_time_that_is_left(monkeypatch, has_point):
+    m, optimize = line(), pareto.optimize
+    m.x.domain = pyo.Binary
+
+    def slow(model, config, time_limit):
+        result = optimize(model, config)
+        cut = replace(result, status=Status.limit_reached, reason=StopReason.time_limit)
+        cut = cut if has_point else replace(cut, objective=None)
+        return result if time_limit > 100 else cut
+
+    monkeypatch.setattr(pareto, "optimize", slow)
+    front = pareto_front(m, m.component_objects(pyo.Objective), 20, time_limit=1000)
+
+    assert (front.status, front.complete, len(front.points)) == ("optimal", True, 2)
+
+
+def test_a_gap_in_an_objectives_units_is_not_taken_for_a_share_of_its_range(monkeypatch):
+    m, gaps, optimize = line(), [], pareto.optimize
+
+    def watched(model, config, time_limit):
+        gaps.append(config.abs_gap)
+        return optimize(model, config)
+
+    monkeypatch.setattr(pareto, "optimize", watched)
+    pareto_front(m, [m.first, m.second], 3, SolverConfig(abs_gap=5))
+
+    assert gaps == pytest.approx([5, 5] + [5 / 1000] * 4)
+
+
+@needs_solver("ipopt")
+def test_a_smooth_models_front_reaches_beyond_its_first_peak():
+    x = np.arange(6.0)[:, None]
+    model = MLMRegressor(formulation="nlp").fit(x, [0, 2, 0, 1, 5, 0])
+    m = pyo.ConcreteModel()
+    m.x = pyo.Var(bounds=(0, 5), initialize=0)
+    block = add_predictor(m, model, [m.x])
+    m.cost, m.gain = pyo.Objective(expr=m.x), pyo.Objective(expr=block.outputs[0], sense=-1)
+
+    assert pareto_front(m, [m.cost, m.gain], 2).points.gain[1] == pytest.approx(5, abs=1e-3)
 
 
 def test_bad_arguments_are_named():

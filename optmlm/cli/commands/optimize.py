@@ -68,7 +68,7 @@ def optimize(
     if piped := output is not None and not is_file(output):
         flags.refuse("and -o - would both write to standard output", json=as_json)
     if front is not None:
-        flags.refuse("does not go with --front", rows=rows, export=export)
+        flags.refuse("does not go with --front", export=export)
     if rows is None:
         flags.refuse("needs --rows", rows_dialect=rows_dialect)
     if export is not None:
@@ -92,7 +92,8 @@ def optimize(
         model = planning.surrogate_for(loaded, X, y, weights, groups, seed, jobs, plan)
         planning.describe(model)
         if front is not None:
-            return planning.trade_off(plan, model, front, solving, jobs, output, plot, as_json)
+            outputs = output, plot, as_json
+            return planning.trade_off(plan, model, front, solving, jobs, *outputs, file)
         with redirect_fd(1, synchronize=False):  # HiGHS may print, and so spoil the JSON
             answer = solve_plan(plan, model, solving, on_round=lambda r: say(str(r)), n_jobs=jobs)
     if (decisions := answer.decisions) is not None and output is not None:
