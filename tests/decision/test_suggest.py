@@ -85,6 +85,17 @@ def test_candidates_keep_their_index_and_no_run_is_repeated():
         suggest(X, y, MOST, 26, GRID)
 
 
+def test_predictions_that_were_left_among_the_runs_are_no_inputs():
+    X, y = grid_runs()
+    first = suggest(X, y, MOST, 2, GRID, random_state=0)
+    runs = pd.concat([X.assign(y=y), first])
+
+    second = suggest(runs.drop(columns="y"), runs.y, MOST, 2, GRID, random_state=0)
+
+    assert list(second) == list(first)
+    assert not second.index.isin(runs.index).any()
+
+
 def test_runs_keep_away_from_where_others_failed():
     X = pd.DataFrame({"a": np.linspace(0, 1, 11)})
     y = X.a.astype(object).where(X.a < 0.55, "Failed").rename("y")
@@ -220,6 +231,9 @@ def test_an_id_is_no_input_unless_its_values_come_again():
         ({"candidates": GRID[["base", "heat"]]}, "no column named 'dose'"),
         ({"rules": lambda m, runs: runs[0]["base"]}, "variable 'base'"),
         ({"rules": lambda m, runs: runs[0]["dose"] <= 1}, "must add its constraints"),
+        ({"rules": lambda m, runs: [r["dose"] <= 1 for r in runs]}, "must add its constraints"),
+        ({"rules": lambda m, runs: (r["dose"] <= 1 for r in runs)}, "must add its constraints"),
+        ({"rules": lambda m, runs: pyo.Constraint(expr=runs[0]["dose"] <= 1)}, "must add its"),
         ({"X": None, "y": None, "plan": MOST | {"inputs": {"a": {"min": 0}}}}, "needs min and max"),
         ({"n": 0}, "n must be"),
     ],

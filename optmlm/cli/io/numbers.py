@@ -19,7 +19,7 @@ class NumberReader:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._mark_is_settled = layout, layout.decimal is not None
-        self._units: dict[str, str] = {}
+        self.units: dict[str, str] = {}
         self._missing_marks = {""}
 
     def read(self, cells: pd.DataFrame, optional: Collection[str]) -> tuple[Floats, dict[str, str]]:
@@ -62,11 +62,11 @@ class NumberReader:
         layout, text = self._layout, column.to_numpy()
         joined = "".join(text)
         plain = (layout.usual_mark == "." or "." not in joined) and "_" not in joined  # 1_0 is ten
-        if plain and self._units.get(str(column.name), "") == "":
+        if plain and self.units.get(str(column.name), "") == "":
             with suppress(ValueError):
                 values: Floats = np.where(column.isin(("", "NA")), "nan", text).astype(float)
                 if np.nan_to_num(values).any():
-                    self._units[str(column.name)] = ""
+                    self.units[str(column.name)] = ""
                 return values
         parts = [without_unit(cell) for cell in text]
         if layout.decimal is None and layout.separator == "," and any(u == "$" for _, u in parts):
@@ -81,13 +81,13 @@ class NumberReader:
         name, values = str(column.name), np.where(units == "%", values / 100, values)
         counted = np.abs(values) > 0
         marked = np.flatnonzero(counted & (units != ""))
-        if not self._units.get(name) and len(marked):
+        if not self.units.get(name) and len(marked):
             first = marked[0]
-            if units[first] != "%" or name not in self._units:
-                self._units[name], cell = str(units[first]), column.iloc[first].strip()
+            if units[first] != "%" or name not in self.units:
+                self.units[name], cell = str(units[first]), column.iloc[first].strip()
                 place = self._layout.place(column.index[first], name)
                 say(f"{place}: {cell!r} is read as {values[first]:.15g}, and the rest likewise.")
-        unit = self._units.setdefault(name, "") if counted.any() else ""
+        unit = self.units.setdefault(name, "") if counted.any() else ""
         foreign = (units != unit) & ((units != "") | (unit == "%"))
         return np.where(counted & foreign, np.nan, values)
 

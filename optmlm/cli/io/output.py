@@ -92,7 +92,9 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return list(plain.to_dict("records"))
 
 
-def write_table(chunks: Iterable[pd.DataFrame], path: Path | None, separator: str = ",") -> None:
+def write_table(
+    chunks: Iterable[pd.DataFrame], path: Path | None, separator: str = ",", encoding: str = "utf-8"
+) -> None:
     """CSV to standard output, or by its extension to a file that appears only when it is whole."""
     if not is_file(path):
         shown = map(_spelt_out, chunks) if sys.stdout.isatty() else _watched(chunks, "the output")
@@ -106,7 +108,7 @@ def write_table(chunks: Iterable[pd.DataFrame], path: Path | None, separator: st
             elif suffix == ".xlsx":
                 _write_workbook(chunks, draft)
             else:
-                with draft.open("w", encoding="utf-8", newline="") as file:
+                with draft.open("w", encoding=encoding, newline="") as file:
                     _write_delimited(
                         _watched(chunks, path), file, "\t" if suffix == ".tsv" else separator
                     )

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,16 @@ class Role:
     separator: str | None = None
     decimal: str | None = None
     """These three are tried where no flag of its own says otherwise, and apply if they fit."""
+
+
+class Notation(NamedTuple):
+    """How to write rows that can be appended to a table."""
+
+    header: Sequence[str]
+    """With "" for a column that has no name."""
+    separator: str = ","
+    decimal: str = "."
+    percentages: Sequence[str] = ()
 
 
 class NoRowsError(InputError):
@@ -83,9 +93,13 @@ class Table:
         layout.n_rows = min(max(CHUNK_CELLS // len(names), 1), CHUNK_ROWS)
 
     @property
-    def notation(self) -> tuple[str, str]:
-        """The separator and the decimal mark, as far as the cells that were read show them."""
-        return self._layout.separator or ",", self._layout.decimal or "."
+    def notation(self) -> Notation:
+        """As far as the cells that were read show it. A spreadsheet that saves with semicolons
+        would take a point for a thousands mark."""
+        separator = self._layout.separator or ","
+        decimal = self._layout.decimal or ("," if separator == ";" else ".")
+        percentages = [name for name, unit in self._numbers.units.items() if unit == "%"]
+        return Notation(self._header, separator, decimal, percentages)
 
     def require(self, names: Sequence[str]) -> None:
         """All the missing columns in one message."""

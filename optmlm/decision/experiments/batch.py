@@ -4,12 +4,13 @@ Runs are fixed one at a time. Each solve leaves the later ones open, so a pick a
 to finish the batch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 import pyomo.environ as pyo
+from pyomo.core.expr.relational_expr import RelationalExpression
 from scipy import sparse
 
 from optmlm._utils.arrays import Floats, Indices
@@ -115,8 +116,7 @@ class Batch:
         self.space, self.n, self.deadline = history.space, n, Deadline(config.time_limit)
         self.config = replace(config, rel_gap=config.rel_gap or GAP)
         m, runs, self.words = build_batch(history, n)
-        returned = rules(m, runs) if rules else None
-        if getattr(returned, "is_expression_type", bool)():
+        if rules and _is_left_out(rules(m, runs)):
             raise InputError(
                 "rules must add its constraints to the model, as m.stock = Constraint()."
             )
@@ -231,6 +231,15 @@ class Batch:
         if run.status is not Status.infeasible:
             raise SolveError(f"The solver found no batch: {run.message or run.status}.")
         return None
+
+
+def _is_left_out(returned: Any) -> bool:
+    """Whether `rules` has returned a constraint, or yielded some, instead of adding them."""
+    if isinstance(returned, list | tuple):
+        return any(map(_is_left_out, returned))
+    if isinstance(returned, pyo.Constraint):
+        return returned.parent_block() is None
+    return isinstance(returned, Iterator | RelationalExpression)
 
 
 def _extended(

@@ -1,6 +1,7 @@
 """The runs so far, perhaps none, read together with a plan that may reach beyond them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ ROUNDED = 0.02
 """A past run whose shares miss their sum by no more of it still counts."""
 EXACTLY = 0.1
 """An outcome that is to equal a value may miss it by this share of its deviation among the runs."""
+RUN_NUMBER = re.compile(r"(run|trial|experiment)( ?(no|nr|number|#)\.?)?|no\.|nr\.?|#")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,15 @@ def names_in(decide: Mapping[str, Any]) -> list[str]:
 
 def names_runs(name: str, columns: list[pd.Series]) -> bool:
     """Whether it is an id. A catalyst_id is none, since its values come again."""
-    return named_like_id(name) and all(c[c.notna() & (c != "")].is_unique for c in columns)
+    named = named_like_id(name) or bool(RUN_NUMBER.fullmatch(folded(name)))
+    return named and all(c[c.notna() & (c != "")].is_unique for c in columns)
+
+
+def forecasts_among(names: Collection[str], outcomes: Collection[str]) -> list[str]:
+    """The columns that `suggest` adds, which often stay when its runs join the others."""
+    forms = "predicted_{}", "{}_lower90", "{}_upper90", "chance_of_best"
+    own = [form.format(outcome) for form in forms for outcome in outcomes]
+    return [name for name in names if spelling(name, own)]
 
 
 def read_history(X: Any, y: Any, decide: Any, candidates: Any) -> History:
@@ -104,6 +114,8 @@ def read_history(X: Any, y: Any, decide: Any, candidates: Any) -> History:
         raise InputError(f"Two columns are named {twice[0]!r}. Rename one.")
     if not len(X.columns):
         names = [name for name in names if not spelling(name, list(y))]
+    forecasts = forecasts_among(names, list(y))
+    names = [name for name in names if name not in forecasts or spelling(name, names_in(decide))]
     for name in (name for name in limits if not spelling(str(name), [*names, *y])):
         raise unknown("input", name, names, " in [decide.inputs]")
     rules = {spelling(str(name), names): rule for name, rule in limits.items()}
