@@ -42,10 +42,11 @@ def test_the_output_is_written_as_the_runs_are_and_can_be_appended(cli):
     Path("runs.csv").write_text(text)
     Path("pool.csv").write_text("dose,base,id\n0.5,oil,A\n1.75,oil,D\n9,oil,E\n")
 
-    more = cli("suggest runs.csv -c plan.toml -n 1 --candidates pool.csv").stdout
+    done = cli("suggest runs.csv -c plan.toml -n 1 --candidates pool.csv")
 
-    assert more == "id;Yield;Base;Dose\nD;;oil;1,75\n"
-    Path("runs.csv").write_text(text + more)
+    assert done.stdout == "id;Yield;Base;Dose\nD;;oil;1,75\n"
+    assert "rules out 1 candidate(s), the first at line 4" in done.stderr
+    Path("runs.csv").write_text(text + done.stdout)
     assert "3 measured, 0 failed and 1 under way" in cli("suggest runs.csv -c plan.toml").stderr
 
 

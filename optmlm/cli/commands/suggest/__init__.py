@@ -61,7 +61,7 @@ def suggest(
     files.require_no_results_in(output)
     history = read_history(files.X, files.y, decide, files.pool)
     say(f"{history}.")
-    files.mention_unlisted()
+    files.mention_doubts(history.space)
     with redirect_fd(1, synchronize=False):  # HiGHS may print, and so spoil the table
         batch = experiments.suggest(
             files.X, files.y, decide, n, files.pool, None, solving, random_state=seed

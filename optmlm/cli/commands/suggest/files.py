@@ -17,7 +17,9 @@ from optmlm.cli.io.tables import NoRowsError, Notation, Role, Table
 from optmlm.cli.io.typed_columns import ColumnReader
 from optmlm.config import DataTable
 from optmlm.decision.experiments.history import FAILED, forecasts_among, names_in, names_runs
+from optmlm.decision.experiments.space import Space
 from optmlm.decision.plan.columns import spelling
+from optmlm.decision.plan.rows import Rows
 from optmlm.errors import InputError
 from optmlm.preprocessing import folded
 from optmlm.preprocessing.kinds import written_kind
@@ -70,13 +72,19 @@ class Files:
         if self.runs and self.runs in self.cells:
             self._read_runs(self.runs, self.cells[self.runs])
 
-    def mention_unlisted(self) -> None:
-        """A column of notes, or of another outcome, would be chosen like an input."""
+    def mention_doubts(self, space: Space) -> None:
+        # A column of notes, or of another outcome, would be chosen like an input.
         if self.listed and (names := [n for n in self.inputs if not spelling(n, self.listed)]):
             say(
                 f"Inputs that the plan does not list: {', '.join(map(repr, names))}. Pass --ignore "
                 "for any that you cannot choose."
             )
+        for name, levels in space.levels.items():
+            warn_of_near_duplicates(pd.Index(levels), f"in column {name!r}")
+        if self.pool is not None:
+            lines = self.pool.index[~space.allows(space.points(Rows(self.pool)))]
+            for first in lines[:1]:
+                say(f"The plan rules out {len(lines):,} candidate(s), the first at line {first}.")
 
     def require_no_results_in(self, path: Path | None) -> None:
         """An earlier output may have been filled in since, and not be among the runs."""
@@ -135,6 +143,8 @@ class Files:
         self.y = self.y.mask(failed.loc[values.index], FAILED)
 
     def _typed(self, table: Table, cells: pd.DataFrame, targets: list[str]) -> pd.DataFrame:
+        for name in (n for n in self.inputs if not (table.has(n) or spelling(n, self.listed))):
+            raise InputError(f"{table.source} has no column {name!r}. Add it, or pass --ignore.")
         table.require(self.inputs)
         for name in self.inputs:
             kind = self.kinds.setdefault(name, written_kind(cells[table.column(name)]))
@@ -159,8 +169,6 @@ class Files:
                 raise InputError(
                     f"{table.place(line, name)}: the value is missing. Fill it in{remedy}."
                 )
-            if kinds[name] == "category":
-                warn_of_near_duplicates(values[name].map(folded), f"in column {name!r}")
         return values.astype({n: k for n, k in kinds.items() if k in ("category", "boolean")})
 
 
