@@ -346,7 +346,8 @@ class _Search:
 
     def _improved(self, point: _Point) -> _Point:
         result, better = self._solve(1 / self.ranges, point.values)
-        if better is None:  # rounding may have cut off the point itself
+        if better is None and result.reason is not StopReason.time_limit:
+            # Rounding may have cut off the point itself.
             result, better = self._solve(1 / self.ranges, point.values + SAME / 10 * self.ranges)
         if better is None:
             message = f"a point is not proven to be undominated: {result.message}"
@@ -387,8 +388,10 @@ class _Search:
             self.model.del_component(b)
         if result.reason is StopReason.interrupted:
             raise KeyboardInterrupt
-        self.was_cut |= result.reason is StopReason.time_limit
-        if result.reason is StopReason.time_limit and result.objective is None and share < 1:
+        is_cut = result.reason is StopReason.time_limit
+        self.was_cut |= is_cut
+        improves = limits is not None and direction is None
+        if is_cut and result.objective is None and share < 1 and not improves:
             self.patience *= 4  # fewer points are better than none
             return self._solve(weights, limits, direction)
         if result.objective is None or result.status is Status.failed:
