@@ -13,7 +13,6 @@ from timing import Figures, in_fresh_process, race, ratio, scaling_plot
 
 from optmlm import graph
 from optmlm.datasets import labelled_rows
-from optmlm.graph.compiled import MANY_NODES
 
 POINTS_A_LABEL = 1000
 
@@ -28,7 +27,7 @@ def blobs(n_points: int) -> tuple[Any, Any, Any]:
 
 def warm_up(n_points: int) -> None:
     """Compile or load the kernels that so many points need. `first_call` times that."""
-    X, y, known = blobs(min(n_points, MANY_NODES + 1))
+    X, y, known = blobs(min(n_points, 100_000))
     transduced(graph.knn_matrix(X), y, known)
 
 
@@ -67,7 +66,8 @@ def first_call(n_points: int) -> Figures:
     with TemporaryDirectory() as folder:
         for work in ("compiles", "loads"):
             first, second = in_fresh_process(FIRST_CALL.format(folder=folder), n_points)
-            yield f"a first call, which {work} the kernels / the second", ratio(first, second)
+            name = f"a first call on {n_points:,} points, which {work} any kernels / the second"
+            yield name, ratio(first, second)
 
 
 def knn(name: str, X: Any) -> Figures:

@@ -40,6 +40,7 @@ def figures(output: Path, only: str | None, mnist: Path | None, scale: float) ->
             yield "against graphlearning", "not measured, as it is not installed"
     if only in (None, "graph"):
         yield from graph_speed.against_product(n_points)
+        yield from graph_speed.first_call(3 * n_points // 10)
         yield from graph_speed.first_call(n_points)
         yield from graph_speed.scaling(n_points, output)
 

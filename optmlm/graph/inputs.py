@@ -14,7 +14,6 @@ from scipy.sparse.csgraph import connected_components
 from optmlm._utils.arrays import SOLVER_INFINITY, Floats, Indices, is_number
 from optmlm.errors import InputError, unknown
 from optmlm.graph import compiled
-from optmlm.graph.rowwise import parts_of
 
 UNLABELLED = -1
 RECALL = "neighbour_recall"
@@ -54,6 +53,10 @@ class LabelledGraph:
         """The median of 1 / Σ_j W_ij."""
         return float(np.median(1 / self.degrees[self.degrees > 0])) if self.weights.nnz else np.nan
 
+    @property
+    def is_large(self) -> bool:
+        return compiled.suits(len(self.nodes), self.weights.nnz)
+
     @cached_property
     def breadth_first(self) -> tuple[Indices, Indices]:
         """Of a large graph: the nodes in breadth-first order, and each node's component."""
@@ -62,7 +65,7 @@ class LabelledGraph:
 
     @cached_property
     def components(self) -> Indices:
-        if compiled.suits(len(self.nodes)):
+        if self.is_large:
             return self.breadth_first[1]
         # The same as the weak ones in a symmetric matrix, and found without a transpose.
         return np.asarray(connected_components(self.weights, connection="strong")[1])
@@ -212,8 +215,6 @@ def _matrix_weights(matrix: Any) -> tuple[Any, Any]:
         entry = usable.argmin()
         raise _bad_weight(*_edge_at(weights, entry), float(weights.data[entry]))
     weights = _tidied(weights)
-    if compiled.suits(weights.shape[0]) and compiled.edges.is_symmetric(*parts_of(weights)):
-        return weights, None
     differences = abs(weights - weights.T)
     if not differences.nnz:
         return weights, None

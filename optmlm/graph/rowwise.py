@@ -20,7 +20,7 @@ def parts_of(matrix: Any) -> tuple[Any, Any, Any]:
 
 def product(matrix: Any, values: Any) -> Any:
     """`matrix @ values` for a CSR array, in the precision of the values."""
-    if not compiled.suits(matrix.shape[0], values.shape[1]):
+    if not compiled.suits(matrix.shape[0], matrix.nnz, values.shape[1]):
         return matrix @ values
     out = np.empty((matrix.shape[0], values.shape[1]), values.dtype)
     arguments = parts_of(matrix), np.ascontiguousarray(values), out, compiled.width_of(out)
@@ -71,32 +71,21 @@ def by_entry(matrix: Any, row_values: Any) -> Any:
 
 def averaging(weights: Any, dtype: Any = None) -> Any:
     """The matrix that gives each node the weighted mean of its neighbours."""
-    return _scaled(weights, reciprocal(weights.sum(axis=1)), None, dtype or weights.dtype)
+    entries = by_entry(weights, reciprocal(weights.sum(axis=1)))
+    entries *= weights.data
+    return with_entries(weights, entries.astype(dtype or weights.dtype, copy=False))
 
 
 def scale_both_sides(matrix: Any, factors: Any) -> Any:
-    return _scaled(matrix, factors, factors, np.result_type(matrix.dtype, factors))
-
-
-def _scaled(matrix: Any, by_row: Any, by_column: Any, dtype: Any) -> Any:
-    if compiled.suits(len(by_row)):
-        entries, parts = np.empty(matrix.nnz, dtype), parts_of(matrix)
-        compiled.by_rows(compiled.edges.scale, len(by_row), parts, by_row, by_column, entries)
-        return with_entries(matrix, entries)
-    entries = matrix.data * by_entry(matrix, by_row)
-    if by_column is not None:
-        entries *= by_column[matrix.indices]
-    return with_entries(matrix, entries.astype(dtype, copy=False))
+    entries = matrix.data * by_entry(matrix, factors)
+    entries *= factors.take(matrix.indices)
+    return with_entries(matrix, entries)
 
 
 def outward_weights(weights: Any, classes: Any) -> Any:
     """The weight of each node's edges to other classes."""
     classes = classes.astype(np.min_scalar_type(-1 - classes.max()))
-    if compiled.suits(len(classes)):
-        outward = np.empty(len(classes))
-        compiled.by_rows(compiled.edges.outward, len(classes), parts_of(weights), classes, outward)
-        return outward
-    apart = by_entry(weights, classes) != classes[weights.indices]
+    apart = by_entry(weights, classes) != classes.take(weights.indices)
     return with_entries(weights, weights.data * apart).sum(axis=1)
 
 

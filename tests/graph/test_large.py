@@ -1,5 +1,6 @@
 """The compiled path of large graphs, on small ones, against NumPy, SciPy and the equations."""
 
+import os
 import subprocess
 import sys
 
@@ -31,6 +32,7 @@ def as_large(monkeypatch):
     def call(function, *arguments, **keywords):
         with monkeypatch.context() as patch:
             patch.setattr(compiled, "MANY_NODES", 2)
+            patch.setattr(compiled, "MANY_ENTRIES", 2)
             patch.setattr(compiled, "TASK_ROWS", 700)
             return function(*arguments, **keywords)
 
@@ -134,17 +136,6 @@ def test_shared_neighbours_leave_out_hubs_on_both_paths(as_large):
     np.testing.assert_allclose(as_large(sharpen, weights).toarray(), expected, rtol=1e-6)
 
 
-def test_the_test_of_symmetry_is_right_on_every_small_matrix():
-    for entries in np.ndindex((3,) * 6):
-        dense = np.zeros((3, 3))
-        dense[~np.eye(3, dtype=bool)] = entries
-        matrix = sparse.csr_array(dense)
-
-        found = compiled.edges.is_symmetric(matrix.indptr, matrix.indices, matrix.data)
-
-        assert found == (dense == dense.T).all(), dense
-
-
 @pytest.mark.parametrize("repeats", [1, 4])
 def test_the_search_finds_as_many_neighbours_as_faiss_does(as_large, repeats):
     points = np.random.default_rng(0).normal(size=(3000 // repeats, 12)).repeat(repeats, axis=0)
@@ -161,11 +152,20 @@ def test_the_search_finds_as_many_neighbours_as_faiss_does(as_large, repeats):
     np.testing.assert_allclose(large.squared_distances, (gaps**2).sum(axis=2))
 
 
-def test_a_small_graph_does_not_load_the_compiler():
-    program = (
-        "import sys, networkx, optmlm.graph;"
-        "optmlm.graph.transduce(networkx.path_graph(9), {0: 'a', 8: 'b'}).confidence;"
-        "sys.exit('numba' in sys.modules)"
-    )
+def test_a_small_graph_does_not_load_the_compiler_and_a_large_one_runs_with_it_disabled():
+    program = """
+import sys, numpy
+from optmlm.graph import compiled, knn_matrix, transduce
 
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+def labels():
+    points = numpy.random.default_rng(0).normal(size=(200, 2))
+    return transduce(knn_matrix(points, search="approximate"), {0: "a", 1: "b"}).labels
+
+small = labels()
+assert "numba" not in sys.modules
+compiled.MANY_NODES = compiled.MANY_ENTRIES = 2
+assert labels().equals(small)
+"""
+
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

@@ -1,6 +1,6 @@
 """Numba kernels for the loops over a large graph. A small graph never loads or compiles them.
 
-Each has a counterpart in NumPy or SciPy, which the tests compare it with.
+Each has a counterpart in NumPy or SciPy, which serves small graphs and `NUMBA_DISABLE_JIT=1`.
 """
 
 from collections.abc import Callable
@@ -14,12 +14,17 @@ from optmlm.parallel import run_tasks
 
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, ["descent", "edges", "states", "walks"])
 
-MANY_NODES, MOST_CLASSES = 20_000, 64
+MANY_NODES, MANY_ENTRIES, MOST_COLUMNS = 50_000, 1_000_000, 64
 TASK_ROWS = 50_000
 
 
-def suits(n_nodes: int, n_classes: int = 1) -> bool:
-    return n_nodes >= MANY_NODES and n_classes <= MOST_CLASSES
+def suits(n_nodes: int, n_entries: int, n_columns: int = 1) -> bool:
+    """Whether the seconds of compiling are soon repaid. An edge is two stored entries."""
+    if n_nodes < MANY_NODES or n_entries < MANY_ENTRIES or n_columns > MOST_COLUMNS:
+        return False
+    import numba
+
+    return not vars(numba.config)["DISABLE_JIT"]
 
 
 def width_of(values: Any) -> tuple[int, ...]:

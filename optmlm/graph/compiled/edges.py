@@ -26,23 +26,6 @@ def foresee(nodes: Any, place: int, last: int, starts: Any, ends: Any) -> None:
 
 
 @kernel
-def is_symmetric(starts: Any, ends: Any, entries: Any) -> bool:
-    """With sorted rows, the edges into a node turn up in the order of the edges out of it."""
-    turns, same, balance = starts[:-1].copy(), True, 0
-    for node in range(len(turns)):
-        same &= turns[node] <= starts[node + 1]
-        balance += turns[node] - starts[node]
-        for edge in range(np.uintp(turns[node]), np.uintp(starts[node + 1])):
-            foresee(ends, np.intp(edge), len(ends), turns, ends)
-            foresee(ends, np.intp(edge), len(ends), turns, entries)
-            end = np.uintp(ends[edge])
-            back = np.uintp(min(turns[end], len(ends) - 1))
-            same &= (ends[back] == node) & (entries[back] == entries[edge])
-            turns[end] += 1
-    return same and 2 * balance == len(ends)
-
-
-@kernel
 def breadth_first(starts: Any, ends: Any) -> tuple[Any, Any]:
     """The nodes in the order of a search, and each node's component."""
     n_nodes = len(starts) - 1
@@ -98,23 +81,3 @@ def sharpen(
         for edge in span(starts, node):
             weight, shared = entries[edge] / unit, paths[np.uintp(ends[edge])]
             out[edge] = max((weight * weight + floor) * weight * shared * np.sqrt(shared), 1e-30)
-
-
-@kernel
-def scale(first: int, last: int, matrix: Any, by_row: Any, by_column: Any, out: Any) -> None:
-    starts, ends, entries = matrix
-    for node in range(first, last):
-        for edge in span(starts, node):
-            entry = entries[edge] * by_row[node]
-            out[edge] = entry if by_column is None else entry * by_column[np.uintp(ends[edge])]
-
-
-@kernel
-def outward(first: int, last: int, matrix: Any, classes: Any, out: Any) -> None:
-    """The weight of each node's edges to other classes."""
-    starts, ends, entries = matrix
-    for node in range(first, last):
-        weight = 0.0
-        for edge in span(starts, node):
-            weight += entries[edge] * (classes[np.uintp(ends[edge])] != classes[node])
-        out[node] = weight

@@ -43,7 +43,7 @@ def nearest(
     for row in range(first, last):
         own, stamp = load(points, queries[row], width), row * len(points)
         found[:], distances[:], is_open[:] = -1, np.finfo(np.float32).max, False
-        place = _admit(beam, size, queries[row], 0.0)
+        place = _admit(beam, size, queries[row], np.float32(0))
         while place < size:
             is_open[place], start, n_fresh = False, starts[np.uintp(found[place])], 0
             for link in range(np.uintp(start), np.uintp(start + most_links)):
@@ -63,4 +63,5 @@ def nearest(
                     place = min(place, _admit(beam, size, point, squared))
             while place < size and not is_open[place]:
                 place += 1
-        out[row] = found[: out.shape[1]]
+        for rank in range(out.shape[1]):  # assigning a slice would take seconds to compile
+            out[row, rank] = found[rank]

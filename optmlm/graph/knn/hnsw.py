@@ -50,7 +50,7 @@ def nearest(index: Any, points: Any, places: Indices | None, count: int, width: 
     """The `count` nearest to those of the index's own points, or to all. −1 is none found."""
     import faiss
 
-    if not compiled.suits(*points.shape):
+    if not compiled.suits(len(points), len(points) * LINKS, points.shape[1]):
         index.hnsw.efSearch = width
         return index.search(points if places is None else points[places], count)[1]
     places = np.arange(len(points)) if places is None else places

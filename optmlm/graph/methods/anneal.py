@@ -45,7 +45,8 @@ def anneal(
     balance, restored = ClassBalance(start.graph, shares), start.reordered.restored
     deviation, field = _smoothed(start, balance, _ordered(start, balance))
     schedule = len(graph.classes) * COOLING / (1 - balance.mixing)
-    cool = _cool_large if compiled.suits(*deviation.shape) else _cool
+    is_large = compiled.suits(len(deviation), start.graph.weights.nnz, len(graph.classes))
+    cool = _cool_large if is_large else _cool
     solution = cool(start, balance, deviation, field, schedule, max_sweeps)
     return replace(
         solution,

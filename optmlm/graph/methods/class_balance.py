@@ -35,6 +35,7 @@ class ClassBalance:
         n_classes, given = len(graph.classes), graph.given[graph.labelled]
         self.labelled, self.clamps = graph.labelled, np.eye(n_classes)[given] - 1 / n_classes
         self.volumes = graph.degrees / max(graph.degrees.sum(), 1e-300)
+        self.is_large = compiled.suits(len(graph.nodes), graph.weights.nnz, n_classes)
         self.mixing, self.repulsions = 0.0, np.zeros(n_classes)
         self.activities, self.wanted = np.ones(n_classes), None
         n_free = len(graph.nodes) - len(given)
@@ -50,7 +51,7 @@ class ClassBalance:
     def response(self, pull: Any, coupling: float, steps: int = STEPS) -> Any:
         """The deviation that a pull brings about."""
         potentials = np.zeros(pull.shape[1]) + self.potentials(pull, coupling, steps)
-        if compiled.suits(*pull.shape):
+        if self.is_large:
             deviation = np.empty(pull.shape, pull.dtype)
             arguments = pull, float(coupling), potentials, deviation, compiled.width_of(pull)
             compiled.by_rows(compiled.states.respond, len(pull), *arguments)

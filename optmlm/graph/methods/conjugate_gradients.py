@@ -24,7 +24,7 @@ def conjugate_gradients(coupling: Any, sources: Any) -> Iterator[Iterate]:
     The columns advance as one vector, so that each iteration is one pass over the edges. Unlike
     SciPy's solver, this one shows its residual and gain, which the diagnostics record.
     """
-    if compiled.suits(*sources.shape):
+    if compiled.suits(len(sources), coupling.nnz, sources.shape[1]):
         yield from _in_two_passes(parts_of(coupling), sources)
         return
     add_multiple = get_blas_funcs("axpy", (sources,))

@@ -14,7 +14,7 @@ from optmlm.graph.rowwise import averaging, parts_of, with_entries
 
 FLOOR = 1e-3
 HUB_DEGREE = 200  # paths through a hub say little, and their number is its degree squared
-BLOCK_ROWS = 8192
+BLOCK_ROWS, WINDOW = 8192, 256
 
 
 class ReorderedGraph:
@@ -35,8 +35,13 @@ class ReorderedGraph:
     @cached_property
     def order(self) -> Indices:
         graph = self.original
-        if compiled.suits(len(graph.nodes)):
+        if graph.is_large:
+            # Rows of equal length in turn let the processor foresee where each one ends.
             order = graph.breadth_first[0]
+            lengths = np.diff(graph.weights.indptr)[order].clip(max=WINDOW - 1)
+            order = order[
+                np.argsort(np.arange(len(order)) // WINDOW * WINDOW + lengths, stable=True)
+            ]
         else:
             order = reverse_cuthill_mckee(graph.weights, symmetric_mode=True)
         is_whole = len(graph.reachable) == len(order)
@@ -45,7 +50,7 @@ class ReorderedGraph:
     @cached_property
     def graph(self) -> LabelledGraph:
         graph, order = self.original, self.order
-        if not compiled.suits(len(order)):
+        if not compiled.suits(len(order), np.diff(graph.weights.indptr)[order].sum()):
             return graph.subgraph(order)
         weights = _renumbered(graph.weights, order)
         return LabelledGraph(weights, graph.nodes[order], graph.classes, graph.given[order])
@@ -76,7 +81,7 @@ class ReorderedGraph:
 def sharpen(weights: Any) -> Any:
     """Favours strong edges whose ends share neighbours: those rarely join two classes."""
     unit, n_nodes = weights.data.max(), weights.shape[0]
-    if compiled.suits(n_nodes):
+    if compiled.suits(n_nodes, weights.nnz):
         entries, matrix = np.empty(weights.nnz, dtype=np.float32), parts_of(weights)
         compiled.by_rows(compiled.edges.sharpen, n_nodes, matrix, unit, FLOOR, HUB_DEGREE, entries)
         return with_entries(weights, entries)
