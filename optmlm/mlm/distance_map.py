@@ -77,7 +77,7 @@ class DistanceMap:
         """The targets share the mean of the terms' metrics."""
         metrics = [term.metric for term in self.terms]
         mean = WeightedSum(metrics, np.full(len(metrics), 1 / len(metrics)))
-        return [Variogram(mean, smoothing)] * n_targets
+        return [Variogram(mean if len(metrics) > 1 else metrics[0], smoothing)] * n_targets
 
     def column_weights(self, origins: Indices) -> list[Floats]:
         """For each term, how much each of the user's columns counts in the distance."""

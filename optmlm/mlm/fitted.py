@@ -12,14 +12,17 @@ from optmlm._utils.arrays import Floats, Indices
 from optmlm.formulations import Formulation, ProblemClass, formulation_named
 from optmlm.mlm.distance_map import DistanceMap
 from optmlm.mlm.mean_map import NO_LOGS, MeanMap, TargetLogs
-from optmlm.mlm.metric import SAME_POINT, nearest
+from optmlm.mlm.metric import SAME_POINT, Variogram, nearest
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.error_model import ErrorModel
+from optmlm.mlm.uncertainty.error_scale import Anchoring, ErrorScale
 from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
 from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.columns import LeftOut
 from optmlm.problem.locating.builtin import exact_points
+
+MOST_MEASURED_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +128,15 @@ class FittedRegressor(FittedMLM):
             return self.mean_map.means(features)
         return exact_points(formulation, self.reference_targets, self.distance_map(features))
 
-    def centres(self, features: Floats) -> Floats:
+    def calibrated_points(self, features: Floats) -> Floats:
         """What the calibration's errors are measured from: the predictions of the fit's
-        formulation, whatever the present setting, on the scale of `logs`."""
+        formulation, whatever the present setting."""
         assert self.calibration is not None
-        formulation = formulation_named(self.calibration.formulation)
-        return self.logs.forward(self.points(formulation, features))
+        return self.points(formulation_named(self.calibration.formulation), features)
+
+    def centres(self, features: Floats) -> Floats:
+        """Those on the scale of `logs`."""
+        return self.logs.forward(self.calibrated_points(features))
 
     def are_repeats(self, inputs: Floats) -> NDArray[np.bool_]:
         if self.repeats is None:
@@ -149,13 +155,31 @@ class FittedRegressor(FittedMLM):
         rows = replace(rows, targets=logged(rows.targets), predictions=logged(rows.predictions))
         features = rows.inputs * learned.scale + learned.centre
         costs = MissingValueCosts(rows, features, self.preprocessor, self.centres)
+        rows, variograms = (
+            costs.complete_rows(),
+            learned.variograms(self.smoothing, len(self.target_names)),
+        )
+        return ErrorModel(
+            rows, [self._error_scale(rows, *each) for each in enumerate(variograms)], costs
+        )
+
+    def _error_scale(self, rows: Calibration, target: int, variogram: Variogram) -> ErrorScale:
+        """A query should cost a few times its prediction. So this uses the references that the
+        target does, and spares the adaptive metric where the left-out rows are many more."""
+        learned, every = self.distance_map, np.arange(self.n_references)
+        used = self.mean_map.used_references(target) if self.mean_map else every
         # A copy of a reference must leave with it.
         table = np.hstack([learned.references, self.reference_targets])
-        _, kept, places = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        kinds = np.unique(table, axis=0, return_inverse=True)[1].ravel()
+        kept = used[np.unique(kinds[used], return_index=True)[1]]
+        places = np.full(self.n_references, -1)
+        places[kinds[kept]] = np.arange(len(kept))
         rows = replace(
-            costs.complete_rows(),
-            places=np.where(rows.places < 0, -1, places.ravel()[rows.places]),
+            rows,
+            places=np.where(rows.places < 0, -1, places[kinds[rows.places]]),
             reference_groups=None if rows.reference_groups is None else rows.reference_groups[kept],
         )
-        variograms = learned.variograms(self.smoothing, len(self.target_names))
-        return ErrorModel(rows, variograms, learned.references[kept], costs)
+        many = len(rows.inputs) > min(2 * len(used), MOST_MEASURED_ROWS)
+        quickly = many and self.mean_map is not None
+        anchoring = Anchoring(variogram, learned.references[kept], len(every) / len(used), quickly)
+        return ErrorScale(rows, target, anchoring)

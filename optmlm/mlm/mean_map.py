@@ -117,6 +117,11 @@ class MeanMap(DistanceMap):
         differences = means[:, :, None] - self.anchors.T
         return np.abs(differences, out=differences)
 
+    def used_references(self, target: int) -> Indices:
+        """The places of those that the target's terms have a coefficient for."""
+        used = np.any([term.coefficients for term in self.terms if term.target == target], axis=0)
+        return np.flatnonzero(used) if used.any() else np.arange(len(used))
+
     def variograms(self, smoothing: float, n_targets: int) -> list[Variogram]:
         """Each target has the mean of its own terms' metrics, and of their smoothing."""
         found = []

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from optmlm import MLMRegressor, load, save
+from optmlm.mlm import triangular
 from optmlm.mlm.fitting import fit_settings
-from optmlm.mlm.fitting.adaptive import blocks, mean_fit, terms
+from optmlm.mlm.fitting.adaptive import blocks, mean_fit
 from optmlm.mlm.fitting.adaptive.blocks import neighbourhoods
 from optmlm.mlm.fitting.least_squares import Sample
 
@@ -82,7 +83,7 @@ def test_panels_do_not_change_the_fit(table, monkeypatch):
     X, y, _ = table
     model = MLMRegressor.accurate(random_state=0)
     whole = model.fit(X[:50], y[:50]).predict(X)
-    monkeypatch.setattr(terms, "PANEL_COLUMNS", 7)
+    monkeypatch.setattr(triangular, "PANEL_COLUMNS", 7)
 
     assert model.fit(X[:50], y[:50]).predict(X) == pytest.approx(whole, abs=1e-6)
 

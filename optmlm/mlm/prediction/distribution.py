@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices, is_whole, require_memory
 from optmlm.errors import InputError
 from optmlm.formulations.restrictions import Restrictions
@@ -13,6 +14,7 @@ from optmlm.mlm.fitted import FittedRegressor
 from optmlm.mlm.mean_map import TargetLogs
 from optmlm.mlm.prediction.projection import projected
 from optmlm.mlm.uncertainty.error_model import ErrorModel
+from optmlm.parallel import run_tasks
 from optmlm.preprocessing.preprocessor import FeatureRows
 
 BLOCK_ROWS = 256
@@ -31,9 +33,9 @@ class PredictiveDistribution:
     centres: Floats
     scales: Floats
     limits: Floats
+    predictions: Floats
+    """The fit's own formulation's or, with constraints, the optima under them."""
     constraints: Restrictions | None = None
-    predictions: Floats | None = None
-    """With constraints, the optima under them."""
 
     @classmethod
     def of(cls, fitted: FittedRegressor, queries: FeatureRows, limits: Floats) -> Self:
@@ -42,20 +44,32 @@ class PredictiveDistribution:
                 "This model was fitted by an earlier optmlm, which kept no record of its errors. "
                 "Fit it again to get deviations and scenarios."
             )
-        models, chosen = fitted.error_models, np.empty(len(queries), np.intp)
-        centres, scales = np.empty((2, *limits.shape[:2]))
-        for start in range(0, len(queries), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
+        models, step = fitted.error_models, fitted.distance_map.block_rows
+
+        def block(start: int) -> tuple[Floats, Indices, Floats]:
+            rows = slice(start, start + step)
             features, unknown = queries[rows], queries.unknown(rows)
-            inputs = fitted.distance_map.standardized(features)
-            centres[rows], chosen[rows] = fitted.centres(features), fitted.are_repeats(inputs)
-            for place in np.unique(chosen[rows]):
-                own = chosen[rows] == place
-                scales[rows][own] = models[place].scales(
-                    inputs[own], centres[rows][own], unknown[own]
-                )
+            inputs, points = (
+                fitted.distance_map.standardized(features),
+                fitted.calibrated_points(features),
+            )
+            centres, chosen = (
+                fitted.logs.forward(points),
+                fitted.are_repeats(inputs).astype(np.intp),
+            )
+            scales = np.empty_like(centres)
+            for place in np.unique(chosen):
+                own = chosen == place
+                scales[own] = models[place].scales(inputs[own], centres[own], unknown[own])
+            return points, chosen, scales
+
+        starts = range(0, len(queries), step)
+        blocks = progress.track(
+            run_tasks(block, starts, 1, threads=len(starts) > 1), "Sizing the errors", len(starts)
+        )
+        points, chosen, scales = map(np.concatenate, zip(*blocks, strict=True))
         limits = within(fitted.natural_limits.T[None], limits).swapaxes(1, 2)
-        return cls(models, chosen, fitted.logs, centres, scales, limits)
+        return cls(models, chosen, fitted.logs, fitted.logs.forward(points), scales, limits, points)
 
     def around(self, predictions: Floats, constraints: Restrictions) -> Self:
         """The same errors, round predictions that meet these constraints."""
@@ -76,9 +90,11 @@ class PredictiveDistribution:
         found = np.empty((len(self.centres), levels.shape[1], self.centres.shape[1]))
         for model in self._used():
             model.warn_if_extreme(levels)
+        shared = {model: model.quantiles(levels) for model in self._used() if len(levels) == 1}
         levels = np.broadcast_to(levels, found.shape[:2])
         for model, rows in self._blocks():
-            found[rows] = self._free(model.quantiles(levels[rows]), rows)
+            errors = shared[model] if shared else model.quantiles(levels[rows])
+            found[rows] = self._free(errors, rows)
             if self.constraints:
                 free = self._free(model.errors, rows)
                 held = self._constrained(free, model, rows)
@@ -134,7 +150,7 @@ class PredictiveDistribution:
         return self.logs.inverse(self.centres[rows, None] + self.scales[rows, None] * errors)
 
     def _constrained(self, outcomes: Floats, model: ErrorModel, rows: Indices) -> Floats:
-        if self.constraints is None or self.predictions is None:
+        if self.constraints is None:
             return outcomes
         centres = self.predictions[rows]
         sizes = np.abs(self._free(model.sizes[None], rows)[:, 0] - centres)

@@ -71,8 +71,12 @@ class Predictor:
             distribution = self._distribution(queries, by_row)
             found = distribution.quantiles(levels)
             if n_intervals and self.fitted.outcomes_follow_prediction:
-                solved = distribution.predictions
-                points = (self._optima(queries, by_row) if solved is None else solved)[:, None]
+                limited = by_row is not None or self.request.restrictions is not None
+                changed = self.formulation.name != self.fitted.calibration.formulation
+                known = distribution.constraints or not (limited or changed)
+                points = (distribution.predictions if known else self._optima(queries, by_row))[
+                    :, None
+                ]
                 lower, upper = found[:, -2 * n_intervals :: 2], found[:, 1 - 2 * n_intervals :: 2]
                 np.minimum(lower, points, out=lower)
                 np.maximum(upper, points, out=upper)

@@ -13,7 +13,7 @@ from optmlm._utils.display import MOST_ROWS, summary_html
 from optmlm.mlm.fitted import FittedMLM, FittedRegressor
 from optmlm.mlm.fitted_classifier import FittedClassifier
 from optmlm.mlm.prediction.predictor import Predictor
-from optmlm.mlm.uncertainty.error_scale import Kriging
+from optmlm.mlm.uncertainty.kriging import Kriging
 
 EVALUATIONS = 8000
 """About so many predictions are spent on one explanation."""
@@ -159,7 +159,8 @@ def _reasons(
     learned = fitted.distance_map
     variograms = dict.fromkeys(learned.variograms(fitted.smoothing, len(fitted.target_names)))
     query = learned.standardized(features)
-    weights = np.mean([Kriging(v, learned.references).weights(query)[0] for v in variograms], 0)
+    krigings = (Kriging(variogram, learned.references) for variogram in variograms)
+    weights = np.mean([each.weights(each.phi(query))[0] for each in krigings], axis=0)
     by_row = pd.Series(weights, name="weight").groupby(fitted.reference_indices).sum()
     rows = by_row.nlargest(SHOWN_ROWS).rename_axis("row").to_frame()
 

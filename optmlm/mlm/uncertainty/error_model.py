@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from optmlm._utils.arrays import Floats
 from optmlm.errors import CalibrationWarning
-from optmlm.mlm.metric import Variogram
 from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.error_scale import ErrorScale
 from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
@@ -20,14 +19,9 @@ class ErrorModel:
     """Each target's s(x), and the (rows, targets) scaled errors with each row's share."""
 
     def __init__(
-        self,
-        rows: Calibration,
-        variograms: list[Variogram],
-        references: Floats,
-        missing_values: MissingValueCosts,
+        self, rows: Calibration, error_scales: list[ErrorScale], missing_values: MissingValueCosts
     ) -> None:
-        self.missing_values = missing_values
-        self.error_scales = [ErrorScale(rows, s, v, references) for s, v in enumerate(variograms)]
+        self.error_scales, self.missing_values = error_scales, missing_values
         self.errors = rows.widening * np.column_stack([s.scaled_errors for s in self.error_scales])
         self.shares = rows.weights / rows.weights.sum()
         self.n_rows = float(1 / (self.shares @ self.shares))

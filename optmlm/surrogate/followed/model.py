@@ -114,7 +114,8 @@ class Followed:
         for start in range(0, len(table), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             inputs = fitted.distance_map.standardized(queries[rows])
-            variances = np.column_stack([k.variances(inputs) for k in krigings]).clip(least)
+            variances = np.column_stack([k.variances(k.phi(inputs)) for k in krigings])
+            variances = variances.clip(least)
             centres = fitted.logs.forward(predictions[rows])
             scales = errors.scales(inputs, centres, queries.unknown(rows), variances)
             found.append([scales * errors.sizes, [k.noise for k in krigings] / variances])

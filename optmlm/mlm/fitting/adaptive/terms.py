@@ -14,10 +14,10 @@ from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, Sample, summed, without
 from optmlm.mlm.fitting.map_fit import FitData
 from optmlm.mlm.kernel import Kernel
 from optmlm.mlm.mean_map import MeanTerm
+from optmlm.mlm.triangular import times_upper
 from optmlm.parallel import run_tasks, single_threaded_blas
 
 JITTER = 1e-10
-PANEL_COLUMNS = 200
 
 
 class _Columns:
@@ -42,7 +42,7 @@ class _Columns:
         phi -= self.means
         phi -= means[:, None]
         design = np.ones((len(rows), width + 1))
-        whitened = _times_upper(phi, self.whitening, out=design[:, 1:])
+        whitened = times_upper(phi, self.whitening, out=design[:, 1:])
         rest = 2 * means + self.means.mean() - np.einsum("ij,ij->i", whitened, whitened)
         rest = np.maximum(rest - 2 * JITTER * self.typical, 0)
         return design, 1 / (1 / rows.weights + rest / smoothing)
@@ -52,14 +52,6 @@ class _Columns:
         slopes = self.whitening @ solution[1:]
         slopes -= slopes.mean()
         return slopes, float(solution[0] - self.means @ slopes)
-
-
-def _times_upper(rows: Floats, triangle: Floats, out: Floats) -> Floats:
-    """The product with an upper triangular matrix, in panels that skip most of its zeros."""
-    for start in range(0, len(triangle), PANEL_COLUMNS):
-        end = start + PANEL_COLUMNS
-        np.matmul(rows[:, :end], triangle[:end, start:end], out=out[:, start:end])
-    return out
 
 
 class _Solved:
