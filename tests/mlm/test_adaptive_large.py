@@ -6,7 +6,7 @@ import pytest
 from optmlm import MLMRegressor, load, save
 from optmlm.mlm import triangular
 from optmlm.mlm.fitting import fit_settings
-from optmlm.mlm.fitting.adaptive import blocks, mean_fit
+from optmlm.mlm.fitting.adaptive import blocks, guided, mean_fit, terms
 from optmlm.mlm.fitting.adaptive.blocks import neighbourhoods
 from optmlm.mlm.fitting.least_squares import Sample
 
@@ -66,6 +66,37 @@ def test_the_short_prediction_is_the_optimum_of_the_whole_lp(table):
 
     assert model.predict(queries) == pytest.approx(by_highs, abs=1e-5)
     assert by_highs[1:] == pytest.approx([-6, 9], rel=0.5)
+
+
+def test_many_targets_share_work_and_each_keeps_its_own_inputs(monkeypatch):
+    monkeypatch.setattr(guided, "FEWEST_ROWS", 100)
+    random = np.random.default_rng(0)
+    X = random.random((800, 3))
+    a, b, c = X.T
+    means, noise = np.c_[np.sin(4 * a), b * c, 0 * a, np.sin(14 * c)], [0.01, 0.2, 0, 0.05]
+    y = random.normal(means, noise)
+
+    model = MLMRegressor.accurate(random_state=0).fit(X[:120], y[:120])
+
+    assert (np.std(model.predict(X) - means, axis=0) < np.array(noise) + 1e-9).all()
+
+
+def test_a_fit_with_every_row_as_a_reference_is_the_general_one(table, monkeypatch):
+    X, y, _ = table
+    weights, general = np.linspace(0.5, 2, 60), terms.fit_term
+
+    def answers():
+        model = MLMRegressor.accurate(random_state=0).fit(X[:60], y[:60, 0], weights)
+        return np.r_[model.predict(X), model.fitted_.calibration.predictions[:, 0]]
+
+    short = answers()
+    monkeypatch.setattr(
+        mean_fit,
+        "fit_term",
+        lambda c, data, *rest: general(c, data._replace(is_square=False), *rest),
+    )
+
+    assert answers() == pytest.approx(short, abs=1e-4)
 
 
 def test_neighbourhoods_hold_each_row_once_and_keep_clusters_whole():

@@ -94,7 +94,9 @@ class FitSettings:
                     calibration.inputs, axis=0, return_inverse=True, return_counts=True
                 )
                 places = np.where(counts[kinds.ravel()] > 1, -1, places)
-        data = FitData(centre, scale, sample, table[indices], calibration, places, folds)
+        square = len(indices) > 1 and np.array_equal(np.sort(indices), np.flatnonzero(weights))
+        square &= all((places >= 0) & (calibration.weights == weights[indices[places]]))
+        data = FitData(centre, scale, sample, table[indices], calibration, places, folds, square)
         found = learner.fit(data, task.outputs(targets, indices))
         learned = found.distance_map, indices, found.smoothing
         return Fit(FittedMLM(preprocessor, names, *learned, *search), data, found)

@@ -30,6 +30,8 @@ class FitData(NamedTuple):
     """Each calibration row's place among the references, or -1."""
     folds: GroupFolds | None
     """If rows come in groups, the way to leave those out."""
+    is_square: bool
+    """Whether every row is a reference, once, and is left out alone."""
 
 
 class MapFit(NamedTuple):

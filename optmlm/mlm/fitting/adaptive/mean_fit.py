@@ -13,6 +13,7 @@ from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
 from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
+from optmlm.mlm.fitting.adaptive.guided import guided
 from optmlm.mlm.fitting.adaptive.terms import fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.fitting.adaptive.trend import ALLOWANCE, Line, with_trend
@@ -59,7 +60,7 @@ class MeanMapFit:
         rows = self._logged(rows)
         scales = [TargetScale.of(y, sample.weights) for y in self.logs.forward(sample.targets).T]
         by_logs = {logs: TuningRows(rows, *columns, logs) for logs in set(inputs)}
-        self.tuner = Tuner([by_logs[logs] for logs in inputs], scales, n_jobs)
+        self.tuner = guided(Tuner([by_logs[logs] for logs in inputs], scales, n_jobs))
         # The references are chosen first, so the Euclidean metric stands in for the tuned ones.
         metric = Metric.euclidean(rows.inputs.shape[1])
         self.settings = [
@@ -153,7 +154,8 @@ def _with_rows(data: FitData, changed: Callable[[Sample], Sample]) -> FitData:
     if folds := data.folds:
         folds = replace(folds, groups=replace(folds.groups, rows=changed(folds.groups.rows)))
     sample, calibration = changed(data.sample), changed(data.calibration)
-    return data._replace(sample=sample, calibration=calibration, folds=folds)
+    references = changed(data.references)
+    return data._replace(sample=sample, references=references, calibration=calibration, folds=folds)
 
 
 def _lift(blend: Blend) -> float:

@@ -100,6 +100,16 @@ class Evaluation:
         first = self.blocks[0].parts[0]
         return np.asarray(self.embedded * first.weights ** (1 / first.power))
 
+    @property
+    def loss(self) -> float:
+        """The log of the squared error, if each row is left out of its last block."""
+        objective, z = self.objective, self.z.copy()
+        for each in self.blocks:
+            z[each.members] = self.z[each.members] - each.solved / each.precision.diagonal()
+        y, weights = objective.y, objective.rows.sample.weights
+        errors = (y - objective.scale.link(self.skew, z, y, weights)(z)) / objective.scale.unit
+        return float(np.log(np.average(errors**2, weights=weights) + 1e-30))
+
     def gradients(self) -> Parameters:
         rows, n_features = self.objective.rows, len(self.directions)
         in_embedded, in_z = np.zeros_like(self.embedded), np.zeros_like(self.z)

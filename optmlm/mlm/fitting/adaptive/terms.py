@@ -61,15 +61,14 @@ class _Solved:
         self, candidate: Candidate, sample: Sample, references: Floats, smoothing: float | None
     ) -> None:
         self.candidate, self.columns = candidate, _Columns(references, candidate.tuned.kernel)
-        least = LEAST_NOISE * self.columns.typical * float(sample.weights.mean())
-        self.smoothing = max(candidate.tuned.smoothing if smoothing is None else smoothing, least)
+        self.smoothing = _smoothing(candidate, sample, smoothing, self.columns.typical)
 
         def products(start: int) -> tuple[Floats, Floats]:
             block = sample[start : start + BLOCK_ROWS]
             design, weights = self.columns(block, self.smoothing)
             roots = np.sqrt(weights)[:, None]
             design *= roots
-            return design.T @ design, design.T @ (roots * self._response(block))
+            return design.T @ design, design.T @ (roots * _response(candidate, block))
 
         starts = range(0, len(sample), BLOCK_ROWS)
         gram, cross = summed(progress.track(run_tasks(products, starts), "Fitting", len(starts)))
@@ -91,11 +90,39 @@ class _Solved:
             leading = whitened[: count + 1]
             leverages = weights * np.einsum("ij,ij->j", leading, leading)
             fitted = leading.T @ self.projected[: count + 1]
-            yield without_own(fitted, self._response(rows), leverages)[:, 0]
+            yield without_own(fitted, _response(self.candidate, rows), leverages)[:, 0]
 
-    def _response(self, rows: Sample) -> Floats:
-        y = rows.targets[:, [self.candidate.target]]
-        return self.candidate.scale.transformed(y, self.candidate.tuned.skew)
+
+class _SolvedExactly:
+    """The same where every row is a reference, at a sixth of the cost: (Φ − λ/w) c + b = z."""
+
+    def __init__(self, candidate: Candidate, rows: Sample, smoothing: float | None) -> None:
+        between = candidate.tuned.kernel.measure_from(rows.inputs)(rows.inputs)
+        means, self.z = between.mean(axis=0), _response(candidate, rows)[:, 0]
+        self.smoothing = _smoothing(candidate, rows, smoothing, float(means.mean()) or 1.0)
+        covariance = np.subtract(means, between, out=between)
+        covariance += means[:, None]
+        np.fill_diagonal(covariance, covariance.diagonal() + self.smoothing / rows.weights)
+        factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False)
+        whitening = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]
+        pulls = whitening @ whitening.sum(axis=0)
+        level = pulls @ self.z / pulls.sum()
+        self.slopes = whitening @ ((level - self.z) @ whitening)
+        self.slopes -= self.slopes.mean()
+        self.intercept = float(level - means @ self.slopes)
+        self.precisions = np.einsum("ij,ij->i", whitening, whitening) - pulls**2 / pulls.sum()
+
+    def left_out(self, places: Indices) -> Floats:
+        return np.asarray((self.z + self.slopes / self.precisions)[places])
+
+
+def _response(candidate: Candidate, rows: Sample) -> Floats:
+    return candidate.scale.transformed(rows.targets[:, [candidate.target]], candidate.tuned.skew)
+
+
+def _smoothing(candidate: Candidate, rows: Sample, given: float | None, typical: float) -> float:
+    least = LEAST_NOISE * typical * float(rows.weights.mean())
+    return max(candidate.tuned.smoothing if given is None else given, least)
 
 
 class TermFit(NamedTuple):
@@ -105,7 +132,7 @@ class TermFit(NamedTuple):
     left_out: Floats
     """Its estimate for each calibration row, from a fit without that row."""
     coarser: Floats
-    """The same, with only the first half of its references."""
+    """The same, with only the first half of its references, if the rows are more."""
     held_out: Floats | None
     """Its estimate for the rows of the groups that are left out, if there are groups."""
     charge: float
@@ -119,8 +146,13 @@ def fit_term(
     """The references other than those `used` get a coefficient of 0."""
     target, tuned, rows = candidate.target, candidate.tuned, data.calibration
     references = data.references.inputs
-    solved = _Solved(candidate, data.sample, references[used], given_smoothing)
-    left_out, coarser = solved.left_out(rows, [len(used), len(used) // 2])
+    solved: _Solved | _SolvedExactly
+    if data.is_square and np.array_equal(used, range(len(references))):
+        solved = _SolvedExactly(candidate, data.references, given_smoothing)
+        left_out = coarser = solved.left_out(data.places)
+    else:
+        solved = _Solved(candidate, data.sample, references[used], given_smoothing)
+        left_out, coarser = solved.left_out(rows, [len(used), len(used) // 2])
     link = candidate.scale.link(tuned.skew, left_out, rows.targets[:, target], rows.weights)
 
     def refit(training: Sample, kept: Indices, queries: Floats) -> Floats:

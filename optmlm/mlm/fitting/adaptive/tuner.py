@@ -63,11 +63,14 @@ class Tuner:
         """Whether the rows fit in one block."""
         return self.rows[0].whole is not None
 
+    @property
+    def designs(self) -> list[Design]:
+        room = len(self.rows[0].sample) / (ROWS_A_DIRECTION_ENTRY * len(self.rows[0].origins))
+        return [design for design in DESIGNS if design.n_directions <= room]
+
     def drafts(self) -> list[Candidate]:
         """Each target's designs, tuned on small blocks. Rows that fit in one block need no more."""
-        room = len(self.rows[0].sample) / (ROWS_A_DIRECTION_ENTRY * len(self.rows[0].origins))
-        designs = [design for design in DESIGNS if design.n_directions <= room]
-        tasks = [(target, design) for target in range(len(self.scales)) for design in designs]
+        tasks = [(target, design) for target in range(len(self.scales)) for design in self.designs]
         # On small blocks, threads would only queue for the interpreter.
         found = run_tasks(self._draft, tasks, self.n_jobs, threads=self.exact)
         return list(progress.track(found, "Learning the metric", len(tasks)))
@@ -77,38 +80,32 @@ class Tuner:
         found = run_tasks(self._refined, drafts, self.n_jobs)
         return list(progress.track(found, "Refining the metric", len(drafts)))
 
+    def descent(self, target: int, design: Design) -> "Descent":
+        return Descent(self.rows[target], self.scales[target], target, design)
+
     def _draft(self, task: tuple[int, Design]) -> Candidate:
         target, design = task
-        descent = _Descent(rows := self.rows[target], self.scales[target], target, design)
-        if rows.whole:
-            descent.descend([rows.whole], WHOLE_STEPS)
-            return descent.candidate(rows.whole)
-        descent.descend([scattered(rows)], PILOT_STEPS)
-        return self._after(DRAFT, descent)
+        descent = self.descent(target, design)
+        if whole := self.rows[target].whole:
+            descent.descend([whole], WHOLE_STEPS)
+            return descent.candidate(descent.evaluation([whole]))
+        return descent.candidate(descent.drafted())
 
     def _refined(self, draft: Candidate) -> Candidate:
-        descent = _Descent(self.rows[draft.target], draft.scale, draft.target, draft.design)
+        descent = self.descent(draft.target, draft.design)
         descent.point = draft.point
-        return self._after(REFINEMENT, descent)
-
-    def _after(self, rounds: tuple[TuningRound, ...], descent: "_Descent") -> Candidate:
-        wide = scattered(rows := descent.objective.rows)
-        for block_rows, n_steps, stride in rounds:
-            places = descent.evaluation([wide]).places
-            blocks = [wide, *neighbourhoods(rows, places, block_rows)[::stride]]
-            descent.descend(blocks, n_steps)
-        return descent.candidate(*blocks)
+        return descent.candidate(descent.go_through(REFINEMENT))
 
 
 def trial_cost(rows: TuningRows, target: int) -> float:
     """Minus the log posterior of a quick fit to a few rows, in the units of their target."""
     y = rows.sample.targets[:, target]
     scale, blocks = TargetScale.of(y, rows.sample.weights), [scattered(rows)]
-    descent = _Descent(rows, scale, target, DESIGNS[0])
+    descent = Descent(rows, scale, target, DESIGNS[0])
     return descent.descend(blocks, TRIAL_STEPS) + (len(y) - 1) * float(np.log(scale.unit))
 
 
-class _Descent:
+class Descent:
     """The way to the most probable parameters. Each descent starts where the last one ended."""
 
     def __init__(self, rows: TuningRows, scale: TargetScale, target: int, design: Design) -> None:
@@ -117,11 +114,26 @@ class _Descent:
         self.failure = 1e3 * len(self.objective.y)  # above any value, so a line search backs off
         each, self.sizes = zip(*self.priors.values(), strict=True)
         self.means, self.deviations, lowest, highest = np.repeat(each, self.sizes, axis=0).T
+        self.names = np.repeat(list(self.priors), self.sizes)
         self.units = np.minimum(self.deviations, 1)
         self.limits = optimize.Bounds(*((np.array([lowest, highest]) - self.means) / self.units))
         # At zero, the directions have no gradient. Any other fixed start would do.
-        oblique = np.repeat(list(self.priors), self.sizes) == "directions"
+        oblique = self.names == "directions"
         self.point = np.where(oblique, 0.4 * np.sin(np.arange(len(oblique)) ** 2), 0)
+
+    def blocks_for(self, each: TuningRound) -> list[Block]:
+        wide = scattered(rows := self.objective.rows)
+        near = neighbourhoods(rows, self.evaluation([wide]).places, each.block_rows)
+        return [wide, *near[:: each.stride]]
+
+    def drafted(self) -> Evaluation:
+        self.descend([scattered(self.objective.rows)], PILOT_STEPS)
+        return self.go_through(DRAFT)
+
+    def go_through(self, rounds: tuple[TuningRound, ...]) -> Evaluation:
+        for each in rounds:
+            self.descend(blocks := self.blocks_for(each), each.n_steps)
+        return self.evaluation(blocks)
 
     def descend(self, blocks: list[Block], n_steps: int) -> float:
         options = {"maxiter": n_steps, "maxfun": n_steps + n_steps // 3, "maxcor": n_steps}
@@ -144,8 +156,8 @@ class _Descent:
     def evaluation(self, blocks: list[Block]) -> Evaluation:
         return Evaluation(self.objective, blocks, self._parameters(self.point))
 
-    def candidate(self, *blocks: Block) -> Candidate:
-        objective, tuned = self.objective, self.evaluation(list(blocks)).tuned()
+    def candidate(self, here: Evaluation) -> Candidate:
+        objective, tuned = self.objective, here.tuned()
         freedom = float(np.sum((self.point * self.units / self.deviations) ** 2))
         return Candidate(self.target, objective.scale, objective.design, tuned, self.point, freedom)
 
