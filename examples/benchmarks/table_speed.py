@@ -32,10 +32,11 @@ def every_figure(rows: int, folder: Path) -> Figures:
     ]
     if find_spec("pyarrow"):
         cases.append(("a Parquet file", numbers, "parquet", {}))
+        cases.append(("a Parquet file with a text column", mixed, "parquet", {}))
     with TemporaryDirectory(dir=folder) as scratch:
         for name, table, kind, options in cases:
             path = Path(scratch, f"table.{kind}")
             getattr(table, f"to_{kind}")(path, index=False, **options)
             by_pandas = partial(getattr(pd, f"read_{kind}"), path, **options)
-            times = race(3, partial(read_as_fit_does, path), by_pandas)
+            times = race(7, partial(read_as_fit_does, path), by_pandas)
             yield f"reading {name}, {rows:,} rows, against pandas", ratio(*times)

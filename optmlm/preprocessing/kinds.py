@@ -52,7 +52,7 @@ def written_kind(column: pd.Series) -> str:
     """What a column's text spells: "empty", "number", "boolean", "date", "duration", "quantity" or
     "category". Most of the cells decide, so that a typo does not turn numbers into categories."""
     if column.dtype.kind in "iuf":
-        return "number" if column.notna().any() else "empty"
+        return "number" if pd.notna(next(iter(column.array), None)) or column.count() else "empty"
     rows, distinct = distinct_texts(column)
     present = (j for j, text in enumerate(distinct) if not notation.is_missing(text))
     if not (filled := list(islice(present, MOST_JUDGED))):

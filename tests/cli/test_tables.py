@@ -114,6 +114,17 @@ def test_lines_are_counted_past_blanks_and_long_cells(read, monkeypatch, chunk_c
         read(text.replace("\n", end))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_long_file_loses_no_row_where_its_blocks_meet(read, monkeypatch, end):
+    monkeypatch.setattr(tables, "CHUNK_ROWS", 23)
+    notes = np.random.default_rng(0).choice(["a", "é" * 30, '"b\nc"'], 600, p=[0.8, 0.18, 0.02])
+    text = "floor area,y,z\n" + "".join(f"{k},{k / 2},{note}\n" for k, note in enumerate(notes))
+
+    assert read(text.replace("\n", end)) == [[k, k / 2] for k in range(600)]
+    with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}, column 'y'"):
+        read(f"{text}1,x,a".replace("\n", end))
+
+
 @pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ","}])
 def test_floats_are_read_to_the_last_digit(read, form):
     random = np.random.default_rng(0)

@@ -125,6 +125,7 @@ def test_a_slightly_negative_range_is_a_measurement(run):
 
 @pytest.mark.parametrize("rows", [50_000, 40])
 def test_surveyed_tags_calibrate_a_file_and_the_offsets_serve_the_next(rows, run, monkeypatch):
+    monkeypatch.setattr("optmlm.cli.positioning.calibration.CHUNK_ROWS", 100)
     monkeypatch.setattr("optmlm.cli.io.tables.CHUNK_ROWS", rows)
     hall = ranging(100)
     ranges = hall.ranges + np.linspace(0, 1, 8)

@@ -33,6 +33,8 @@ class Layout:
     first_line: int = 0
     width: int = 0
     n_rows: int = 0
+    is_kept: bool = False
+    """Whether all the rows stay in memory, so that small blocks would save none."""
     numeric: Set[int] = frozenset()
     """The columns that may come as numbers. The others are text."""
     categorical: Set[str] = frozenset()

@@ -26,23 +26,31 @@ class NumberReader:
         """The values, with NaN where a cell is not usable, and the first fault of each column.
         In an `optional` column, a missing value is no fault."""
         is_text = (cells.dtypes == np.dtype(object)).to_numpy()
-        values = np.empty(cells.shape, order="F")
         texts = {j: cells.iloc[:, j].to_numpy() for j in np.flatnonzero(is_text)}
-        values[:, ~is_text] = typed = cells.loc[:, ~is_text].to_numpy(float)
-        if not self._layout.decimal and (typed > np.floor(typed)).any():
-            self._layout.decimal = self._layout.usual_mark
+        if texts:
+            values = np.empty(cells.shape, order="F")
+            values[:, ~is_text] = typed = cells.loc[:, ~is_text].to_numpy(float)
+        else:
+            values = typed = cells.to_numpy(float)
+        usual = self._layout.usual_mark
+        if usual and not self._layout.decimal and any((c > np.floor(c)).any() for c in typed.T):
+            self._layout.decimal = usual
         for text in texts.values():
             self._layout.decimal = self._layout.decimal or evident_mark(pd.unique(text))
         for j in texts:
             values[:, j] = self._parsed(cells.iloc[:, j])
-        unusable, faults = ~(np.abs(values) < SOLVER_INFINITY), {}
-        for j in np.flatnonzero(unusable.any(axis=0)):
-            suspects = cells.iloc[unusable[:, j], j].astype(object).fillna("").drop_duplicates()
+        faults = {}
+        # What came as numbers is usable, or NaN.
+        for j in np.flatnonzero(is_text | np.isnan(values.max(axis=0, initial=0))):
+            if not (unusable := ~(np.abs(values[:, j]) < SOLVER_INFINITY)).any():
+                continue
+            suspects = cells.iloc[unusable, j].astype(object).fillna("").drop_duplicates()
             if suspects.name in optional:
                 suspects = self._without_missing(suspects)
             if len(suspects):
                 faults[suspects.name] = self._fault(suspects)
-            values[unusable[:, j], j] = np.nan
+            if is_text[j]:
+                values[unusable, j] = np.nan
         return values, faults
 
     def require_evident_point(self, name: str, cells: dict[int, str]) -> None:
@@ -133,7 +141,11 @@ class NumberReader:
 
 def are_usable(column: pd.Series) -> bool:
     """Whether a library's reading will do: numbers or NaN, and none that a message must quote."""
-    return column.dtype.kind in "iuf" and not (abs(column.to_numpy()) >= SOLVER_INFINITY).any()
+    if column.dtype.kind not in "iuf":
+        return False
+    values = np.asarray(column)
+    least, most = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    return bool(least > -SOLVER_INFINITY and most < SOLVER_INFINITY)
 
 
 def evident_mark(cells: Iterable[str]) -> str | None:

@@ -86,6 +86,9 @@ class Table:
         if not layout.separator:  # a sheet's rows end at their last cell
             self._header += [""] * (max(len(row) for _, row in sample[position:]) - len(names))
         self.columns = [name for name in self._header if name]
+        self._spellings: dict[str, list[str]] = {}
+        for name in self.columns:
+            self._spellings.setdefault(folded(name), []).append(name)
         self._unchecked = set() if layout.decimal else set(self.columns)
         self.sheet, self.categorical = layout.sheet, layout.categorical
         layout.first_line = self._sample[0][0] if self._sample else self.header_line + 1
@@ -111,12 +114,12 @@ class Table:
             )
 
     def has(self, name: str) -> bool:
-        return folded(name) in map(folded, self.columns)
+        return folded(name) in self._spellings
 
     def column(self, name: str) -> str:
         """The header's spelling of `name`: the same, or the same but for case and spaces."""
-        exact = [each for each in self.columns if each == name]
-        matches = exact or [each for each in self.columns if folded(each) == folded(name)]
+        alike = self._spellings.get(folded(name), [])
+        matches = [each for each in alike if each == name] or alike
         if len(matches) > 1:
             raise InputError(
                 f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one."
@@ -142,8 +145,12 @@ class Table:
         cells = (cell for _, row in self._sample for j, cell in enumerate(row) if j in at)
         self._layout.decimal = self._layout.decimal or evident_mark(cells) or self._role.decimal
 
-    def chunks(self, needed: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
-        """The rows of data. In the `needed` columns, by default all, formulas must have values."""
+    def chunks(
+        self, needed: Collection[str] | None = None, kept: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of data. In the `needed` columns, by default all, formulas must have values.
+        Chunks that are all `kept` may be larger."""
+        self._layout.is_kept = kept
         unnamed = [position for position, name in enumerate(self._header) if not name]
         unmentioned, first_empty, last_line = set(unnamed), np.inf, 0
         for cells in map(self._framed, self._blocks):
@@ -159,7 +166,8 @@ class Table:
                     say(f"{self.source}: column {position + 1} has no name, and is left out.")
                     unmentioned.remove(position)
             last_line = cells.index[-1]
-            yield cells.drop(columns=unnamed).set_axis(self.columns, axis=1).rename_axis("line")
+            cells = cells.drop(columns=unnamed) if unnamed else cells
+            yield cells.set_axis(self.columns, axis=1).rename_axis("line")
         if not last_line:
             raise NoRowsError(f"{self.source} has a header and no rows.")
 
@@ -167,7 +175,7 @@ class Table:
         faults = {
             name: f"{self.place(line, name)}: the formula has no stored value."
             for j, name in enumerate(self._header)
-            if name in needed and (line := self._layout.uncomputed.get(j, 0)) > self.header_line
+            if (line := self._layout.uncomputed.get(j, 0)) > self.header_line and name in needed
         }
         self.refuse(faults, "Open the workbook in a spreadsheet, and save it.")
 

@@ -31,11 +31,12 @@ def without_totals(numbers: pd.DataFrame, summaries: pd.DataFrame, source: str) 
     `summaries` call it a total, or if its sums can be no chance. Other signs are pointed out."""
     numbers = _without_subtotals(numbers, summaries, source)
     lines, values = numbers.index, numbers.to_numpy()
+    whole = _sums(values)
     for at in (-1, -1, 0):  # a row of means may follow the sums
         if len(values) < 4:
             break
         others = slice(None, -1) if at else slice(1, None)
-        row, sums, line = values[at], _sums(values[others]), lines[at]
+        row, sums, line = values[at], whole - np.nan_to_num(values[at]), lines[at]
         cells = list(map(str, summaries.loc[line])) if line in summaries.index else []
         expected = [sums]
         if named := any(map(SUMMARY.fullmatch, cells)):
@@ -52,15 +53,16 @@ def without_totals(numbers: pd.DataFrame, summaries: pd.DataFrame, source: str) 
             say(f"Warning: {source}, line {line} holds the sums of the other rows. Is it a total?")
             break
         say(f"{source}, line {line} sums up the other rows, and is left out.")
-        lines, values = lines[others], values[others]
+        lines, values, whole = lines[others], values[others], sums
     return lines
 
 
 def _without_subtotals(numbers: pd.DataFrame, summaries: pd.DataFrame, source: str) -> pd.DataFrame:
     """Only if each sums up its group, since a category may be called "total loss"."""
     subtotals, start = [], 0
-    for line, *cells in summaries[summaries.index.isin(numbers.index)].itertuples():
-        if any("total" in str(cell).lower() and SUMMARY.fullmatch(cell) for cell in cells):
+    for line, *cells in zip(summaries.index, *summaries.to_numpy(object).T, strict=True):
+        named = any("total" in str(cell).lower() and SUMMARY.fullmatch(cell) for cell in cells)
+        if named and line in numbers.index:
             at = numbers.index.get_loc(line)
             if _mostly_equal(numbers.iloc[at].to_numpy(), _sums(numbers.iloc[start:at].to_numpy())):
                 subtotals.append(line)

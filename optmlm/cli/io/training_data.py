@@ -53,11 +53,11 @@ def training_data(
     if values.empty:
         raise InputError(f"{table.source} has no complete row.")
 
-    for name in (name for name in features if types[name] == "category"):
-        warn_of_near_duplicates(values[name], f"in column {name!r}")
-    X = values[features]
-    if dtypes := {n: types[n] for n in features if types[n] in ("category", "boolean")}:
-        X = X.astype(dtypes)
+    X = values[features].copy(deep=False)
+    for name in (name for name in features if types[name] in ("category", "boolean")):
+        X[name] = X[name].astype(types[name])
+        if types[name] == "category":
+            warn_of_near_duplicates(X[name], f"in column {name!r}")
     for name in (name for name in features if folded(name) in ("id", "index", "unnamed: 0")):
         if kind_of(X[name]) != "id":
             say(f"Warning: {name!r} counts as a feature. If it is none, pass --id or --ignore.")
@@ -74,7 +74,7 @@ def _chunks_and_types(
     table.expect_numbers([name for name in open_names if not named_like_id(name)])
     chunks: list[pd.DataFrame] = []
     summaries = []
-    for chunk in table.chunks(needed):
+    for chunk in table.chunks(needed, kept=True):
         if not chunks:
             types = {name: written_kind(chunk[name]) for name in open_names}
             numeric = {n for n in open_names if types[n] == "number" and not named_like_id(n)}
@@ -115,6 +115,8 @@ def _values(
     readable = {n: "number" if t == "empty" else t for n, t in types.items() if n not in faults}
     # A date far down may be the one that shows whether the day comes first.
     dates = {name: readable.pop(name) for name, kind in types.items() if kind == "date"}
+    # Numbers that stand side by side stay one array, which the later steps need not copy.
+    readable = dict(sorted(readable.items(), key=lambda pair: pair[1] != "number"))
     parts = [reader.typed(chunk, readable, required) for chunk in chunks]
     whole, cell_faults = reader.typed(pd.concat(chunk[list(dates)] for chunk in chunks), dates)
     for _, each in reversed(parts):
@@ -132,7 +134,7 @@ def _first_word(table: Table, chunks: list[pd.DataFrame], name: str) -> str:
 
 
 def _with_targets(values: pd.DataFrame, targets: list[str], table: Table) -> pd.DataFrame:
-    if not (missing := values[targets].isna().any(axis=1)).any():
+    if not (missing := values[targets].isna().to_numpy().any(axis=1)).any():
         return values
     (lines := Lines()).add(values.index[missing])
     say(f"{table.source}: {lines.count:,} row(s) with no target left out: {lines}.")

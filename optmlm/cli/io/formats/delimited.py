@@ -3,10 +3,10 @@
 import csv
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Set
-from io import BytesIO
-from itertools import chain, islice, tee, zip_longest
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, MutableSequence, Set
+from io import BytesIO, StringIO
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from optmlm.cli.io.numbers import are_usable, evident_mark
 from optmlm.errors import InputError
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is more likely part of the cells
-SAMPLE_LINES = 200
+SAMPLE_LINES, MOST_CHARACTERS = 200, 2**25
 # Before 3.1, pandas' default may miss a float's last digit.
 EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
 MARK = "\ufeff"
@@ -29,8 +29,28 @@ MARK = "\ufeff"
 def delimited_blocks(
     path: Path, dialect: Dialect, layout: Layout, likely_separator: str | None
 ) -> Iterator[Block]:
-    source = layout.source
-    lines = chain.from_iterable(_decoded(path, layout, dialect.encoding))
+    piped = str(path) == "-"
+    with decoding(layout, dialect.encoding) as codec:
+        target = sys.stdin.fileno() if piped else path
+        file = open(target, encoding=codec, newline="", closefd=not piped)  # noqa: SIM115
+
+    def read(size: int = 0) -> str:
+        """So many characters, and then the rest of a line."""
+        with decoding(layout, dialect.encoding):
+            text = file.read(size)
+            text += file.readline()
+            if "\0" in text:
+                raise UnicodeError
+        return text.replace(MARK, "")
+
+    with file:
+        yield from _blocks(read, dialect, layout, likely_separator)
+
+
+def _blocks(
+    read: Callable[..., str], dialect: Dialect, layout: Layout, likely_separator: str | None
+) -> Iterator[Block]:
+    source, lines = layout.source, iter(read, "")
     sample, named = list(islice(lines, SAMPLE_LINES)), dialect.separator
     likely = _named_separator(likely_separator) if likely_separator else ""
     chosen = _best_separator(sample, likely) if named is None else _named_separator(named)
@@ -38,34 +58,48 @@ def delimited_blocks(
     # Only a file that pads its quoted cells loses its leading spaces.
     padded = chosen == " " or any(f'{chosen} "' in line for line in sample)
     layout.separator, form = chosen, {"delimiter": chosen, "skipinitialspace": padded}
-    top, rest = tee(chain(sample, lines))
-    yield _rows(top, 1, form, source)
-    del top  # it would keep every line that is read
+    held = deque(sample)  # the lines that are read to find the header, and are in no block yet
+    yield _rows(chain(sample, _recorded(lines, held)), 1, form, source)
     line = layout.first_line
-    remaining: Iterator[str] = islice(rest, line - 1, None)
-    quoted = _quoted_columns(sample, line, form)
-    if quoted:
-        quoted_na = re.compile(rf'(?<![^{re.escape(chosen)} ])"NA"(?![^{re.escape(chosen)}\r\n])')
-        remaining = (quoted_na.sub(f'"NA{MARK}"', t) if '"NA"' in t else t for t in remaining)
-    while block := list(islice(remaining, layout.n_rows)):
+    held, quoted = deque(islice(held, line - 1, None)), _quoted_columns(sample, line, form)
+    mean_length, separator = sum(map(len, held)) / max(len(held), 1), re.escape(chosen)
+    quoted_na = re.compile(rf'"NA"(?<![^{separator} \r\n]"NA")(?![^{separator}\r\n])')
+
+    def take(n_lines: int) -> str:
+        """About so many. To split a file into lines takes half as long as to parse it."""
+        top = [held.popleft() for _ in range(min(n_lines, len(held)))]
+        size = min(int((n_lines - len(top) - 1) * mean_length), MOST_CHARACTERS)
+        text = "".join(top) + (read(size) if n_lines > len(top) else "")
+        return quoted_na.sub(f'"NA{MARK}"', text) if quoted else text
+
+    while text := take(layout.n_rows):
+        n_lines = text.count("\n") + (text[-1] not in "\r\n")
+        n_lines += len(re.findall(r"\r(?!\n)", text)) if "\r" in text else 0
+        mean_length = len(text) / n_lines
         try:
-            cells = _typed(block, form, layout, layout.numeric)
+            cells = _typed(text, n_lines, form, layout, layout.numeric)
         except (ValueError, OverflowError):
-            rows = list(islice(_rows(chain(block, remaining), line, form, source), len(block)))
+            onward = chain(StringIO(text, newline=""), iter(lambda: take(1), ""))
+            rows = list(islice(_rows(onward, line, form, source), n_lines))
             yield [(n, [_unmarked(c, j in quoted) for j, c in enumerate(row)]) for n, row in rows]
             line = rows[-1][0] + 1 + len(re.findall(r"\r\n?|\n", " ".join(rows[-1][1])))
         else:
-            if quoted and "NA" in "".join(block):
+            if quoted and "NA" in text:
                 for j in cells.columns[cells.dtypes == "object"]:
                     cells[j] = pd.Series(
                         [_unmarked(c, j in quoted) for c in cells[j]], dtype=object
                     )
             yield cells.set_axis(cells.index + line)
-            line += len(block)
+            line += n_lines
 
 
-def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd.DataFrame:
-    text = "".join(lines)
+def _recorded(lines: Iterable[str], record: MutableSequence[str]) -> Iterator[str]:
+    for text in lines:
+        record.append(text)
+        yield text
+
+
+def _typed(text: str, n_lines: int, form: Any, layout: Layout, numeric: Set[int]) -> pd.DataFrame:
     if not layout.usual_mark and ("." in text or "," in text):
         numeric = set()  # the cells must show which mark is the decimal one
     if form["skipinitialspace"]:  # pandas would not skip it after a lone carriage return
@@ -81,10 +115,10 @@ def _typed(lines: list[str], form: Any, layout: Layout, numeric: Set[int]) -> pd
         low_memory=False,
         **form | EXACT_FLOATS,
     )
-    if cells.shape != (len(lines), layout.width):
+    if cells.shape != (n_lines, layout.width):
         raise ValueError("A row has another width, or several lines.")
     if words := {j for j in numeric if not are_usable(cells[j])}:
-        cells = _typed(lines, form, layout, numeric - words)
+        cells = _typed(text, n_lines, form, layout, numeric - words)
         if not layout.decimal and evident_mark(cells[list(words)].to_numpy().flat):
             raise ValueError("These numbers may show another decimal mark, for every column.")
     return cells
@@ -94,9 +128,7 @@ def _rows(lines: Iterable[str], line: int, form: Any, source: str) -> Iterator[R
     record: list[str] = []
 
     def recorded() -> Iterator[str]:
-        for text in lines:
-            record.append(text)
-            yield text
+        yield from _recorded(lines, record)
         record.append("")
 
     try:
@@ -109,19 +141,6 @@ def _rows(lines: Iterable[str], line: int, form: Any, source: str) -> Iterator[R
     except csv.Error as error:
         problem = str(error).replace("unexpected end of data", "a quote is never closed")
         raise InputError(f"{source}, line {line}: {problem}. Check the quotes there.") from error
-
-
-def _decoded(path: Path, layout: Layout, encoding: str | None) -> Iterator[list[str]]:
-    piped = str(path) == "-"
-    target = sys.stdin.fileno() if piped else path
-    with (
-        decoding(layout, encoding) as codec,
-        open(target, encoding=codec, newline="", closefd=not piped) as file,
-    ):
-        while lines := file.readlines(2**14):
-            if "\0" in (text := "".join(lines)):
-                raise UnicodeError
-            yield [line.replace(MARK, "") for line in lines] if MARK in text else lines
 
 
 def _quoted_columns(sample: list[str], first_line: int, form: Any) -> set[int]:
