@@ -67,7 +67,7 @@ class Files:
             others += [name] * (is_empty or names_runs(name, columns))
         self.inputs = [name for name in self.header if not spelling(name, others)]
         self.kinds = {name: "category" for name in self.inputs if spelling(name, data.text)}
-        self.pool = self.offered and self._typed(self.offered, self.cells[self.offered], [])
+        self.pool: Any = self.offered and self._typed(self.offered, self.cells[self.offered], [])
         self.X, self.y = pd.DataFrame(columns=self.inputs), pd.DataFrame(columns=self.targets)
         if self.runs and self.runs in self.cells:
             self._read_runs(self.runs, self.cells[self.runs])

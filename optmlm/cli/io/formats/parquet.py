@@ -11,7 +11,7 @@ from optmlm.cli.io.numbers import are_usable
 from optmlm.errors import require_extra
 
 KEPT_BLOCKS = 20
-"""Are read as one. A block's checks take longer than reading it, whatever its size."""
+"""So many are read as one, since a small block takes longer to check than to read."""
 
 
 def parquet_blocks(path: Path, layout: Layout) -> Iterator[Block]:
