@@ -22,7 +22,7 @@ def n_workers(n_jobs: int | None) -> int:
     a task of `run_tasks`, and at least 2 on a cluster unless `n_jobs` is 1."""
     if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
         raise InputError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
-    if getattr(_thread, "in_task", False):
+    if n_jobs == 1 or getattr(_thread, "in_task", False):
         return 1
     if n_jobs is None and "joblib" not in sys.modules:  # so nothing has configured it
         return 1
@@ -31,7 +31,7 @@ def n_workers(n_jobs: int | None) -> int:
 
     count = int(effective_n_jobs(n_jobs))
     # A cluster is worth using even while it has one worker, or none yet.
-    on_cluster = hasattr(get_active_backend()[0], "client") and n_jobs != 1
+    on_cluster = hasattr(get_active_backend()[0], "client")
     return max(count, 2) if on_cluster else count
 
 

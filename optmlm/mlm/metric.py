@@ -14,6 +14,8 @@ Measure = Callable[[Floats], Floats]
 
 CLOSE = 1e-4
 """Below this share of a point's squared norm, a squared distance by dot products loses digits."""
+MOST_CANCELLED = 50
+"""A softened power, less its value at zero, may have so many times the usual rounding error."""
 SAME_POINT = 1e-6
 """Standardized rows that are no farther apart differ by rounding alone."""
 FEW_DIFFERENCES = 500_000
@@ -116,7 +118,16 @@ class _Measure:
             sums = summed_differences(points, self.references, 1)
         else:
             sums = self._squared_distances(points)
-        if softening := self.metric.softening:
+        softening = self.metric.softening
+        if softening and max(softening, 1) < MOST_CANCELLED * abs(exponent):
+            sums += softening
+            np.log(sums, out=sums)
+            sums *= exponent
+            np.exp(sums, out=sums)
+            sums -= np.exp(exponent * np.log(softening))
+            np.abs(sums, out=sums)
+            sums *= 1 / abs(exponent)
+        elif softening:  # at over twice the cost, with no digit lost
             sums *= 1 / softening
             np.log1p(sums, out=sums)
             sums *= exponent

@@ -15,7 +15,10 @@ from optmlm.mlm.fitting.least_squares import (
 )
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.metric import Metric
+from optmlm.mlm.triangular import times_upper
+from optmlm.parallel import run_tasks
 
+LEFT_OUT_ROWS = 500
 NEAR = 0.1
 """References closer than this share of their mean distance have nearly equal columns."""
 WELL_CONDITIONED = 2e-13
@@ -121,23 +124,30 @@ class DistanceRegression:
     def left_out_mixtures(self, rows: Sample, places: Indices) -> Floats:
         """What each of these training rows would get from a fit without it. A row that is a
         reference, at one of `places`, takes its column of Φ with it."""
-        own = np.flatnonzero(places >= 0)
-        columns = self.columns.change()[places[own]].toarray()
+        change, span = self.columns.change(), None
         if self.n_independent == len(self.triangle) == len(self.columns.kept):
             whitening, projected = linalg.lapack.dtrtri(self.triangle)[0], self.projected
-            phi = self.columns(rows.inputs)
-            whitened = linalg.blas.dtrmm(1, whitening, phi.T, trans_a=1, overwrite_b=True).T
         else:
             left, sizes, right = linalg.svd(self.triangle, full_matrices=False)
             kept = sizes > np.finfo(float).eps * self.n_rows * sizes[0]
-            whitening, projected = right[kept].T / sizes[kept], left[:, kept].T @ self.projected
-            whitened = self.columns(rows.inputs) @ whitening
-            # A column that the others span is not missed.
-            spanned = columns - columns @ right[kept].T @ right[kept]
-            columns[np.abs(spanned).max(axis=1) > 1e-6] = 0
-        whitened[own] = without_direction(whitened[own], columns @ whitening)
-        leverages = rows.weights * np.einsum("ij,ij->i", whitened, whitened)
-        return without_own(whitened @ projected, self.outputs.basis(rows.targets), leverages)
+            span = right[kept]
+            whitening, projected = span.T / sizes[kept], left[:, kept].T @ self.projected
+
+        def block(start: int) -> Floats:
+            some, at = rows[start : start + LEFT_OUT_ROWS], places[start : start + LEFT_OUT_ROWS]
+            phi, columns = self.columns(some.inputs), change[at[at >= 0]].toarray()
+            if span is None:
+                whitened = times_upper(phi, whitening)
+            else:
+                whitened = phi @ whitening
+                # A column that the others span is not missed.
+                columns[np.abs(columns - columns @ span.T @ span).max(axis=1) > 1e-6] = 0
+            whitened[at >= 0] = without_direction(whitened[at >= 0], columns @ whitening)
+            leverages = some.weights * np.einsum("ij,ij->i", whitened, whitened)
+            return without_own(whitened @ projected, self.outputs.basis(some.targets), leverages)
+
+        starts = range(0, len(rows), LEFT_OUT_ROWS)
+        return np.concatenate(list(run_tasks(block, starts, 1, threads=len(starts) > 1)))
 
     def _solve(self, width: int) -> Floats:
         triangle, projected = self.triangle[:width, :width], self.projected[:width]

@@ -3,20 +3,23 @@ others' outcomes away, so a fit measures its errors on new groups by leaving the
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import betainc, chdtrc
 
+from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.least_squares import Sample
-from optmlm.mlm.metric import SAME_POINT, Metric, nearest
+from optmlm.mlm.metric import SAME_POINT, Measure, Metric, nearest
+from optmlm.parallel import run_tasks
 
 MOST_ROWS = 20_000
 """In a larger table, a group that a sample of so many does not show has little pull on the fit."""
 PROBED_ROWS, MOST_SEEDS, MOST_HELD_OUT = 200, 2000, 2000
+PROBES_A_TASK = 10
 RADII = SAME_POINT * 2 ** (np.arange(48) / 2)
 """The distances within which rows may count as equal. The first allows for rounding alone."""
 MOAT = 4
@@ -191,7 +194,8 @@ class GroupFolds:
             np.where(numbers < 0, -1, numbers % n_folds)
             for numbers in (self.groups.numbers, self.of_references, self.held_out.numbers)
         )
-        for fold in np.unique(held_out):
+        folds = np.unique(held_out)
+        for fold in progress.track(folds, "Leaving groups out", len(folds)):
             kept = np.flatnonzero((references != fold) | (references == fold).all())
             queries = self.held_out.rows.inputs[held_out == fold]
             parts.append(refit(self.groups.rows[rows != fold], kept, queries))
@@ -208,15 +212,27 @@ def _explained(inputs: Floats, y: Floats, freedom: int) -> tuple[Floats, Floats]
     return 1 - share * freedom / (freedom - rank), betainc((freedom - rank) / 2, rank / 2, share)
 
 
+def _surroundings(squares_to: Measure, probes: Floats, start: int) -> tuple[Floats, Indices]:
+    """For some probes: the distances to the nearest other rows, and how many lie within each of
+    `RADII`, which go on for a moat."""
+    squares = squares_to(probes[start : start + PROBES_A_TASK])
+    np.fill_diagonal(squares[:, start:], np.inf)
+    squares.sort(axis=1)
+    edges = SAME_POINT**2 * 2.0 ** np.arange(len(RADII) + MOAT)
+    counts = np.array([row.searchsorted(edges, "right") for row in squares])
+    return np.sqrt(squares[:, : LARGEST_LOOSE + 1]), counts
+
+
 def _radius(inputs: Floats) -> float | None:
     """The one at which the most rows have a twin within it, and then a moat."""
     probes = inputs[:PROBED_ROWS]
-    distances = Metric.euclidean(inputs.shape[1]).measure_from(inputs)(probes)
-    np.fill_diagonal(distances, np.inf)
-    steps = np.ceil(2 * np.log2(np.maximum(distances / RADII[0], 1)))
-    occupied = np.zeros((len(probes), len(RADII) + MOAT + 1), bool)
-    np.put_along_axis(occupied, np.minimum(steps, len(RADII) + MOAT).astype(int), True, axis=1)
-    within = occupied[:, :-1].cumsum(axis=1)
+    measure = Metric(2, 1.0, np.ones(inputs.shape[1])).measure_from(inputs)
+    starts = range(0, len(probes), PROBES_A_TASK)
+    found = run_tasks(
+        partial(_surroundings, measure, probes), starts, 1, threads=len(inputs) > 2000
+    )
+    ordered, n_within = map(np.concatenate, zip(*found, strict=True))
+    within = np.cumsum(np.diff(n_within, prepend=0) > 0, axis=1)  # the steps that hold a row
     inside, with_moat = within[:, :-MOAT], within[:, MOAT:]
     counts = np.sum((inside > 0) & (inside == with_moat) & (with_moat < within[:, -1:]), axis=0)
     by_chance = CHANCE * len(probes)
@@ -226,8 +242,7 @@ def _radius(inputs: Floats) -> float | None:
         return float(RADII[counts.argmax()])
     # Half the moat will do round small groups, if far more rows have one than could by chance.
     # Several twins are far rarer by chance than one, so fewer rows need have them.
-    ordered = np.sort(distances, axis=1)
-    small = ordered[:, min(LARGEST_LOOSE, len(inputs) - 1), None] > RADII
+    small = ordered[:, -1:] > RADII
     halfway = within[:, MOAT // 2 : -MOAT // 2]
     moated = small & (inside == halfway) & (halfway < within[:, -1:])
     for twins, chance in enumerate(LOOSE_CHANCES if len(inputs) >= 3 * FEWEST_MERGED else ()):

@@ -1,5 +1,6 @@
 """Δ, the distances from targets to anchors, in a form that is cheap to multiply by."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from optmlm._utils.arrays import Floats
+from optmlm.parallel import run_tasks
 
 CACHED_NUMBERS = 30_000
 """A block of so many stays in the processor's cache through all its passes."""
+BLOCKS_A_TASK = 9
 
 
 class OutputDistances:
@@ -49,12 +52,17 @@ class OutputDistances:
             return mixtures[:, None, :count]
         anchors = self.anchors[:count]
         distances = np.empty((len(mixtures), *anchors.T.shape))
-        for s, knots in enumerate(self.knots):
-            own = mixtures[:, self.starts[s] : self.starts[s + 1]]
-            places, step = np.searchsorted(knots, anchors[:, s]), CACHED_NUMBERS // len(knots) + 1
-            for start in range(0, len(own), step):
-                rows = slice(start, start + step)
-                distances[rows, s] = _to_knots(own[rows], knots).take(places, axis=1)
+        places = [np.searchsorted(*each) for each in zip(self.knots, anchors.T, strict=True)]
+        step = CACHED_NUMBERS // max(map(len, self.knots)) + 1
+
+        def fill(firsts: range) -> None:
+            for start, (s, knots) in product(firsts, enumerate(self.knots)):
+                own = mixtures[start : start + step, self.starts[s] : self.starts[s + 1]]
+                distances[start : start + step, s] = _to_knots(own, knots).take(places[s], axis=1)
+
+        firsts = range(0, len(mixtures), step)
+        parts = [firsts[i : i + BLOCKS_A_TASK] for i in range(0, len(firsts), BLOCKS_A_TASK)]
+        list(run_tasks(fill, parts, 1, threads=len(parts) > 1))
         return distances
 
 
