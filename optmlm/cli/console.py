@@ -7,8 +7,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
-from threading import Timer
 from typing import Any
 
 import typer
@@ -18,8 +16,6 @@ from optmlm.errors import OptmlmError, SolveError
 
 FAILED_SOLVE, BAD_INPUT = 1, 2
 SOLVED = {"optimal", "locally_optimal"}
-PATIENCE = 0.3
-"""Seconds before a task gets a bar. A quicker one would only make the terminal flicker."""
 
 
 def printable(text: object) -> str:
@@ -28,8 +24,8 @@ def printable(text: object) -> str:
 
 
 def say(message: str) -> None:
-    if _bars.cache_info().currsize:
-        _bars().console.print(printable(message))  # above the bars
+    if progress.bars.cache_info().currsize:
+        progress.bars().console.print(printable(message))  # above the bars
     else:
         typer.echo(printable(message), err=True)
 
@@ -48,7 +44,7 @@ def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
     table = Table(*(Column(each, overflow="fold") for each in headings), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(f"{v:.6g}" if isinstance(v, float) else printable(v) for v in row))
-    console = _rich_console(stderr=False)
+    console = progress.rich_console(stderr=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
 
@@ -81,7 +77,7 @@ def importing() -> Iterator[None]:
 def guarded() -> Iterator[None]:
     """Progress bars, and one plain message for each warning and error."""
     try:
-        with warnings.catch_warnings(), progress.reporting_to(_bar):
+        with warnings.catch_warnings(), progress.reporting_to(progress.bar):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             yield
             sys.stdout.flush()
@@ -95,39 +91,3 @@ def guarded() -> Iterator[None]:
         raise _failure(f"{place}{error.strerror or error}.") from error
     except MemoryError as error:
         raise _failure("There is not enough memory. Use fewer rows or reference points.") from error
-
-
-def _rich_console(*, stderr: bool) -> Any:
-    """Names from users' tables pass through here, so nothing is read as markup."""
-    from rich.console import Console  # slow to load, so only where something is drawn
-
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-@cache
-def _bars() -> Any:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns, console = Progress.get_default_columns(), _rich_console(stderr=True)
-    plain: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False}
-    return Progress(*columns, MofNCompleteColumn(), console=console, transient=True, **plain)
-
-
-@contextmanager
-def _bar(description: str, total: int) -> Iterator[progress.Advance]:
-    """A bar for a task that takes a while, on a terminal only."""
-    if total < 2 or not sys.stderr.isatty():
-        yield lambda steps: None
-        return
-    bars = _bars()
-    task = bars.add_task(description, total=total, visible=False)
-    timer = Timer(PATIENCE, lambda: (bars.update(task, visible=True), bars.start()))
-    timer.start()
-    try:
-        yield partial(bars.advance, task)
-    finally:
-        timer.cancel()
-        timer.join()
-        bars.remove_task(task)
-        if not bars.tasks:
-            bars.live.stop()

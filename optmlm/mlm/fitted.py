@@ -17,12 +17,13 @@ from optmlm.mlm.uncertainty.calibration import Calibration
 from optmlm.mlm.uncertainty.error_model import ErrorModel
 from optmlm.mlm.uncertainty.error_scale import Anchoring, ErrorScale
 from optmlm.mlm.uncertainty.missing_values import MissingValueCosts
-from optmlm.parallel import run_tasks
+from optmlm.parallel import run_tasks, single_threaded_blas
 from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.columns import LeftOut
 from optmlm.problem.locating.builtin import exact_points
 
-MOST_MEASURED_ROWS = 1000
+MANY_ROWS = 1000
+"""An error scale measures the adaptive metric to no more left-out rows, nor then references."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +151,7 @@ class FittedRegressor(FittedMLM):
         model costs no more if nobody asks for intervals."""
         return [self._error_model(rows) for rows in (self.calibration, self.repeats) if rows]
 
+    @single_threaded_blas()
     def _error_model(self, rows: Calibration) -> ErrorModel:
         learned, logged = self.distance_map, self.logs.forward
         rows = replace(rows, targets=logged(rows.targets), predictions=logged(rows.predictions))
@@ -168,6 +170,9 @@ class FittedRegressor(FittedMLM):
         target does, and spares the adaptive metric where the left-out rows are many more."""
         learned, every = self.distance_map, np.arange(self.n_references)
         used = self.mean_map.used_references(target) if self.mean_map else every
+        quickly = self.mean_map is not None and len(rows.inputs) > min(2 * len(used), MANY_ROWS)
+        if quickly:
+            used = used[:: -(-len(used) // MANY_ROWS)]
         # A copy of a reference must leave with it.
         table = np.hstack([learned.references, self.reference_targets])
         kinds = np.unique(table, axis=0, return_inverse=True)[1].ravel()
@@ -179,7 +184,5 @@ class FittedRegressor(FittedMLM):
             places=np.where(rows.places < 0, -1, places[kinds[rows.places]]),
             reference_groups=None if rows.reference_groups is None else rows.reference_groups[kept],
         )
-        many = len(rows.inputs) > min(2 * len(used), MOST_MEASURED_ROWS)
-        quickly = many and self.mean_map is not None
         anchoring = Anchoring(variogram, learned.references[kept], len(every) / len(used), quickly)
         return ErrorScale(rows, target, anchoring)

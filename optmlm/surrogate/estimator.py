@@ -199,7 +199,7 @@ class Surrogate(RegressorMixin, Estimator):
         if isinstance(estimator, FrozenEstimator):
             estimator = estimator.estimator
         size = n_points, self.max_ridges, self.tolerance, random
-        with progress.task("Fitting the surrogate", 2) as advance:
+        with progress.fitting("Fitting the surrogate", 2) as advance:
             followed: Followed
             if has_classes:
                 followed = follow_classifier(estimator, training, X, targets, group_codes)

@@ -209,16 +209,22 @@ def test_a_table_may_come_from_standard_input(cli):
 def test_only_a_slow_task_gets_a_bar():
     program = """
 import time
+from optmlm._utils import progress
 from optmlm._utils.progress import track
 from optmlm.cli import console
 with console.guarded():
-    console.PATIENCE = 60
+    progress.PATIENCE = 60
     list(track(range(2), "Quick", 2))
-    console.PATIENCE = 0
+    progress.PATIENCE = 0
     for _ in track(range(2), "Slow", 2):
-        while not console._bars().live.is_started:
+        while not progress.bars().live.is_started:
             time.sleep(0.01)
         console.say("[red]as typed")
+list(track(range(2), "Unheard", 2))
+progress.FIT_PATIENCE = 0
+with progress.fitting("In the library", 2):
+    while not progress.bars().live.is_started:
+        time.sleep(0.01)
 """
     screen, terminal = os.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONPATH": str(ROOT)}
@@ -232,7 +238,9 @@ with console.guarded():
         while part := file.read(4096):
             shown += part
     assert b"Slow" in shown
+    assert b"In the library" in shown
     assert b"Quick" not in shown
+    assert b"Unheard" not in shown
     assert shown.count(b"[red]as typed") == 2
 
 

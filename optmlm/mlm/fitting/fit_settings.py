@@ -1,5 +1,6 @@
 """One fit: choosing the metric and the references, then fitting the map."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,11 +22,12 @@ from optmlm.mlm.fitting.selection import Setting, fold_losses, paper_plan, quick
 from optmlm.mlm.fitting.tasks import Regression, Task
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.validation import random_source, read_groups, read_weights
-from optmlm.parallel import run_tasks
+from optmlm.parallel import run_tasks, single_threaded_blas
 from optmlm.preprocessing import Preprocessor
 
 METRICS = ("euclidean", "cityblock", "learned", "adaptive")
 SMOOTHED_MAX_REFERENCES = 2000
+FEW_ROWS = 500
 
 
 class SearchCurve(NamedTuple):
@@ -61,6 +63,24 @@ class FitSettings:
         groups: Any,
         task: Task,
     ) -> Fit:
+        # Threads within one product pay only for a large map. Elsewhere they spin.
+        has_map = str(self.metric) != "adaptive" or not isinstance(task, Regression)
+        blas = nullcontext() if has_map and len(features) > FEW_ROWS else single_threaded_blas()
+        with blas, progress.fitting("Fitting the model", 3) as advance:
+            given = preprocessor, features, targets, names, sample_weight, groups, task
+            return self._learn(*given, advance)
+
+    def _learn(
+        self,
+        preprocessor: Preprocessor,
+        features: Floats,
+        targets: Floats,
+        names: list[str],
+        sample_weight: Any,
+        groups: Any,
+        task: Task,
+        advance: progress.Advance,
+    ) -> Fit:
         require_flag("standardize", self.standardize)
         random, weights = random_source(self.random_state), read_weights(sample_weight, features)
         counted = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -73,6 +93,7 @@ class FitSettings:
         merged = repeats.means() if repeats and open_ended else None
         zeros = -centre / scale
         learner = self._learner(sample, merged or sample, zeros, preprocessor, task, random)
+        advance(1)
 
         if isinstance(self.references, str):
             chosen, search = self._choose(
@@ -82,6 +103,7 @@ class FitSettings:
         else:
             indices = references.given(self.references, self.n_references, len(table))
             search = SearchCurve()
+        advance(1)
         # A class that repeats with its inputs is no sign of a copy.
         calibration, places = calibration_rows(table, indices, isinstance(task, Regression), random)
         folds = None
@@ -98,6 +120,7 @@ class FitSettings:
         square &= all((places >= 0) & (calibration.weights == weights[indices[places]]))
         data = FitData(centre, scale, sample, table[indices], calibration, places, folds, square)
         found = learner.fit(data, task.outputs(targets, indices))
+        advance(1)
         learned = found.distance_map, indices, found.smoothing
         return Fit(FittedMLM(preprocessor, names, *learned, *search), data, found)
 

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats
+from optmlm.parallel import single_threaded_blas
 from optmlm.surrogate.classes import decision_offsets, projected
 from optmlm.surrogate.followed import Followed, FollowedClassifier
 from optmlm.surrogate.ridges import Ridges
 from optmlm.surrogate.sampling import among_the_rows, over_the_box
 
 
+@single_threaded_blas()
 def fidelity_of(ridges: Ridges, followed: Followed, count: int, random: Any) -> dict[str, Any]:
     """The fields of `FittedSurrogate` that hold it. It is measured at `count` training rows, as
     many fresh points among them, and apart from these at as many over the whole box."""
