@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -146,11 +147,27 @@ def test_the_accurate_model_is_timed_and_scored_beside_extra_trees(monkeypatch):
         assert ratio == pytest.approx(top / bottom, rel=0.02, abs=0.01)
 
 
+def test_many_targets_are_timed_and_scored_beside_one(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    monkeypatch.setattr("timing.sleep", lambda seconds: None)
+
+    _, figure = next(runpy.run_path(BENCHMARKS / "mlm_speed.py")["many_targets"](40, 3))
+
+    assert figure.endswith("1.000 of the squared error alone")  # so few share no work
+
+
 @posix_only
 def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
     monkeypatch.setattr("timing.sleep", lambda seconds: None)
-    figures = runpy.run_path(BENCHMARKS / "speed.py")["figures"]
+    figures, outputs = runpy.run_path(BENCHMARKS / "speed.py")["figures"], {}
+
+    def once(command, **options):  # a fresh process takes seconds, so each program gets one
+        if (program := command[2].splitlines()[1]) not in outputs:
+            outputs[program] = subprocess.check_output(command, **options)
+        return outputs[program]
+
+    monkeypatch.setattr("timing.subprocess", SimpleNamespace(check_output=once))
 
     parts = "mlm", "tables", "graph"
     found = dict(each for part in parts for each in figures(tmp_path, part, None, 0.01))
@@ -159,7 +176,11 @@ def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
         f"cdist and lstsq / fit, {kind}" for kind in ("standard", "singular", "ill-conditioned")
     ]
     csvs = "of numbers", "with a text column", "with decimal commas"
-    tables = [*(f"a CSV {kind}" for kind in csvs), "a Parquet file"]
+    tables = [
+        *(f"a CSV {kind}" for kind in csvs),
+        "a Parquet file",
+        "a Parquet file with a text column",
+    ]
     ratios = [
         *(f"predict, {name} / the bare matrix product" for name in ("lp", "nlp", "milp")),
         "a query: Pyomo model rebuilt for HiGHS / lp",
@@ -171,7 +192,11 @@ def test_the_speed_benchmark_runs_at_a_small_size(tmp_path, monkeypatch):
         *(f"reading {name}, 2,000 rows, against pandas" for name in tables),
         *(f"{name}, 10,000 nodes / 1,000" for name in ("kNN graph", "anneal")),
         "transduce / one float32 product of the ordered graph, 1,000 nodes",
-        *(f"a first call, which {work} the kernels / the second" for work in ("compiles", "loads")),
+        *(
+            f"a first call on {count} points, which {work} any kernels / the second"
+            for count in ("300", "1,000")
+            for work in ("compiles", "loads")
+        ),
     ]
     mlm_memory = "peak memory above the data, fit and predict on 10,000 rows"
     graph_memory = "peak memory of the process, from 10,000 points to labels"

@@ -102,8 +102,35 @@ def _against_trees(kind: str, X: np.ndarray, y: np.ndarray, repeats: int) -> Fig
     yield f"accurate predict / extra trees, {kind}", ratio(*predictions)
     ours, trees = (np.mean((model.predict(queries) - truth) ** 2) for model in models)
     yield f"test squared error, {kind}", f"{ours:.3f} (extra trees: {trees:.3f})"
-    runs = (partial(run, queries) for run in (models[0].predict_interval, models[0].predict))
-    yield f"accurate predict_interval / predict, {kind}", ratio(*race(repeats, *runs))
+    default = MLMRegressor(random_state=0).fit(X, y)
+    for name, model in {"accurate": models[0], "default": default}.items():
+        runs = [partial(run, queries) for run in (model.predict_interval, model.predict)]
+        [first], later = race(1, runs[0]), race(repeats, *runs)
+        yield (
+            f"{name} predict_interval / predict, {kind}",
+            f"{ratio(*later)}, {first:.3g} s at first",
+        )
+
+
+def many_targets(n_rows: int, n_targets: int = 12) -> Figures:
+    """Each target is a smooth function of three inputs in six, which the related ones share."""
+    random = np.random.default_rng(0)
+    X, model = random.random((2 * n_rows, 6)), MLMRegressor.accurate(random_state=0)
+    for kind, noise in (("related", 0.05), ("unrelated", 0.05), ("unrelated, exact", 0)):
+        y = random.normal(0, noise, (len(X), n_targets))
+        for target in y.T:
+            a, b, c = X.T[:3] if kind == "related" else random.permutation(X.T)[:3]
+            target += np.sin(random.uniform(2, 6) * a + random.normal()) * (b + 0.5) + c**2
+        errors = []
+
+        def fit(targets: slice, y: np.ndarray = y, errors: list = errors) -> None:
+            found = model.fit(X[:n_rows], y[:n_rows, targets]).predict(X[n_rows:])
+            errors.append(np.mean((found - y[n_rows:, targets]) ** 2, axis=0)[:3])
+
+        together, *alone = race(1, *(partial(fit, s) for s in np.s_[:, 0:1, 1:2, 2:3]))
+        share = np.exp(np.log(errors[0] / np.concatenate(errors[1:])).mean())
+        figure = f"{ratio(together, np.median(alone))}, {share:.3f} of the squared error alone"
+        yield f"accurate fit of {n_targets} targets / one, {kind}", figure
 
 
 def search(job: Job) -> Figures:

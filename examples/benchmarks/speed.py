@@ -18,7 +18,7 @@ import table_speed
 import typer
 from timing import Figures
 
-Part = StrEnum("Part", "mlm accurate tables command peers graph")
+Part = StrEnum("Part", "mlm accurate targets tables command peers graph")
 
 
 def figures(output: Path, only: str | None, mnist: Path | None, scale: float) -> Figures:
@@ -28,6 +28,8 @@ def figures(output: Path, only: str | None, mnist: Path | None, scale: float) ->
         yield from mlm_speed.every_figure(job, output)
     if only in (None, "accurate"):
         yield from mlm_speed.accurate(job)
+    if only in (None, "targets"):
+        yield from mlm_speed.many_targets(round(1200 * scale))
     if only in (None, "tables"):
         yield from table_speed.every_figure(round(200_000 * scale), output)
     if only in (None, "command"):
