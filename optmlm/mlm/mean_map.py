@@ -38,23 +38,33 @@ class MeanTerm:
 @saved_as("target_logs")
 @dataclass(frozen=True, eq=False)
 class TargetLogs:
-    """log(y + shift), for the targets that span many decades. The last axis has the targets."""
+    """sign · log(sign · y + shift), for the targets that span many decades. It rises with y. The
+    last axis has the targets."""
 
     targets: Indices
     shifts: Floats
+    signs: Floats
+    """−1 for a target whose decades lie below zero."""
 
     def forward(self, y: Floats) -> Floats:
         z = np.array(y, float)
-        z[..., self.targets] = np.log(np.maximum(z[..., self.targets] + self.shifts, 1e-300))
+        sizes = np.maximum(self.signs * z[..., self.targets] + self.shifts, 1e-300)
+        z[..., self.targets] = self.signs * np.log(sizes)
         return z
 
     def inverse(self, z: Floats) -> Floats:
         y = np.array(z, float)
-        y[..., self.targets] = np.exp(np.minimum(y[..., self.targets], LARGEST_LOG)) - self.shifts
+        sizes = np.exp(np.minimum(self.signs * y[..., self.targets], LARGEST_LOG))
+        y[..., self.targets] = self.signs * (sizes - self.shifts)
         return y
 
+    def by_target(self) -> dict[int, tuple[float, float]]:
+        """The sign and the shift."""
+        pairs = zip(self.signs.tolist(), self.shifts.tolist(), strict=True)
+        return dict(zip(self.targets.tolist(), pairs, strict=True))
 
-NO_LOGS = TargetLogs(np.zeros(0, np.intp), np.zeros(0))
+
+NO_LOGS = TargetLogs(np.zeros(0, np.intp), np.zeros(0), np.zeros(0))
 
 
 @saved_as("mean_map")

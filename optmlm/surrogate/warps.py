@@ -36,8 +36,11 @@ class Warp:
         return cls(column, np.interp(heights, ranks, seen), heights)
 
     @classmethod
-    def logarithm(cls, column: int, values: Floats, shift: float) -> Self:
-        """Close to log(value + shift)."""
+    def logarithm(cls, column: int, values: Floats, sign: float, shift: float) -> Self:
+        """Close to sign · log(sign · value + shift)."""
+        if sign < 0:
+            mirrored = cls.logarithm(column, -values, 1, shift)
+            return cls(column, -mirrored.places[::-1], -mirrored.heights[::-1])
         ends = np.log([(values.min() + shift) / TARGET_ROOM, (values.max() + shift) * TARGET_ROOM])
         count = min(int(np.ptp(ends) / np.log(TARGET_RATIO)), MOST_TARGET_SEGMENTS)
         heights = np.linspace(ends[0], ends[1], count + 1)

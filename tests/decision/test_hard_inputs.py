@@ -93,6 +93,15 @@ def test_the_least_of_a_target_that_spans_six_decades_is_found(names):
         assert 0 < block.quantile(0.1)[0].value <= block.quantile(0.9)[0].value < 2 * least
 
 
+def test_the_greatest_of_a_negative_target_that_spans_six_decades_is_found():
+    X, _ = table(60, "a")
+
+    result, block = best(fitted(X, -(10 ** (6 * X.a))), X, pyo.maximize, solve)
+
+    assert result.objective == pytest.approx(-(10 ** (6 * X.a.min())), rel=0.2)
+    assert block.quantile(0.1)[0].value <= block.quantile(0.9)[0].value < 0
+
+
 def mistyped():
     X, random = table(60, "ab")
     y = 2 * X.a + X.b + random.normal(0, 0.1, 60)

@@ -260,7 +260,7 @@ def test_an_optimum_beyond_the_greatest_target_is_found_in_any_unit(unit):
 
 
 @needs_solver("ipopt")
-@pytest.mark.parametrize("kind", ["trend", "floor", "log target", "log input", "codes"])
+@pytest.mark.parametrize("kind", ["trend", "floor", "log target", "below 0", "log input", "codes"])
 def test_the_block_is_the_accurate_model_with_each_of_its_transforms(kind):
     random = np.random.default_rng(0)
     X, noise = random.uniform(0.2, 0.8, (50, 2)), random.normal(0, 0.02, 50)
@@ -269,6 +269,7 @@ def test_the_block_is_the_accurate_model_with_each_of_its_transforms(kind):
         "trend": (X, a + b + noise),
         "floor": (X, np.maximum(a - b + noise, 0)),
         "log target": (X, 10 ** (8 * a + noise)),
+        "below 0": (X, -(10 ** (8 * a + noise))),
         "log input": (np.c_[10 ** (8 * (a - 0.8)), b], np.sin(9 * a) + noise),
         "codes": (np.c_[a.round(1), b], (10 * a).round() % 2 + b + noise),
     }[kind]

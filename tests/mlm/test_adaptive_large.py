@@ -93,10 +93,21 @@ def test_a_fit_with_every_row_as_a_reference_is_the_general_one(table, monkeypat
     monkeypatch.setattr(
         mean_fit,
         "fit_term",
-        lambda c, data, *rest: general(c, data._replace(is_square=False), *rest),
+        lambda c, data, **rest: general(c, data._replace(is_square=False), **rest),
     )
 
     assert answers() == pytest.approx(short, abs=1e-4)
+
+
+@pytest.mark.parametrize("noise", [0.3, 0])
+def test_single_precision_is_used_only_where_it_changes_nothing(table, monkeypatch, noise):
+    X, _, means = table
+    y = np.random.default_rng(1).normal(means[:, 0], noise)
+    model = MLMRegressor.accurate(n_references=30, random_state=0)
+    double = model.fit(X[:60], y[:60]).predict(X)
+    monkeypatch.setattr(terms, "MANY_ROWS", 0)
+
+    assert model.fit(X[:60], y[:60]).predict(X) == pytest.approx(double, abs=1e-3 * noise + 1e-9)
 
 
 def test_neighbourhoods_hold_each_row_once_and_keep_clusters_whole():

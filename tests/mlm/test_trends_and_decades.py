@@ -144,6 +144,19 @@ def test_a_target_over_many_decades_is_right_at_every_size(tmp_path):
     assert model.problem([0, 0.5]).solve("highs").y == pytest.approx([1], rel=0.15)
 
 
+@pytest.mark.parametrize("floor", [0, -2])
+def test_a_negative_target_over_many_decades_is_the_mirror_image(floor):
+    random = np.random.default_rng(0)
+    X, queries = random.random((80, 1)), [[-1], [0.2], [0.5], [0.9]]
+    y = 10 ** (6 * X[:, 0]) * random.normal(1, 0.1, 80) + floor
+    above, below = (MLMRegressor.accurate(random_state=0).fit(X, s * y) for s in (1, -1))
+
+    assert below.predict(queries)[1:] == pytest.approx(-(10 ** np.r_[1.2, 3, 5.4]) - floor, 0.2)
+    assert below.predict(queries) == pytest.approx(-above.predict(queries), 0.01)
+    ends = -above.predict_interval(queries, 0.8)[:, ::-1]
+    assert below.predict_interval(queries, 0.8) == pytest.approx(ends, 0.01)
+
+
 def test_noise_may_take_a_target_over_many_decades_below_zero():
     random = np.random.default_rng(0)
     X = random.random((150, 1))

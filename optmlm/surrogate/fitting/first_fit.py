@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats, Indices
+from optmlm.parallel import single_threaded_blas
 from optmlm.surrogate.classes import spreads_of
 from optmlm.surrogate.fitted import STRAIGHT, TrainingRows
 from optmlm.surrogate.fitting.least_squares import (
@@ -43,6 +44,7 @@ SMOOTHING = 0.7
 SPARED_SHARE, MOST_FLATTERY = 0.2, 2
 
 
+@single_threaded_blas()  # the systems are small, so its threads would mostly spin
 def fit_to_regressor(
     followed: Followed, held_out: HeldOut, n_points: int, most: int, tolerance: float, random: Any
 ) -> tuple[Ridges, Sample, Floats, Floats]:
@@ -129,11 +131,14 @@ def _worth(training: TrainingRows, means: Floats) -> Floats:
     beyond = np.abs(means - means.clip(seen.min(axis=0), seen.max(axis=0)))
     worth = 1 / (1 + (2 * beyond / np.ptp(seen, axis=0).clip(1)).max(axis=1) ** 4)
     for link in training.links:
-        logs = np.minimum(means, seen.max(axis=0))[:, link.column] * training.scale[link.column]
+        sign = np.sign(link.places[0] + link.places[-1])
+        logs = np.minimum(sign * means, (sign * seen).max(axis=0))[:, link.column]
+        logs *= training.scale[link.column]
         worth *= 1 + np.exp(logs) / np.exp(logs).mean()
     return np.asarray(worth)
 
 
+@single_threaded_blas()
 def fit_to_classifier(
     followed: Followed, n_points: int, most: int, tolerance: float, random: Any
 ) -> tuple[Ridges, Sample]:

@@ -114,18 +114,23 @@ def usual_distance(training: TrainingRows, rows: Indices) -> tuple[float, Floats
 
 def with_links(training: TrainingRows, estimator: Any, held_out: HeldOut) -> TrainingRows:
     """With the followed model's limits, and a logarithm for each target that needs one."""
-    n_targets, shifts = training.targets.shape[1], {}
+    n_targets, logs = training.targets.shape[1], {}
     limits = np.tile([[-np.inf], [np.inf]], n_targets)
     if isinstance(estimator, MLMRegressor):
         fitted, restrictions = estimator.fitted_, estimator.predictor().request.restrictions
         limits = fitted.natural_limits.T.copy()
         limits = limits if restrictions is None else limits.clip(*restrictions.bounds.T)
-        shifts = dict(zip(fitted.logs.targets.tolist(), fitted.logs.shifts.tolist(), strict=True))
-        limits[0, list(shifts)] = limits[0, list(shifts)].clip(-fitted.logs.shifts)
+        logs = fitted.logs.by_target()
+        for target, (sign, shift) in logs.items():
+            end = int(sign < 0), target
+            limits[end] = sign * max(sign * limits[end], -shift)
     else:
         pairs = zip(training.targets[held_out.rows].T, held_out.predictions.T, strict=True)
-        shifts = {target: 0.0 for target, pair in enumerate(pairs) if _errs_by_shares(*pair)}
-    links = (Warp.logarithm(j, training.usual_targets[:, j], s) for j, s in shifts.items())
+        for target, (y, predictions) in enumerate(pairs):
+            sign = float(np.sign(y[0]))
+            if _errs_by_shares(sign * y, sign * predictions):
+                logs[target] = sign, 0.0
+    links = (Warp.logarithm(j, training.usual_targets[:, j], *each) for j, each in logs.items())
     return replace(
         training, links=tuple(links), limits=limits if np.isfinite(limits).any() else None
     )

@@ -49,15 +49,15 @@ def add_means(block: Model, learned: MeanMap, x: list[Any], within_anchors: bool
         limits = (
             np.transpose(ends) if within_anchors else np.tile([-np.inf, np.inf], (len(means), 1))
         )
-    shifts, outputs = dict(zip(learned.logs.targets, learned.logs.shifts.tolist(), strict=True)), []
+    logs, outputs = learned.logs.by_target(), []
     for s, mean in enumerate(define(block, "mean", means)):
         (low, high), width = limits[s].tolist(), units[s] * block.width
         mean = centres[s] + units[s] * mean
-        if s in shifts:  # clipped as a logarithm, so that the rounding is small beside any value
-            low, high = (
-                log(end + shifts[s]) if end + shifts[s] else -np.inf for end in (low, high)
-            )
-            outputs.append(pyo.exp(clipped(mean, low, high, width)) - shifts[s])
+        if s in logs:  # clipped as a logarithm, so that the rounding is small beside any value
+            sign, shift = logs[s]
+            sizes = sorted(sign * end + shift for end in (low, high))
+            low, high = (log(size) if size else -np.inf for size in sizes)
+            outputs.append(sign * (pyo.exp(clipped(sign * mean, low, high, width)) - shift))
         else:
             outputs.append(clipped(mean, low, high, width))
     return outputs

@@ -59,6 +59,11 @@ class Blend:
         coarser = self.shares @ np.array([fit.coarser for fit in self.fits])
         return self._loss(coarser) - self._loss(self.left_out)
 
+    @property
+    def contenders(self) -> list[TermFit]:
+        """Those that lower the error, and at least two, since more references may turn the lead."""
+        return self.fits[: max(len(self.trimmed().fits), 2)]
+
     def trimmed(self) -> "Blend":
         """Without its worst terms, for as long as that lowers the error."""
         if len(self.fits) == 1:

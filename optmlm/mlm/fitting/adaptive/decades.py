@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting.adaptive.blocks import SCATTERED_ROWS, TuningRows
 from optmlm.mlm.fitting.adaptive.tuner import trial_cost
@@ -27,10 +28,9 @@ def choose_logs(
 ) -> tuple[list[InputLogs | None], TargetLogs]:
     """Each target's logarithms of the inputs, and the targets' own. What spans many decades is a
     candidate, and the likelihood of a quick fit to some of the tuning `rows` decides."""
-    inputs, shifts = (
-        input_candidates(rows.inputs, zeros, quantities),
-        list(map(target_shift, targets.T)),
-    )
+    inputs = input_candidates(rows.inputs, zeros, quantities)
+    signs = np.where(targets.max(axis=0) < -targets.min(axis=0), -1.0, 1.0)
+    shifts = list(map(target_shift, (signs * targets).T))
     few = rows[np.random.default_rng(0).permutation(len(rows))[:SCATTERED_ROWS]]
 
     def of_inputs(flags: NDArray[np.bool_]) -> InputLogs | None:
@@ -44,17 +44,17 @@ def choose_logs(
     def cost(target: int, flags: NDArray[np.bool_]) -> float:
         y, jacobian = few.targets[:, [target]], 0.0
         if flags[len(inputs.columns) :].any():
-            y = np.log(y + shifts[target])
+            y = np.log(signs[target] * y + shifts[target])
             jacobian = (len(y) - 1) * float(y.mean())
         trial = TuningRows(replace(few, targets=y), quantities, origins, of_inputs(flags))
         return trial_cost(trial, 0) + jacobian
 
     chosen = [
         likeliest(len(inputs.columns) + int(np.isfinite(shift)), partial(cost, target))
-        for target, shift in enumerate(shifts)
+        for target, shift in progress.track(enumerate(shifts), "Choosing scales", len(shifts))
     ]
     logged = np.flatnonzero([flags[len(inputs.columns) :].any() for flags in chosen])
-    return list(map(of_inputs, chosen)), TargetLogs(logged, np.array(shifts)[logged])
+    return list(map(of_inputs, chosen)), TargetLogs(logged, np.array(shifts)[logged], signs[logged])
 
 
 def spans_decades(sizes: Floats) -> bool:

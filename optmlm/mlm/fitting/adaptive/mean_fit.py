@@ -3,28 +3,31 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
 from numpy.polynomial.polynomial import polyadd
 
+from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
 from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
 from optmlm.mlm.fitting.adaptive.guided import guided
-from optmlm.mlm.fitting.adaptive.terms import fit_term
+from optmlm.mlm.fitting.adaptive.terms import MANY_ROWS, fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.fitting.adaptive.trend import ALLOWANCE, Line, with_trend
 from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
 from optmlm.mlm.fitting.distance_regression import require_room
-from optmlm.mlm.fitting.least_squares import Sample
+from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, Sample
 from optmlm.mlm.fitting.map_fit import FitData, MapFit
 from optmlm.mlm.fitting.output_distances import OutputDistances
 from optmlm.mlm.fitting.selection import Setting
 from optmlm.mlm.mean_map import MeanMap, TargetLogs
 from optmlm.mlm.metric import Metric
+from optmlm.parallel import run_tasks
 from optmlm.preprocessing import Preprocessor
 
 TUNING_ROWS = 2000
@@ -83,6 +86,7 @@ class MeanMapFit:
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
         lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
+        lifts[self.logs.targets] *= self.logs.signs
         terms = [
             replace(
                 fit.term, share=float(share), link=polyadd(fit.term.link, lifts[fit.term.target])
@@ -136,18 +140,20 @@ class MeanMapFit:
             drafts = self._blends(candidates, data, few)
             blends = {target: draft for target, draft in drafts.items() if draft.gain < LEAST_GAIN}
             candidates = [each for each in candidates if each.target not in blends]
+            if len(data.sample) >= MANY_ROWS:
+                rest = (draft for target, draft in drafts.items() if target not in blends)
+                candidates = [fit.candidate for draft in rest for fit in draft.contenders]
         blends |= self._blends(tuner.refined(candidates), data, every)
         return [blends[target].trimmed() for target in sorted(blends)]
 
     def _blends(self, found: list[Candidate], data: FitData, used: Indices) -> dict[int, Blend]:
         """By target, with terms that use these of the references."""
-        return {
-            target: Blend.of(
-                [fit_term(candidate, data, used, self.smoothing) for candidate in rivals],
-                data,
-            )
-            for target, rivals in groupby(found, lambda candidate: candidate.target)
-        }
+        work = partial(fit_term, data=data, used=used, given_smoothing=self.smoothing)
+        # The threads go to the terms or to each term's blocks of rows, whichever are more.
+        fits = run_tasks(work, found, 1, threads=len(found) * BLOCK_ROWS > len(data.sample))
+        tracked = progress.track(fits, "Fitting the terms", len(found))
+        by_target = groupby(tracked, lambda fit: fit.candidate.target)
+        return {target: Blend.of(list(rivals), data) for target, rivals in by_target}
 
 
 def _with_rows(data: FitData, changed: Callable[[Sample], Sample]) -> FitData:
@@ -168,9 +174,9 @@ def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
     """(targets, 2). Where rows pile up at a target's least or greatest value, as at a full house or
     at no sales, the target stops there. A trend is followed past any other end."""
     limits = np.tile([-np.inf, np.inf], (sample.targets.shape[1], 1))
-    limits[logs.targets, 0] = np.where(
-        sample.targets.min(axis=0)[logs.targets] < 0, -logs.shifts, 0
-    )
+    for target, (sign, shift) in logs.by_target().items():
+        crosses = (sign * sample.targets[:, target]).min() < 0
+        limits[target, int(sign < 0)] = -sign * shift if crosses else 0
     for target, y in enumerate(sample.targets.T):
         values, counts = np.unique(y, return_counts=True)
         for end, inner in ((0, counts[1:4]), (-1, counts[-4:-1])):

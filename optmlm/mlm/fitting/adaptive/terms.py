@@ -1,6 +1,7 @@
 """A tuned candidate, fitted to all training rows."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from optmlm.mlm.fitting.map_fit import FitData
 from optmlm.mlm.kernel import Kernel
 from optmlm.mlm.mean_map import MeanTerm
 from optmlm.mlm.triangular import times_upper
-from optmlm.parallel import run_tasks, single_threaded_blas
+from optmlm.parallel import run_tasks
 
 JITTER = 1e-10
+MANY_ROWS = 8000
+"""From so many on, the products over all rows are most of a fit's time."""
 
 
 class _Columns:
@@ -34,6 +37,16 @@ class _Columns:
         # Products with the inverse run on all threads, which SciPy's triangular solves do not.
         self.whitening = np.ascontiguousarray(linalg.lapack.dtrtri(factor)[0])
 
+    def in_single_precision(self, mass: float, smoothing: float) -> "_Columns":
+        """Which is twice as quick, unless its rounding would show beside the noise. `mass` is the
+        rows' total weight."""
+        rounding = np.finfo(np.float32).epsneg.item() * self.typical
+        in_columns, in_products = (rounding * np.linalg.norm(self.whitening)) ** 2, rounding * mass
+        columns = copy(self)
+        if max(1e4 * in_columns, 3 * in_products) < smoothing:
+            columns.whitening = self.whitening.astype(np.float32)
+        return columns
+
     def __call__(self, rows: Sample, smoothing: float) -> tuple[Floats, Floats]:
         """The rows' columns, and their weights. What the references cannot express of a row counts
         as more noise in it, or a rough metric would chase the rows that are not references."""
@@ -41,7 +54,9 @@ class _Columns:
         means = phi.mean(axis=1) - self.means.mean()
         phi -= self.means
         phi -= means[:, None]
-        design = np.ones((len(rows), width + 1))
+        phi = phi.astype(self.whitening.dtype, copy=False)
+        design = np.empty((len(rows), width + 1), phi.dtype)
+        design[:, 0] = 1
         whitened = times_upper(phi, self.whitening, out=design[:, 1:])
         rest = 2 * means + self.means.mean() - np.einsum("ij,ij->i", whitened, whitened)
         rest = np.maximum(rest - 2 * JITTER * self.typical, 0)
@@ -62,13 +77,17 @@ class _Solved:
     ) -> None:
         self.candidate, self.columns = candidate, _Columns(references, candidate.tuned.kernel)
         self.smoothing = _smoothing(candidate, sample, smoothing, self.columns.typical)
+        columns = self.columns
+        if len(sample) >= MANY_ROWS:
+            columns = columns.in_single_precision(float(sample.weights.sum()), self.smoothing)
 
         def products(start: int) -> tuple[Floats, Floats]:
             block = sample[start : start + BLOCK_ROWS]
-            design, weights = self.columns(block, self.smoothing)
-            roots = np.sqrt(weights)[:, None]
+            design, weights = columns(block, self.smoothing)
+            roots = np.sqrt(weights)[:, None].astype(design.dtype)
             design *= roots
-            return design.T @ design, design.T @ (roots * _response(candidate, block))
+            cross = design.T @ (roots * _response(candidate, block)).astype(design.dtype)
+            return np.asarray(design.T @ design, float), cross.astype(float)
 
         starts = range(0, len(sample), BLOCK_ROWS)
         gram, cross = summed(progress.track(run_tasks(products, starts), "Fitting", len(starts)))
@@ -139,7 +158,6 @@ class TermFit(NamedTuple):
     """Akaike's correction of the log error, for directions that were fitted to the same rows."""
 
 
-@single_threaded_blas()  # idle BLAS threads would spin, at the cost of the tasks' own
 def fit_term(
     candidate: Candidate, data: FitData, used: Indices, given_smoothing: float | None
 ) -> TermFit:
