@@ -23,7 +23,7 @@ from optmlm.preprocessing.columns import LeftOut
 from optmlm.problem.locating.builtin import exact_points
 
 MANY_ROWS = 1000
-"""An error scale measures the adaptive metric to no more left-out rows, nor then references."""
+"""With more left-out rows, an adaptive metric's error scale keeps to so many references."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,13 +157,10 @@ class FittedRegressor(FittedMLM):
         rows = replace(rows, targets=logged(rows.targets), predictions=logged(rows.predictions))
         features = rows.inputs * learned.scale + learned.centre
         costs = MissingValueCosts(rows, features, self.preprocessor, self.centres)
-        rows, variograms = (
-            costs.complete_rows(),
-            learned.variograms(self.smoothing, len(self.target_names)),
-        )
-        return ErrorModel(
-            rows, [self._error_scale(rows, *each) for each in enumerate(variograms)], costs
-        )
+        rows = costs.complete_rows()
+        variograms = learned.variograms(self.smoothing, len(self.target_names))
+        scales = [self._error_scale(rows, *each) for each in enumerate(variograms)]
+        return ErrorModel(rows, scales, costs)
 
     def _error_scale(self, rows: Calibration, target: int, variogram: Variogram) -> ErrorScale:
         """A query should cost a few times its prediction. So this uses the references that the

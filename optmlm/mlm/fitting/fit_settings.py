@@ -63,24 +63,6 @@ class FitSettings:
         groups: Any,
         task: Task,
     ) -> Fit:
-        # Threads within one product pay only for a large map. Elsewhere they spin.
-        has_map = str(self.metric) != "adaptive" or not isinstance(task, Regression)
-        blas = nullcontext() if has_map and len(features) > FEW_ROWS else single_threaded_blas()
-        with blas, progress.fitting("Fitting the model", 3) as advance:
-            given = preprocessor, features, targets, names, sample_weight, groups, task
-            return self._learn(*given, advance)
-
-    def _learn(
-        self,
-        preprocessor: Preprocessor,
-        features: Floats,
-        targets: Floats,
-        names: list[str],
-        sample_weight: Any,
-        groups: Any,
-        task: Task,
-        advance: progress.Advance,
-    ) -> Fit:
         require_flag("standardize", self.standardize)
         random, weights = random_source(self.random_state), read_weights(sample_weight, features)
         counted = slice(None) if weights.all() else np.flatnonzero(weights)
@@ -88,41 +70,44 @@ class FitSettings:
         scale = scale if self.standardize else np.ones_like(scale)
         table = Sample((features - centre) / scale, targets, weights)
         sample = table[counted]
-        given, repeats = read_groups(groups, weights), Groups.found(sample)
-        open_ended = repeats is not None and repeats.are_open_ended(preprocessor.origins)
-        merged = repeats.means() if repeats and open_ended else None
-        zeros = -centre / scale
-        learner = self._learner(sample, merged or sample, zeros, preprocessor, task, random)
-        advance(1)
+        # Threads within one product pay only for a large map. Elsewhere they spin.
+        has_map = str(self.metric) != "adaptive" or not isinstance(task, Regression)
+        blas = nullcontext() if has_map and len(features) > FEW_ROWS else single_threaded_blas()
+        with blas, progress.fitting("Fitting the model", 3) as advance:
+            given, repeats = read_groups(groups, weights), Groups.found(sample)
+            open_ended = repeats is not None and repeats.are_open_ended(preprocessor.origins)
+            merged = repeats.means() if repeats and open_ended else None
+            zeros = -centre / scale
+            learner = self._learner(sample, merged or sample, zeros, preprocessor, task, random)
+            advance(1)
 
-        if isinstance(self.references, str):
-            chosen, search = self._choose(
-                sample, task, learner.settings, random, None if given is None else given[counted]
-            )
-            indices = np.flatnonzero(weights)[learner.revised(chosen, sample)]
-        else:
-            indices = references.given(self.references, self.n_references, len(table))
-            search = SearchCurve()
-        advance(1)
-        # A class that repeats with its inputs is no sign of a copy.
-        calibration, places = calibration_rows(table, indices, isinstance(task, Regression), random)
-        folds = None
-        if given is not None:
-            folds = GroupFolds(Groups.given(sample, given[counted]), given[indices], True)
-        elif repeats:
-            folds = GroupFolds(repeats, repeats.of(table.inputs[indices]), open_ended)
-            if repeats.are_exact:  # a reference's place would go to its twin
-                _, kinds, counts = np.unique(
-                    calibration.inputs, axis=0, return_inverse=True, return_counts=True
-                )
-                places = np.where(counts[kinds.ravel()] > 1, -1, places)
-        square = len(indices) > 1 and np.array_equal(np.sort(indices), np.flatnonzero(weights))
-        square &= all((places >= 0) & (calibration.weights == weights[indices[places]]))
-        data = FitData(centre, scale, sample, table[indices], calibration, places, folds, square)
-        found = learner.fit(data, task.outputs(targets, indices))
-        advance(1)
-        learned = found.distance_map, indices, found.smoothing
-        return Fit(FittedMLM(preprocessor, names, *learned, *search), data, found)
+            if isinstance(self.references, str):
+                numbers = None if given is None else given[counted]
+                chosen, search = self._choose(sample, task, learner.settings, random, numbers)
+                indices = np.flatnonzero(weights)[learner.revised(chosen, sample)]
+            else:
+                indices = references.given(self.references, self.n_references, len(table))
+                search = SearchCurve()
+            advance(1)
+            merge_copies = isinstance(task, Regression)  # a class may repeat by chance
+            calibration, places = calibration_rows(table, indices, merge_copies, random)
+            folds = None
+            if given is not None:
+                folds = GroupFolds(Groups.given(sample, given[counted]), given[indices], True)
+            elif repeats:
+                folds = GroupFolds(repeats, repeats.of(table.inputs[indices]), open_ended)
+                if repeats.are_exact:  # a reference's place would go to its twin
+                    _, kinds, counts = np.unique(
+                        calibration.inputs, axis=0, return_inverse=True, return_counts=True
+                    )
+                    places = np.where(counts[kinds.ravel()] > 1, -1, places)
+            square = _is_square(weights, indices, calibration, places)
+            parts = sample, table[indices], calibration, places, folds, square
+            data = FitData(centre, scale, *parts)
+            found = learner.fit(data, task.outputs(targets, indices))
+            advance(1)
+            learned = found.distance_map, indices, found.smoothing
+            return Fit(FittedMLM(preprocessor, names, *learned, *search), data, found)
 
     def _learner(
         self,
@@ -196,6 +181,11 @@ class FitSettings:
             count, search = int(plan.counts[np.argmin(errors)]), SearchCurve(plan.counts, errors)
         require_room(count, task.n_groups)
         return references.pick(self.references, points, count, random), search
+
+
+def _is_square(weights: Floats, indices: Indices, calibration: Sample, places: Indices) -> bool:
+    every_row = len(indices) > 1 and np.array_equal(np.sort(indices), np.flatnonzero(weights))
+    return every_row and all((places >= 0) & (calibration.weights == weights[indices[places]]))
 
 
 def _is_auto(argument: Any) -> bool:

@@ -49,25 +49,18 @@ class PredictiveDistribution:
         def block(start: int) -> tuple[Floats, Indices, Floats]:
             rows = slice(start, start + step)
             features, unknown = queries[rows], queries.unknown(rows)
-            inputs, points = (
-                fitted.distance_map.standardized(features),
-                fitted.calibrated_points(features),
-            )
-            centres, chosen = (
-                fitted.logs.forward(points),
-                fitted.are_repeats(inputs).astype(np.intp),
-            )
-            scales = np.empty_like(centres)
+            inputs = fitted.distance_map.standardized(features)
+            points, chosen = fitted.calibrated_points(features), fitted.are_repeats(inputs) * 1
+            centres, scales = fitted.logs.forward(points), np.empty_like(points)
             for place in np.unique(chosen):
                 own = chosen == place
                 scales[own] = models[place].scales(inputs[own], centres[own], unknown[own])
             return points, chosen, scales
 
         starts = range(0, len(queries), step)
-        blocks = progress.track(
-            run_tasks(block, starts, 1, threads=len(starts) > 1), "Sizing the errors", len(starts)
-        )
-        points, chosen, scales = map(np.concatenate, zip(*blocks, strict=True))
+        blocks = run_tasks(block, starts, 1, threads=len(starts) > 1)
+        tracked = progress.track(blocks, "Sizing the errors", len(starts))
+        points, chosen, scales = map(np.concatenate, zip(*tracked, strict=True))
         limits = within(fitted.natural_limits.T[None], limits).swapaxes(1, 2)
         return cls(models, chosen, fitted.logs, fitted.logs.forward(points), scales, limits, points)
 

@@ -74,12 +74,10 @@ class Predictor:
                 limited = by_row is not None or self.request.restrictions is not None
                 changed = self.formulation.name != self.fitted.calibration.formulation
                 known = distribution.constraints or not (limited or changed)
-                points = (distribution.predictions if known else self._optima(queries, by_row))[
-                    :, None
-                ]
+                points = distribution.predictions if known else self._optima(queries, by_row)
                 lower, upper = found[:, -2 * n_intervals :: 2], found[:, 1 - 2 * n_intervals :: 2]
-                np.minimum(lower, points, out=lower)
-                np.maximum(upper, points, out=upper)
+                np.minimum(lower, points[:, None], out=lower)
+                np.maximum(upper, points[:, None], out=upper)
         return found[:, :, 0] if found.shape[2] == 1 else found
 
     def deviations(self, X: Any, bounds: Any = None) -> Floats:

@@ -19,7 +19,7 @@ from optmlm.mlm.fitting.adaptive.guided import guided
 from optmlm.mlm.fitting.adaptive.terms import MANY_ROWS, fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
 from optmlm.mlm.fitting.adaptive.trend import ALLOWANCE, Line, with_trend
-from optmlm.mlm.fitting.adaptive.tuner import Candidate, Tuner
+from optmlm.mlm.fitting.adaptive.tuner import THREADED_ROWS, Candidate, Tuner
 from optmlm.mlm.fitting.distance_regression import require_room
 from optmlm.mlm.fitting.least_squares import BLOCK_ROWS, Sample
 from optmlm.mlm.fitting.map_fit import FitData, MapFit
@@ -150,7 +150,8 @@ class MeanMapFit:
         """By target, with terms that use these of the references."""
         work = partial(fit_term, data=data, used=used, given_smoothing=self.smoothing)
         # The threads go to the terms or to each term's blocks of rows, whichever are more.
-        fits = run_tasks(work, found, 1, threads=len(found) * BLOCK_ROWS > len(data.sample))
+        threads = THREADED_ROWS <= len(data.sample) < len(found) * BLOCK_ROWS
+        fits = run_tasks(work, found, 1, threads=threads)
         tracked = progress.track(fits, "Fitting the terms", len(found))
         by_target = groupby(tracked, lambda fit: fit.candidate.target)
         return {target: Blend.of(list(rivals), data) for target, rivals in by_target}

@@ -37,13 +37,15 @@ class _Columns:
         # Products with the inverse run on all threads, which SciPy's triangular solves do not.
         self.whitening = np.ascontiguousarray(linalg.lapack.dtrtri(factor)[0])
 
-    def in_single_precision(self, mass: float, smoothing: float) -> "_Columns":
-        """Which is twice as quick, unless its rounding would show beside the noise. `mass` is the
-        rows' total weight."""
+    def in_single_precision(self, n_rows: int, noise: float) -> "_Columns":
+        """Which is twice as quick, unless its rounding would show beside a row's noise."""
         rounding = np.finfo(np.float32).epsneg.item() * self.typical
-        in_columns, in_products = (rounding * np.linalg.norm(self.whitening)) ** 2, rounding * mass
+        in_columns, in_products = (
+            (rounding * np.linalg.norm(self.whitening)) ** 2,
+            rounding * n_rows,
+        )
         columns = copy(self)
-        if max(1e4 * in_columns, 3 * in_products) < smoothing:
+        if max(1e4 * in_columns, 3 * in_products) < noise:
             columns.whitening = self.whitening.astype(np.float32)
         return columns
 
@@ -77,17 +79,18 @@ class _Solved:
     ) -> None:
         self.candidate, self.columns = candidate, _Columns(references, candidate.tuned.kernel)
         self.smoothing = _smoothing(candidate, sample, smoothing, self.columns.typical)
-        columns = self.columns
+        columns, heaviest = self.columns, float(sample.weights.max())
         if len(sample) >= MANY_ROWS:
-            columns = columns.in_single_precision(float(sample.weights.sum()), self.smoothing)
+            columns = columns.in_single_precision(len(sample), self.smoothing / heaviest)
 
         def products(start: int) -> tuple[Floats, Floats]:
             block = sample[start : start + BLOCK_ROWS]
             design, weights = columns(block, self.smoothing)
-            roots = np.sqrt(weights)[:, None].astype(design.dtype)
+            roots = np.sqrt(weights / heaviest)[:, None].astype(design.dtype)
             design *= roots
             cross = design.T @ (roots * _response(candidate, block)).astype(design.dtype)
-            return np.asarray(design.T @ design, float), cross.astype(float)
+            gram = np.multiply(design.T @ design, heaviest, dtype=float)
+            return gram, np.multiply(cross, heaviest, dtype=float)
 
         starts = range(0, len(sample), BLOCK_ROWS)
         gram, cross = summed(progress.track(run_tasks(products, starts), "Fitting", len(starts)))

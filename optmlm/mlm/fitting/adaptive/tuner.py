@@ -34,6 +34,7 @@ class TuningRound(NamedTuple):
 WHOLE_STEPS, PILOT_STEPS, TRIAL_STEPS = 30, 10, 20
 DRAFT = TuningRound(125, 10, stride=2), TuningRound(125, 12)
 REFINEMENT = TuningRound(340, 8), TuningRound(340, 14)
+THREADED_ROWS = 250
 MOST_RETREATS = 10
 """Each goes half of the way back to the priors' means."""
 ROWS_A_DIRECTION_ENTRY = 5
@@ -72,7 +73,8 @@ class Tuner:
         """Each target's designs, tuned on small blocks. Rows that fit in one block need no more."""
         tasks = [(target, design) for target in range(len(self.scales)) for design in self.designs]
         # On small blocks, threads would only queue for the interpreter.
-        found = run_tasks(self._draft, tasks, self.n_jobs, threads=self.exact)
+        threads = self.exact and len(self.rows[0].sample) >= THREADED_ROWS
+        found = run_tasks(self._draft, tasks, self.n_jobs, threads=threads)
         return list(progress.track(found, "Learning the metric", len(tasks)))
 
     def refined(self, drafts: list[Candidate]) -> list[Candidate]:
