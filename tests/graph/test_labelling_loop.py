@@ -102,6 +102,16 @@ def test_the_next_labels_go_one_to_each_cluster_that_has_none():
         transduce(caves, {5: "a", 41: "b"}).next_to_label(-1)
 
 
+def test_the_next_labels_go_to_the_communities_and_not_to_the_twigs_that_hang_from_them():
+    graph = nx.planted_partition_graph(4, 40, 0.12, 0.002, seed=0)
+    for twig in range(16):
+        nx.add_path(graph, [10 * twig + 1, *range(160 + 12 * twig, 172 + 12 * twig)])
+
+    wanted = transduce(graph, {0: "a", 40: "b"}).next_to_label(2)
+
+    assert sorted(node // 40 for node in wanted) == [2, 3]
+
+
 def test_a_start_saves_sweeps_and_labels_the_new_nodes(blobs):
     weights, y = blobs
     earlier = transduce(weights[:850, :850], first(y, 60))
@@ -135,4 +145,15 @@ def test_few_labels_correct_the_shares_only_with_support(
 
     shares = suggested_shares(graph, chosen, lambda: unreliable)
 
-    assert (shares if shares is None else shares.tolist()) == expected
+    assert shares == (expected and pytest.approx(expected))
+
+
+def test_counts_of_many_classes_correct_the_shares_only_beyond_their_luck():
+    chosen = np.repeat(range(7), [400, 200, 100, 100, 100, 50, 50])
+
+    def shares(counts):
+        graph = labelled_graph(nx.path_graph(1000), dict(enumerate(np.repeat(range(7), counts))))
+        return suggested_shares(graph, chosen, lambda: True)
+
+    assert shares([17, 6, 3, 4, 2, 2, 1]) is None
+    assert shares([3, 2, 21, 3, 2, 2, 2])[2] == pytest.approx(0.58, abs=0.02)

@@ -141,7 +141,10 @@ def suggested_shares(
     if_unknown = gammaln(n_classes) + gammaln(counts + 1).sum() - gammaln(counts.sum() + n_classes)
     if if_unknown <= if_equal:
         return np.full(n_classes, 1 / n_classes) if if_equal > if_found + CLEAR else None
-    shares = counts / counts.sum()
+    # Among many classes, much of the difference is luck. This is James and Stein's shrinkage.
+    difference = counts / counts.sum() - found
+    pearson = counts.sum() * np.sum(difference**2 / found)
+    shares = found + difference * np.clip(1 - (n_classes - 3) / (pearson + 1e-12), 0, 1)
     if counts.mean() < FEWEST_TO_COUNT or np.abs(shares - found).max() < LEAST_CHANGE:
         return None
     return shares if if_found > if_equal + CLEAR or is_unreliable() else None

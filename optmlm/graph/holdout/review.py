@@ -75,9 +75,11 @@ class HeldOutReview:
         return pd.DataFrame(columns, graph.nodes[nodes].rename("node"))
 
     def next_to_label(self, count: int) -> pd.Index:
-        doubt = np.where(self.answer.chosen == UNLABELLED, 1, 1 - _in_chosen(self.answer))
+        chosen = self.answer.chosen
+        doubt = np.where(chosen == UNLABELLED, 1, 1 - _in_chosen(self.answer))
         with single_threaded_blas():
-            return self.graph.nodes[most_informative(self.graph, doubt, count, self.is_exact)]
+            picks = most_informative(self.graph, chosen, doubt, count, self.is_exact)
+        return self.graph.nodes[picks]
 
 
 def _in_chosen(answer: Labelling) -> Floats:
