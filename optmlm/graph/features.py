@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from optmlm._utils.arrays import Floats, require_usable
@@ -15,6 +15,7 @@ from optmlm.preprocessing import Preprocessor
 
 MOST_COLUMNS = 192
 DENSEST_COUNTS = 0.25  # a wide table with fewer entries than this share is taken for word counts
+LENGTH = 0.2  # the weight of a text's length, beside its words
 
 
 def node_features(features: Any, graph: Any, nodes: pd.Index) -> Floats:
@@ -88,7 +89,7 @@ def _reduced(rows: Any) -> Floats:
     is_wide = n_columns > MOST_COLUMNS
     if is_wide and (rows != 0).sum() < DENSEST_COUNTS * n_rows * n_columns:
         rows = sparse.csr_array(rows)
-        rows = TfidfTransformer().fit_transform(rows) if rows.min() >= 0 else rows
+        rows = _word_shares(rows) if rows.min() >= 0 else rows
     else:
         rows = rows.toarray() if sparse.issparse(rows) else rows
         varies = np.ptp(rows, axis=0) > 0
@@ -97,3 +98,13 @@ def _reduced(rows: Any) -> Floats:
         vectors, sizes, _ = randomized_svd(rows, min(MOST_COLUMNS, n_rows), random_state=0)
         rows = vectors * sizes
     return np.asarray(rows - rows.mean(axis=0))
+
+
+def _word_shares(counts: Any) -> Any:
+    """The root of each word's share of its text, and a column for the text's length.
+
+    Weighting by rarity, as tf-idf does, would favour the words of which few labels teach nothing.
+    """
+    lengths = np.log1p(np.sqrt((counts != 0).sum(axis=1)))[:, None]
+    lengths = LENGTH * (lengths - lengths.mean()) / (lengths.std() + 1e-6)
+    return sparse.hstack([normalize(counts.sqrt()), sparse.csr_array(lengths)], format="csr")

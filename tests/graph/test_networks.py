@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 from optmlm import InputError, datasets
 from optmlm.graph import NotConvergedWarning, knn_matrix, transduce
@@ -172,6 +173,19 @@ def test_features_add_to_the_edges_what_they_have(signal, most):
     alone, both = (transduce(weights, some_of(y, 15), features=X) for X in (None, noisy(y, signal)))
 
     assert error(both, y) < most * error(alone, y)
+
+
+@pytest.mark.parametrize("n_labels", [25, 100])
+def test_words_beat_a_logistic_regression_where_the_edges_mislead(n_labels):
+    weights, y = datasets.block_model([110, 40, 30, 20], 1.2 - np.eye(4), 3)
+    random, known = np.random.default_rng(1), datasets.labelled_rows(y, n_labels, 2)
+    rates = np.c_[random.lognormal(0, 0.6, (4, 40)) / 2, np.full((4, 960), 0.03)]
+    words = sparse.csr_array(1.0 * (random.poisson(rates[y]) > 0))
+
+    result = transduce(weights, pd.Series(y[known], known), features=words)
+
+    rival = LogisticRegression().fit(words[known], y[known]).predict(words)
+    assert error(result, y) < np.delete(rival != y, known).mean()
 
 
 def test_features_come_in_every_form():

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve
 from scipy.optimize import minimize_scalar
+from scipy.special import xlogy
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm.graph.holdout.edge_fit import EdgeFit, Labelling, folds_of
@@ -29,6 +30,7 @@ EDGES, BOTH = "the edges", "the edges with each node's features"
 OWN, SMOOTHED = "each node's features", "the features smoothed over the graph"
 AROUND = "the neighbours' features"
 RIDGE = 1.5  # for rows of unit mean square
+MANY_COLUMNS = 48
 SMOOTHING = (0.85, 10)
 SELF_TRAINING_ROUNDS, SELF_TRAINING_SHARPNESS = 2, 2.4
 SLIP = 0.01  # the chance that a label is at odds with any model
@@ -37,15 +39,19 @@ HEED = 0.5  # the power of the held-out likelihood, whose folds are not independ
 
 
 class View:
-    """Ridge regression from one view of the features to the classes."""
+    """Ridge regression from one view of the features to the classes.
 
-    def __init__(self, rows: Floats) -> None:
-        self.rows = _unit(rows)
+    Among many columns the ridge shrinks the slopes and not the classes' shares, so the largest
+    class would win nearly everywhere. `gain` stretches the slopes again.
+    """
+
+    def __init__(self, rows: Floats, gain: float) -> None:
+        self.rows, self.gain = _unit(rows), gain
 
     def scores(self, graph: LabelledGraph) -> Floats:
         known, targets = self.rows[graph.labelled], graph.indicators()[graph.labelled]
         centre = known.mean(axis=0)
-        slopes = _ridge(known - centre, (known - centre).T @ targets)
+        slopes = self.gain * _ridge(known - centre, (known - centre).T @ targets)
         return np.asarray(self.rows @ slopes - centre @ slopes + targets.mean(axis=0))
 
     @cached_property
@@ -85,13 +91,21 @@ class PooledFit:
             _fields(self.graph.without_labels(fold), trial, views)
             for fold, trial in zip(folds, edges.trials, strict=True)
         ]
-        self._scales, fits = {}, []
+        self._scales, fits = {}, {}
         for name in whole:
             rows = [part[name][fold] for fold, part in zip(folds, parts, strict=True)]
             classes = [self.graph.given[fold] for fold in folds]
-            self._scales[name], fit = _tempered(rows, classes, 0.3 if name in (EDGES, BOTH) else 1)
-            fits.append(fit + HEAD_START * (name == BOTH and edges.exact is not None))
-        self.weights = dict(zip(whole, softmax(HEED * np.array([fits]))[0], strict=True))
+            doubt = 0.3 if name in (EDGES, BOTH) else 1
+            self._scales[name], fits[name] = _tempered(rows, classes, doubt)
+        if edges.exact and folds:
+            # Edges that mislead can pass for a block model, so their head start must be earned.
+            counts = np.bincount(self.graph.given[np.concatenate(folds)])
+            chance = xlogy(counts, counts / counts.sum()).sum()
+            earned = fits[EDGES] - max(chance, (chance + fits[OWN]) / 2)
+            fits[BOTH] += np.clip(earned, 0, HEAD_START)
+        if features.shape[1] > MANY_COLUMNS:  # a wide blend may suit a few labels by luck
+            fits[OWN] += HEAD_START / 2
+        self.weights = dict(zip(fits, softmax(HEED * np.array([[*fits.values()]]))[0], strict=True))
         self.answer, *self.trials = map(self._pooled, [whole, *parts])
         beliefs = _with_labels(self.answer.beliefs.copy(), self.graph)
         self.solution = Solution(beliefs, beliefs, np.ones(len(beliefs), dtype=bool))
@@ -116,7 +130,8 @@ def _views(graph: LabelledGraph, features: Floats) -> dict[str, View]:
     sides = [weights] if graph.arcs is None else [graph.arcs, graph.arcs.T.tocsr()]
     around = [_unit(averaging(side) @ features) for side in sides]
     rows = {OWN: features, SMOOTHED: smooth, AROUND: np.hstack([_unit(features), *around])}
-    return {name: View(values) for name, values in rows.items()}
+    gain = max(features.shape[1] / MANY_COLUMNS, 1)
+    return {name: View(values, 1 if name == SMOOTHED else gain) for name, values in rows.items()}
 
 
 def _fields(graph: LabelledGraph, edges: Labelling, views: dict[str, View]) -> dict[str, Floats]:
