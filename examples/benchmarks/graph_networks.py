@@ -4,7 +4,8 @@ python examples/benchmarks/graph_networks.py {blocks,cost}
 python examples/benchmarks/graph_networks.py {features,trust,loop,few} DATA_FOLDER
 
 The folder holds transduction/ and networks/. loop needs graphlearning. The methods and constants
-were chosen on the graphs marked "development", and never on those marked "held out".
+were chosen on the graphs marked "development", and never on those marked "held out". Those of
+features and loop were chosen on all their graphs, mostly with other seeds.
 """
 
 from pathlib import Path
@@ -47,6 +48,12 @@ GRAPHS = {
     "development": ["digit1", "usps", "coil", "cora", "chameleon"],
     "held out": ["digits", "mnist5k", "minesweeper", "chain", "across"],
 }
+# Class sizes, as in the WebKB graphs of Texas, Cornell and Wisconsin.
+WEBS = {
+    "web 1": [33, 1, 18, 101, 30],
+    "web 2": [38, 16, 30, 82, 17],
+    "web 3": [10, 70, 118, 32, 21],
+}
 FIRST_SEED = 100  # development used lower ones
 
 app = typer.Typer(add_completion=False, help=__doc__)
@@ -70,9 +77,27 @@ def load(data: Path, name: str) -> tuple[Any, Any, Any]:
     return weights[kept][:, kept], file["y"][kept], sparse.csr_array(file["X"][kept])
 
 
+def web(sizes: list[int], seed: int, n_words: int = 1700) -> tuple[Any, Any, Any]:
+    """Pages that mostly link across classes. Their words follow the class and one of 12 topics."""
+    random, q = np.random.default_rng(seed), len(sizes)
+    affinity = random.exponential(size=(q, q))
+    affinity = np.where(np.eye(q), 0.4, affinity + affinity.T)
+    activity = 0.5 + random.pareto(1.6, sum(sizes))
+    weights, y = block_model(sizes, affinity, 3.4, activity=activity, seed=seed)
+    by_class, by_topic = (
+        size * random.normal(size=(count, n_words)) * (random.random((count, n_words)) < share)
+        for count, share, size in ((q, 0.25, 1.2), (12, 0.1, 2.5))
+    )
+    lifts = by_class[y] + by_topic[random.integers(12, size=len(y))]
+    shares = softmax(lifts - np.log(8 + np.arange(n_words)), axis=1)
+    lengths = random.lognormal(4.6, 0.6, (len(y), 1))
+    return weights, y, sparse.csr_array(1.0 * (random.poisson(lengths * shares) > 0))
+
+
 def each_class(y: Any, count: int, seed: int) -> Any:
-    random = np.random.default_rng(seed)
-    return np.concatenate([random.choice(np.flatnonzero(y == s), count, False) for s in set(y)])
+    """Of a small class, no more than half."""
+    random, members = np.random.default_rng(seed), [np.flatnonzero(y == s) for s in set(y)]
+    return np.concatenate([random.choice(m, min(count, -(-len(m) // 2)), False) for m in members])
 
 
 def spread(weights: Any, y: Any, known: Any, **settings: Any) -> graph.Transduction:
@@ -127,21 +152,21 @@ def blocks(graphs: int = 5) -> None:
 
 @app.command()
 def features(data: Path, splits: int = 10) -> None:
-    """Accuracy with 20 labels a class. Features alone are a logistic regression."""
+    """Accuracy with few labels and with many. Features alone are a logistic regression."""
     rows = []
-    for name in ("cora", "chameleon", "minesweeper"):
-        weights, y, X = load(data, name)
+    for name in ("cora", "chameleon", "minesweeper", *WEBS):
         for seed in seeds(splits):
-            known = each_class(y, 20, seed)
-            answers = {
-                "edges": spread(weights, y, known).labels,
-                "features": LogisticRegression().fit(X[known], y[known]).predict(X),
-                "both": spread(weights, y, known, features=X).labels,
-            }
-            scores = {key: 100 - error(answer, y, known) for key, answer in answers.items()}
-            part = "development" if name in GRAPHS["development"] else "held out"
-            rows.append({"part": part, "graph": name} | scores)
-    report(rows)
+            weights, y, X = web(WEBS[name], seed) if name in WEBS else load(data, name)
+            few = each_class(y, 5 if name in WEBS else 20, seed)
+            for labels, known in {"few": few, "half": labelled_rows(y, len(y) // 2, seed)}.items():
+                answers = {
+                    "edges": spread(weights, y, known).labels,
+                    "features": LogisticRegression().fit(X[known], y[known]).predict(X),
+                    "both": spread(weights, y, known, features=X).labels,
+                }
+                scores = {key: 100 - error(answer, y, known) for key, answer in answers.items()}
+                rows.append({"part": "development", "graph": name, "labels": labels} | scores)
+    report(rows, "labels")
 
 
 @app.command()
@@ -172,7 +197,7 @@ def trust(data: Path, splits: int = 5, labels_a_class: int = 15) -> None:
 
 
 @app.command()
-def loop(data: Path, splits: int = 5) -> None:
+def loop(data: Path, splits: int = 20) -> None:
     """Error after four batches of a label a class, from one a class. `transduce` labels for all."""
     from graphlearning import active_learning, ssl
 
@@ -184,7 +209,7 @@ def loop(data: Path, splits: int = 5) -> None:
         values, vectors = sparse.linalg.eigsh(laplacian, 50, sigma=-1e-3)
         field = {"C": np.diag(1 / (np.abs(values) + 1e-11)), "V": vectors}
         rules = {"unc_sampling": {}, "var_opt": field, "sigma_opt": field, "model_change": field}
-        for seed in seeds(splits):
+        for seed in seeds(splits // 2 if name == "mnist5k" else splits):
             chosen = {"ours": each_class(y, 1, seed)}
             others = np.setdiff1d(range(len(y)), first := chosen["ours"])
             chosen["random"] = np.r_[
@@ -203,9 +228,8 @@ def loop(data: Path, splits: int = 5) -> None:
                     learner.update(query, y[query])
                 chosen[rule] = learner.labeled_ind
             errors = {key: error(spread(weights, y, k).labels, y, k) for key, k in chosen.items()}
-            part = "development" if name in GRAPHS["development"] else "held out"
-            rows.append({"part": part, "graph": name} | errors)
-    report(rows)
+            rows.append({"graph": name} | errors)
+    show(pd.DataFrame(rows).groupby("graph", sort=False).agg(["mean", "sem"]))
 
 
 @app.command()

@@ -1,8 +1,8 @@
 """A node's row of class values as one SIMD value, which Numba does not offer by itself.
 
 A kernel takes `width`, a tuple with an item for each class. Its length is part of its type, so the
-kernel is compiled for that many classes and a row stays in the processor's registers. Plain
-loops lose too much: see docs/speed.md.
+kernel is compiled for that many classes and a row stays in the processor's registers. With ten
+classes, plain loops take over a third longer on a whole solve.
 """
 
 import operator
