@@ -115,20 +115,21 @@ def _against_trees(kind: str, X: np.ndarray, y: np.ndarray, repeats: int) -> Fig
 def many_targets(n_rows: int, n_targets: int = 12) -> Figures:
     """Each target is a smooth function of three inputs in six, which the related ones share."""
     random = np.random.default_rng(0)
-    X, model = random.random((2 * n_rows, 6)), MLMRegressor.accurate(random_state=0)
+    X = random.random((2 * n_rows, 6))
     for kind, noise in (("related", 0.05), ("unrelated", 0.05), ("unrelated, exact", 0)):
         y = random.normal(0, noise, (len(X), n_targets))
         for target in y.T:
             a, b, c = X.T[:3] if kind == "related" else random.permutation(X.T)[:3]
             target += np.sin(random.uniform(2, 6) * a + random.normal()) * (b + 0.5) + c**2
-        errors = []
-
-        def fit(targets: slice, y: np.ndarray = y, errors: list = errors) -> None:
-            found = model.fit(X[:n_rows], y[:n_rows, targets]).predict(X[n_rows:])
-            errors.append(np.mean((found - y[n_rows:, targets]) ** 2, axis=0)[:3])
-
-        together, *alone = race(1, *(partial(fit, s) for s in np.s_[:, 0:1, 1:2, 2:3]))
-        share = np.exp(np.log(errors[0] / np.concatenate(errors[1:])).mean())
+        columns = np.s_[:, 0:1, 1:2, 2:3]
+        models = [MLMRegressor.accurate(random_state=0) for _ in columns]
+        fits = (
+            partial(m.fit, X[:n_rows], y[:n_rows, s]) for m, s in zip(models, columns, strict=True)
+        )
+        together, *alone = race(1, *fits)
+        found = np.hstack([model.predict(X[n_rows:])[:, :3] for model in models])
+        errors = np.mean((found - np.tile(y[n_rows:, :3], 2)) ** 2, axis=0)
+        share = np.exp(np.log(errors[:3] / errors[3:]).mean())
         figure = f"{ratio(together, np.median(alone))}, {share:.3f} of the squared error alone"
         yield f"accurate fit of {n_targets} targets / one, {kind}", figure
 

@@ -127,8 +127,11 @@ class GuidedTuner(Tuner):
             if loss > best + ASTRAY:
                 (fresh := self.descent(descent.target, descent.objective.design)).drafted()
                 entries[place] = _Entry.of(fresh, FIRST)
-        # Early leads mislead, so only the design that did worst for the guide can be given up yet.
-        return [*entries, last] if last.loss < best + OUTRUN else entries
+        if last.loss < best + OUTRUN:  # where all do alike, their blend gains most
+            return [*entries, last]
+        # Early leads mislead, so the guide's best two stay beside the target's own.
+        second = sorted(entry.loss for entry in entries)[1]
+        return entries[:2] + [entry for entry in entries[2:] if entry.loss <= second]
 
 
 def _raced(entries: list[_Entry]) -> list[Candidate]:
