@@ -17,6 +17,8 @@ from optmlm.mlm.mean_map import TargetLogs
 
 LEAST_RATIO = 100
 """Of the large values to the small ones, without the outermost 2.5% of each."""
+SKEW, SKEW_WITH_ZEROS = 5, 20
+"""The least ratio of the large values to the median."""
 LEAST_EVIDENCE = 5.0
 """The gain in log likelihood for which logarithms are taken."""
 MOST_SINGLY = 12
@@ -57,12 +59,12 @@ def choose_logs(
     return list(map(of_inputs, chosen)), TargetLogs(logged, np.array(shifts)[logged], signs[logged])
 
 
-def spans_decades(sizes: Floats) -> bool:
+def spans_decades(sizes: Floats, skew: float = SKEW) -> bool:
     """Whether these positive numbers lie far apart, and most of them far below the largest."""
     if len(sizes) < 5:
         return False
     low, middle, high = np.quantile(sizes, [0.025, 0.5, 0.975], method="nearest")
-    return bool(high >= LEAST_RATIO * low and high > 5 * middle)
+    return bool(high >= LEAST_RATIO * low and high > skew * middle)
 
 
 def input_candidates(inputs: Floats, zeros: Floats, quantities: NDArray[np.bool_]) -> InputLogs:
@@ -80,7 +82,8 @@ def input_candidates(inputs: Floats, zeros: Floats, quantities: NDArray[np.bool_
 def target_shift(y: Floats) -> float:
     """The s of log(y + s), which makes room for zeros and for noise that goes a little below
     them, or NaN if the target is no candidate."""
-    if not spans_decades(y[y > 0]):
+    # A logarithm crowds the likelihood onto the zeros, so that a yield would pass for decades.
+    if not spans_decades(y[y > 0], SKEW if y.min() > 0 else SKEW_WITH_ZEROS):
         return np.nan
     if y.min() < 0:
         return float(-3 * y.min()) if -LEAST_RATIO * y.min() < np.quantile(y, 0.9) else np.nan

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import numpy as np
 from numpy.polynomial.polynomial import polyadd
+from scipy import special
 
 from optmlm._utils import progress
 from optmlm._utils.arrays import Floats, Indices
@@ -15,6 +16,7 @@ from optmlm.mlm.fitting import tuning
 from optmlm.mlm.fitting.adaptive.blend import Blend
 from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.decades import choose_logs
+from optmlm.mlm.fitting.adaptive.few_rows import with_untuned
 from optmlm.mlm.fitting.adaptive.guided import guided
 from optmlm.mlm.fitting.adaptive.terms import MANY_ROWS, fit_term
 from optmlm.mlm.fitting.adaptive.transforms import TargetScale
@@ -35,6 +37,7 @@ DRAFT_REFERENCES = 400
 LEAST_GAIN = 0.015
 """If the second half of a draft's references lowers its error by less, the draft is the model."""
 LEAST_OPTIMISM = 1.02
+MOST_EXCESS = 1.5
 PILE = 5
 """So many different rows with one outcome are no chance."""
 MOST_FREEDOM = 0.6
@@ -83,6 +86,10 @@ class MeanMapFit:
         require_room(len(data.references), 1)
         tuned = self._best_blends(self.tuner, _with_rows(data, self._logged))
         blends, lines = zip(*map(self._with_trend, tuned), strict=True)
+        blends = tuple(
+            blend if line else with_untuned(blend, rows, self.smoothing)
+            for blend, line, rows in zip(blends, lines, self.tuner.rows, strict=True)
+        )
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
         lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
@@ -166,9 +173,14 @@ def _with_rows(data: FitData, changed: Callable[[Sample], Sample]) -> FitData:
 
 
 def _lift(blend: Blend) -> float:
-    """From the mean of the logarithm to the logarithm of the mean, as for lognormal errors."""
+    """From the mean of the logarithm to the logarithm of the mean, as for lognormal errors. For
+    large errors of another kind that is far too much, so the rows' total sets a limit."""
     errors, weights = blend.errors(blend.left_out, blend.held_out)
-    return float(np.pi / 4 * np.average(np.abs(errors), weights=weights) ** 2)
+    rows = blend.data.calibration
+    both = rows.targets[:, blend.fits[0].candidate.target], blend.left_out
+    true, estimated = special.logsumexp(both, axis=1, b=rows.weights)
+    lognormal = np.pi / 4 * np.average(np.abs(errors), weights=weights) ** 2
+    return float(min(lognormal, max(true - estimated, 0) + np.log(MOST_EXCESS)))
 
 
 def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
