@@ -15,10 +15,14 @@ from optmlm.decision.experiments.history import History
 from optmlm.decision.experiments.space import total
 from optmlm.decision.plan.parts import Term
 from optmlm.mlm.metric import nearest
+from optmlm.mlm.uncertainty.draws import INDICATOR
 from optmlm.mlm.uncertainty.posterior import Posterior
 
 FEWEST_RUNS = 3
 """With fewer outcomes than these, runs are only spread out."""
+TRUSTED_DOUBT, NEARNESS = 0.9, 2.5
+"""The doubt is greatest in the corners of the space, where plain expected improvement spends too
+many runs. So it is scaled down, and the log worth falls with the distance from the best run."""
 
 
 class _Sum(NamedTuple):
@@ -47,6 +51,7 @@ class Acquisition:
         is_certain = not history.split(plan.objective)[0]
         self.is_informed = bool(self.goal.model or (is_certain and self.demands))
         self._find_best()
+        self.leader = self.points[self.order[:1]]
 
     def __call__(self, points: Floats) -> Floats:
         """The logarithm of each point's worth."""
@@ -55,7 +60,9 @@ class Acquisition:
         logs = self._log_chance(points, measured=False)
         if np.isfinite(self.best).all():
             margins, deviations = self._margins(self.goal, points, self.sign * self.best)
+            deviations = TRUSTED_DOUBT * deviations
             logs = logs + np.log(deviations) + _log_improvement(self.sign * margins / deviations)
+            logs -= NEARNESS * self._from_leader(points)
         return np.asarray(np.logaddexp.reduce(logs, axis=0))
 
     def believe(self, point: Floats) -> None:
@@ -172,6 +179,13 @@ class Acquisition:
         self.best = np.where(allowed, values, -np.inf).max(axis=1, keepdims=True)
         if not (allowed.any() or self.demands):  # with them, the first aim is to meet them
             self.best = values.min(axis=1, keepdims=True)
+
+    def _from_leader(self, points: Floats) -> Floats:
+        """The mean over the inputs of the squared difference, in ranges."""
+        space = self.space
+        lengths = np.where(np.bincount(space.origins)[space.origins] == 1, 1, INDICATOR**2 / 2)
+        differences = space.scaled(points) - space.scaled(self.leader)
+        return np.asarray(differences**2 @ lengths / (space.origins.max() + 1))
 
     def _spread(self, points: Floats) -> Floats:
         """The maximum projection criterion (Joseph, Gul and Ba): a run is to differ from every
