@@ -22,6 +22,7 @@ from optmlm.preprocessing import Preprocessor
 from optmlm.preprocessing.columns import LeftOut, Number
 from optmlm.surrogate import Surrogate
 from optmlm.surrogate.fitted import TrainingRows
+from optmlm.surrogate.followed.model import knows_its_spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Source:
 
     @property
     def knows_its_spread(self) -> bool:
-        return isinstance(self.model, MLMRegressor)
+        return knows_its_spread(self.model)
 
     @property
     def has_spread(self) -> bool:

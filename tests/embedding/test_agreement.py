@@ -1,10 +1,8 @@
 """The user's own model against independent references: other solvers, files and enumeration."""
 
 import re
-import subprocess
 from itertools import product
 
-import highspy
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
@@ -19,6 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 from optmlm import Problem, add_predictor, optimize
 from optmlm.errors import InputError
 from tests.embedding import zoo
+from tests.outside_readers import READERS
 from tests.support import needs_solver
 
 BOUNDS = {"dose": (-2, 2), "heat": (-3, 5), "age": (-2, 4)}
@@ -63,42 +62,9 @@ def test_each_solver_reaches_the_optimum_of_enumeration(name, solver):
     assert (result.status, result.objective) == ("optimal", pytest.approx(best, abs=1e-5))
 
 
-def read_by_highs(path):
-    highs = highspy.Highs()
-    highs.silent()
-    highs.readModel(str(path))
-    highs.run()
-    assert highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
-    return highs.getObjectiveValue()
-
-
-def read_by_cbc(path):
-    solution = path.with_suffix(".sol")
-    subprocess.run(["cbc", path, "solve", "solution", solution], check=True, capture_output=True)
-    return float(re.match(r"Optimal - objective value (\S+)", solution.read_text())[1])
-
-
-def read_by_scip(path):
-    import pyscipopt
-
-    scip = pyscipopt.Model()
-    scip.hideOutput()
-    scip.readProblem(str(path))
-    scip.optimize()
-    assert scip.getStatus() == "optimal"
-    return scip.getObjVal()
-
-
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
-@pytest.mark.parametrize(
-    "read",
-    [
-        read_by_highs,
-        pytest.param(read_by_cbc, marks=needs_solver("cbc")),
-        pytest.param(read_by_scip, marks=zoo.needs_package("pyscipopt")),
-    ],
-)
+@pytest.mark.parametrize("read", READERS)
 def test_an_exported_file_has_the_optimum_of_enumeration(name, suffix, read, tmp_path):
     m, best = over_whole_numbers(name)
 
