@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from experiments_tasks import BATCH, Task, tasks
+from scipy.stats import gmean
 
 RUNS, PEERS = 50, ("baybe", "optuna")
 
@@ -148,6 +149,30 @@ def speed() -> None:
         print(f"A batch from {name}: {process_time() - started:.2f} s")
 
 
+def few_rows(data: Path, n_seeds: int) -> None:
+    """The accurate model and extra trees, fitted to a few random rows of each measured table."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    from optmlm import MLMRegressor
+
+    found, paths = [], [*data.glob("experiments/*.csv"), *data.glob("regression/*.csv")]
+    for table, n, seed in product(map(pd.read_csv, paths), (5, 10, 20, 30), range(n_seeds)):
+        rows = table.drop(columns="heating_load", errors="ignore").sample(frac=1, random_state=seed)
+        X, y = rows.iloc[: n + 120, :-1], rows.iloc[: n + 120, -1]
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+        model, dummies = MLMRegressor.accurate().fit(X[:n], y[:n]), pd.get_dummies(X)
+        trees = ExtraTreesRegressor(random_state=0).fit(dummies[:n], y[:n])
+        ours, theirs, plain = (
+            np.mean((each - y[n:]) ** 2)
+            for each in (model.predict(X[n:]), trees.predict(dummies[n:]), y[:n].mean())
+        )
+        held = y[n:].between(*model.predict_interval(X[n:], 0.9).T).mean()
+        found.append((n, ours / plain, theirs / plain, held))
+    by_size = pd.DataFrame(found, columns=["rows", "ours", "trees", "held"]).groupby("rows")
+    print("Squared errors over that of the rows' mean, and the coverage of 90% intervals:")
+    print(by_size.agg({"ours": [gmean, "max"], "trees": [gmean, "max"], "held": "mean"}).round(2))
+
+
 def fronts(n_seeds: int) -> None:
     """Random knapsacks of eight items, against all 256 ways to fill them."""
     import pyomo.environ as pyo
@@ -190,12 +215,15 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--speed", action="store_true", help="only time one batch of each kind")
     parser.add_argument("--fronts", action="store_true", help="only check Pareto fronts")
+    parser.add_argument("--few-rows", action="store_true", help="only test the accurate model")
     options = parser.parse_args()
     if options.speed:
         return speed()
     if options.fronts:
         return fronts(options.seeds)
     warnings.simplefilter("ignore")
+    if options.few_rows:
+        return few_rows(options.data, options.seeds)
     every = tasks(options.data / "experiments")
     options.cache.touch()
     done = [json.loads(line) for line in options.cache.read_text().splitlines()]

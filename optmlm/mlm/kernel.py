@@ -52,7 +52,7 @@ class Hats:
 @dataclass(frozen=True, eq=False)
 class Warp:
     """u_j = Σ slope · clip(x_j, low, high) − centre_j, over the segments of column j: a rising,
-    piecewise-linear map. A column's segments stand together, and its outer ones are unbounded."""
+    piecewise-linear map. A column's segments stand together."""
 
     columns: Indices
     lows: Floats

@@ -47,3 +47,23 @@ def test_a_level_seen_twice_has_its_effect_in_new_combinations(tmp_path):
 
     assert found == pytest.approx(model.predict(X[16:]))
     assert np.mean((found - y[16:]) ** 2) < y.var() / 4
+
+
+def test_one_input_far_beyond_a_few_noisy_rows_does_not_carry_the_prediction_off():
+    for random in map(np.random.default_rng, range(4)):
+        X = random.lognormal(size=(15, 6))
+        y = X[:, 0] + random.normal(0, 2, 15)
+
+        found = MLMRegressor.accurate().fit(X, y).predict(1 + 2000 * np.eye(6)[1:])
+
+        assert np.abs(found - y.mean()).max() < 2 * np.ptp(y)
+
+
+@pytest.mark.parametrize("n_rows", [8, 24])
+def test_a_clear_trend_in_a_few_rows_goes_on(n_rows):
+    t = np.arange(float(n_rows))
+    y = 100 + 5 * t + np.random.default_rng(0).normal(0, 1, n_rows)
+
+    found = MLMRegressor.accurate().fit(t[:, None], y).predict([[n_rows + 3]])
+
+    assert found == pytest.approx([115 + 5 * n_rows], abs=4)

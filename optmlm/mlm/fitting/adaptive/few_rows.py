@@ -1,37 +1,52 @@
 """Tuned on a few rows, the terms take chance for a pattern, and follow it far beyond the rows. So
 they share the estimate with a term that is not tuned, unless they are clearly better."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
+from optmlm._utils.arrays import Floats
 from optmlm.mlm.fitting.adaptive.blend import LEAST_SHARE, Blend
 from optmlm.mlm.fitting.adaptive.blocks import TuningRows
 from optmlm.mlm.fitting.adaptive.objective import Tuned
-from optmlm.mlm.fitting.adaptive.terms import fit_term
+from optmlm.mlm.fitting.adaptive.terms import TermFit, fit_term
 from optmlm.mlm.fitting.adaptive.tuner import Candidate
 from optmlm.mlm.kernel import N_WAVES, Kernel, Warp
 from optmlm.mlm.metric import Metric
 from optmlm.mlm.uncertainty.draws import WAVES, DrawPrior
 
 FEW_ROWS = 40
-ALLOWANCE = 15
-"""The tuned terms get half of the estimate if the log of their left-out squared error is lower by
-this, over the number of rows."""
+ALLOWANCE, MOST_ALLOWANCE = 3, 15
+"""For each input, and in all. The tuned terms get half of the estimate if the log of their left-out
+squared error is lower by this, over the number of rows."""
 
 
 def with_untuned(blend: Blend, rows: TuningRows, smoothing: float | None) -> Blend:
+    """A blend that follows a trend has its shares already, and stays as it is."""
     data = blend.data
-    if len(data.sample) > FEW_ROWS:
+    if len(data.sample) > FEW_ROWS or blend.given_shares is not None:
         return blend
     candidate = _posterior_mean(rows, blend.fits[0].candidate)
     fit = fit_term(candidate, data, np.arange(len(data.references)), smoothing)
-    lead = Blend([fit], data).loss - blend.loss - ALLOWANCE / len(data.sample)
-    share = special.expit(-2 * lead)
+    allowance = min(ALLOWANCE * len(np.unique(rows.origins)), MOST_ALLOWANCE) / len(data.sample)
+    share = special.expit(2 * (blend.loss + allowance - Blend([fit], data).loss))
     if share < LEAST_SHARE:
         return blend
     if share > 1 - LEAST_SHARE:
         return Blend([fit], data)
-    return Blend([*blend.fits, fit], data, np.r_[(1 - share) * blend.shares, share])
+    tuned = [_confined(each, rows.sample.inputs) for each in blend.fits]
+    return Blend([*tuned, fit], data, np.r_[(1 - share) * blend.shares, share])
+
+
+def _confined(fit: TermFit, inputs: Floats) -> TermFit:
+    """The same near the rows. One range beyond them, an input has no more effect."""
+    kernel, spans = fit.term.metric, np.ptp(inputs, axis=0)
+    lows, highs = np.array([inputs.min(axis=0) - spans, inputs.max(axis=0) + spans])
+    warp, columns = kernel.warp, kernel.warp.columns
+    lows, highs = np.maximum(warp.lows, lows[columns]), np.minimum(warp.highs, highs[columns])
+    kernel = replace(kernel, warp=replace(warp, lows=lows, highs=highs))
+    return fit._replace(term=replace(fit.term, metric=kernel))
 
 
 def _posterior_mean(rows: TuningRows, like: Candidate) -> Candidate:

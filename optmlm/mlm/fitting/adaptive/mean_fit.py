@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, repeat
 
 import numpy as np
 from numpy.polynomial.polynomial import polyadd
@@ -86,10 +86,7 @@ class MeanMapFit:
         require_room(len(data.references), 1)
         tuned = self._best_blends(self.tuner, _with_rows(data, self._logged))
         blends, lines = zip(*map(self._with_trend, tuned), strict=True)
-        blends = tuple(
-            blend if line else with_untuned(blend, rows, self.smoothing)
-            for blend, line, rows in zip(blends, lines, self.tuner.rows, strict=True)
-        )
+        blends = tuple(map(with_untuned, blends, self.tuner.rows, repeat(self.smoothing)))
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
         lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
