@@ -334,6 +334,9 @@ class _Search:
         values = np.array([point.values for point in points])
         ranges, sizes = np.ptp(values, axis=0), np.abs(values).max(axis=0)
         self.ranges = np.where(ranges > 1e-9 * sizes, ranges, np.where(sizes, sizes, 1))
+        for k in np.flatnonzero((self.ranges > ranges) & (ranges > 1e-3 + 1e-14 * sizes)):
+            cause = "varies by under a billionth of its size. Take its constant part out"
+            self.trouble = Status.limit_reached, f"{self.goals[k].name} {cause}"
 
     def _ray(self, origin: Floats, direction: Floats) -> _Point | None:
         weights = TIE_WEIGHT * self.approximate / self.ranges

@@ -200,3 +200,15 @@ def test_bad_arguments_are_named():
     ]:
         with pytest.raises(InputError, match=message):
             pareto_front(m, objectives, n)
+
+
+def test_a_constant_that_swamps_an_objective_is_named():
+    m = pyo.ConcreteModel()
+    m.vans = pyo.Var(domain=pyo.Integers, bounds=(1, 3))
+    m.cost = pyo.Objective(expr=1e12 + 90 * m.vans)
+    m.parcels = pyo.Objective(expr=40 * m.vans, sense=pyo.maximize)
+
+    front = pareto_front(m, [m.cost, m.parcels])
+
+    assert (front.status, front.complete) == ("limit_reached", False)
+    assert "cost varies by under a billionth" in front.message
