@@ -20,9 +20,10 @@ from optmlm.mlm.uncertainty.posterior import Posterior
 
 FEWEST_RUNS = 3
 """With fewer outcomes than these, runs are only spread out."""
-TRUSTED_DOUBT, NEARNESS = 0.9, 2.5
-"""The doubt is greatest in the corners of the space, where plain expected improvement spends too
-many runs. So it is scaled down, and the log worth falls with the distance from the best run."""
+TRUSTED_DOUBT, LEAST_GAIN, BOLDNESS = 0.82, 0.1, 1.3
+"""Plain expected improvement spends runs on long shots, and on small gains beside the best run. So
+the doubt is scaled down, only a gain beyond so many deviations of the outcomes counts, and a gain
+counts for more where there is more to learn."""
 
 
 class _Sum(NamedTuple):
@@ -60,9 +61,10 @@ class Acquisition:
         logs = self._log_chance(points, measured=False)
         if np.isfinite(self.best).all():
             margins, deviations = self._margins(self.goal, points, self.sign * self.best)
-            deviations = TRUSTED_DOUBT * deviations
-            logs = logs + np.log(deviations) + _log_improvement(self.sign * margins / deviations)
-            logs -= NEARNESS * self._from_leader(points)
+            doubts = TRUSTED_DOUBT * deviations
+            gains = self.sign * margins - (LEAST_GAIN if self.goal.model else 0)
+            logs = logs + np.log(doubts) + _log_improvement(gains / doubts)
+            logs += np.log1p(BOLDNESS * np.minimum(doubts, 2))
         return np.asarray(np.logaddexp.reduce(logs, axis=0))
 
     def believe(self, point: Floats) -> None:
@@ -76,6 +78,15 @@ class Acquisition:
         if not len(self.points):
             return np.full(len(points), np.inf)
         return nearest(self.space.scaled(points), self.space.scaled(self.points))[1]
+
+    def from_leader(self, points: Floats) -> Floats:
+        """The mean squared difference from the best run's inputs, in ranges."""
+        if not self.is_informed:
+            return np.zeros(len(points))
+        space = self.space
+        lengths = np.where(np.bincount(space.origins)[space.origins] == 1, 1, INDICATOR**2 / 2)
+        differences = space.scaled(points) - space.scaled(self.leader)
+        return np.asarray(differences**2 @ lengths / (space.origins.max() + 1))
 
     def outlook(self, points: Floats) -> pd.DataFrame:
         """What measurements there may show, noise included. NaN where too little is known."""
@@ -179,13 +190,6 @@ class Acquisition:
         self.best = np.where(allowed, values, -np.inf).max(axis=1, keepdims=True)
         if not (allowed.any() or self.demands):  # with them, the first aim is to meet them
             self.best = values.min(axis=1, keepdims=True)
-
-    def _from_leader(self, points: Floats) -> Floats:
-        """The mean over the inputs of the squared difference, in ranges."""
-        space = self.space
-        lengths = np.where(np.bincount(space.origins)[space.origins] == 1, 1, INDICATOR**2 / 2)
-        differences = space.scaled(points) - space.scaled(self.leader)
-        return np.asarray(differences**2 @ lengths / (space.origins.max() + 1))
 
     def _spread(self, points: Floats) -> Floats:
         """The maximum projection criterion (Joseph, Gul and Ba): a run is to differ from every

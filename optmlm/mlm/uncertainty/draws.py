@@ -20,11 +20,13 @@ N_DRAWS, WARM_UP, STEPS_A_DRAW = 12, 40, 6
 PRIORS = np.array([(1.2, 1.0), (-4.0, 2.5), (-0.5, 1.5), (0.0, 0.4)])
 """The mean and the deviation of: the log weight that all columns share, the log noise, the logit of
 the main effects' share, and the logit of half the transform's power."""
-OWN_WEIGHT = 1.2
+OWN_WEIGHT = 1.0
 """The deviation of each column's log weight."""
+TYPICAL_VALUES = 6
+"""A text with so many values is expected to matter as much as a number, and one with more, more."""
 INDICATOR = 0.3
 """The length of a text's indicator, where a number's range is 1."""
-WAVES = np.arange(1.0, 5) ** -2
+WAVES = np.arange(1.0, 5) ** -3
 """A number's main effect is a sum of cosines, with variances in these proportions."""
 PRIOR_ROWS = 3
 """The variance is held near that of the rows, as firmly as by so many more."""
@@ -69,6 +71,8 @@ class DrawPrior:
 
     def __init__(self, origins: Indices, is_number: NDArray[np.bool_], aim: float = 0) -> None:
         self.origins, self.is_number, self.aim = origins, is_number, aim
+        n_values = np.bincount(origins, ~is_number)
+        self.expected = np.where(n_values > 1, np.sqrt(n_values / TYPICAL_VALUES), 1)
         self.effect_origins = np.r_[origins[~is_number], origins[is_number].repeat(len(WAVES))]
         waves = np.tile(2 * WAVES / WAVES.sum(), is_number.sum())
         self.effect_sizes = np.r_[np.ones((~is_number).sum()), waves]
@@ -81,7 +85,7 @@ class DrawPrior:
 
     def draw(self, point: Floats) -> Draw:
         common, noise, share, power = PRIORS[:, 0] + PRIORS[:, 1] * point[: len(PRIORS)]
-        own, share = np.exp(OWN_WEIGHT * point[len(PRIORS) :]), special.expit(share)
+        own, share = self.expected * np.exp(OWN_WEIGHT * point[len(PRIORS) :]), special.expit(share)
         weights = np.exp(common) * own[self.origins] / len(own)
         weights[~self.is_number] *= INDICATOR**2
         effects = share * self.effect_sizes * own[self.effect_origins] / own.sum()
