@@ -20,10 +20,25 @@ from optmlm.mlm.uncertainty.posterior import Posterior
 
 FEWEST_RUNS = 3
 """With fewer outcomes than these, runs are only spread out."""
-TRUSTED_DOUBT, LEAST_GAIN, BOLDNESS = 0.82, 0.1, 1.3
-"""Plain expected improvement spends runs on long shots, and on small gains beside the best run. So
-the doubt is scaled down, only a gain beyond so many deviations of the outcomes counts, and a gain
-counts for more where there is more to learn."""
+
+
+class Leaning(NamedTuple):
+    """How a run's worth departs from its plain expected improvement."""
+
+    doubt: float
+    """The share of the doubt that counts."""
+    least_gain: float = 0.0
+    """In deviations of the outcomes. Only a gain beyond it counts."""
+    boldness: float = 0.0
+    """A gain counts for more where there is more to learn."""
+    nearness: float = 0.0
+    """The log worth falls with the squared distance from the best run."""
+
+
+AMONG_CANDIDATES = Leaning(0.82, least_gain=0.1, boldness=1.3)
+"""Runs would be spent on long shots, and on the best run's neighbours."""
+IN_A_FREE_SPACE = Leaning(0.9, nearness=2.5)
+"""Runs would be spent in the corners, where the doubt is greatest."""
 
 
 class _Sum(NamedTuple):
@@ -35,8 +50,9 @@ class _Sum(NamedTuple):
 
 
 class Acquisition:
-    def __init__(self, history: History, random: np.random.Generator) -> None:
+    def __init__(self, history: History, random: np.random.Generator, leaning: Leaning) -> None:
         self.history, self.space, self.random = history, history.space, random
+        self.leaning = leaning
         self.points, plan = history.points, history.space.plan
         self.sign = 1 if plan.sense == "maximize" else -1
         self.models: dict[tuple[Term, ...], Posterior | None] = {}
@@ -61,10 +77,11 @@ class Acquisition:
         logs = self._log_chance(points, measured=False)
         if np.isfinite(self.best).all():
             margins, deviations = self._margins(self.goal, points, self.sign * self.best)
-            doubts = TRUSTED_DOUBT * deviations
-            gains = self.sign * margins - (LEAST_GAIN if self.goal.model else 0)
+            doubts = self.leaning.doubt * deviations
+            gains = self.sign * margins - self.leaning.least_gain * bool(self.goal.model)
             logs = logs + np.log(doubts) + _log_improvement(gains / doubts)
-            logs += np.log1p(BOLDNESS * np.minimum(doubts, 2))
+            logs += np.log1p(self.leaning.boldness * np.minimum(doubts, 2))
+            logs -= self.leaning.nearness * self._from_leader(points)
         return np.asarray(np.logaddexp.reduce(logs, axis=0))
 
     def believe(self, point: Floats) -> None:
@@ -78,15 +95,6 @@ class Acquisition:
         if not len(self.points):
             return np.full(len(points), np.inf)
         return nearest(self.space.scaled(points), self.space.scaled(self.points))[1]
-
-    def from_leader(self, points: Floats) -> Floats:
-        """The mean squared difference from the best run's inputs, in ranges."""
-        if not self.is_informed:
-            return np.zeros(len(points))
-        space = self.space
-        lengths = np.where(np.bincount(space.origins)[space.origins] == 1, 1, INDICATOR**2 / 2)
-        differences = space.scaled(points) - space.scaled(self.leader)
-        return np.asarray(differences**2 @ lengths / (space.origins.max() + 1))
 
     def outlook(self, points: Floats) -> pd.DataFrame:
         """What measurements there may show, noise included. NaN where too little is known."""
@@ -190,6 +198,13 @@ class Acquisition:
         self.best = np.where(allowed, values, -np.inf).max(axis=1, keepdims=True)
         if not (allowed.any() or self.demands):  # with them, the first aim is to meet them
             self.best = values.min(axis=1, keepdims=True)
+
+    def _from_leader(self, points: Floats) -> Floats:
+        """The mean squared difference from the best run's inputs, in ranges."""
+        space = self.space
+        lengths = np.where(np.bincount(space.origins)[space.origins] == 1, 1, INDICATOR**2 / 2)
+        differences = space.scaled(points) - space.scaled(self.leader)
+        return np.asarray(differences**2 @ lengths / (space.origins.max() + 1))
 
     def _spread(self, points: Floats) -> Floats:
         """The maximum projection criterion (Joseph, Gul and Ba): a run is to differ from every

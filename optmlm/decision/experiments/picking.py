@@ -15,9 +15,6 @@ POPULATION, PARENTS = 150, 6
 STEPS = 0.2, 0.1, 0.05, 0.02
 """The size of a mutation in each generation, in ranges."""
 DISTINCT = 1e-3
-NEARNESS = 2.0
-"""A free space has its greatest doubt in its corners, which would take too many runs. So there the
-log worth falls with the distance from the best run."""
 MORE_WISHES = 3, 20
 """Where a rule has spoilt the best wish, so many others are tried; more to find any new run."""
 
@@ -111,8 +108,7 @@ def _best_run(worth: Acquisition, batch: Batch, run: int) -> Floats | None:
 
 
 def _scores(worth: Acquisition, points: Floats) -> Floats:
-    scores = worth(points) - NEARNESS * worth.from_leader(points)
-    return np.where(worth.distances(points) > DISTINCT, scores, -np.inf)
+    return np.where(worth.distances(points) > DISTINCT, worth(points), -np.inf)
 
 
 def _ranked(worth: Acquisition, limits: Limits, points: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from optmlm._utils.arrays import Floats, is_whole
-from optmlm.decision.experiments.acquisition import Acquisition
+from optmlm.decision.experiments.acquisition import AMONG_CANDIDATES, IN_A_FREE_SPACE, Acquisition
 from optmlm.decision.experiments.batch import Batch, Rules
 from optmlm.decision.experiments.history import named_rows, read_history
 from optmlm.decision.experiments.picking import from_pool, from_space
@@ -91,13 +91,15 @@ def suggest(
         warn(message, OptmlmWarning, stacklevel=2)
     if len(history.points) > MOST_RUNS:
         raise InputError(f"suggest takes {MOST_RUNS:,} runs. With more, use a plan and optimize.")
-    space, worth = history.space, Acquisition(history, np.random.default_rng(random_state))
-    batch, before = Batch(history, n, rules, config), deepcopy(worth, {id(history): history})
+    space = history.space
     pool = (
         space.listed()
         if candidates is None
         else space.points(named_rows(candidates, "The candidates"))
     )
+    leaning = IN_A_FREE_SPACE if pool is None else AMONG_CANDIDATES
+    worth = Acquisition(history, np.random.default_rng(random_state), leaning)
+    batch, before = Batch(history, n, rules, config), deepcopy(worth, {id(history): history})
     try:
         if pool is None:
             found: Any = from_space(worth, batch)
