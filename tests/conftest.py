@@ -1,3 +1,5 @@
+import os
+
 import matplotlib
 import pytest
 from typer.testing import CliRunner
@@ -6,6 +8,11 @@ from optmlm import MLMRegressor, datasets
 from optmlm.cli import app
 
 matplotlib.use("agg")
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):  # the workers already fill the cores
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture
