@@ -50,3 +50,5 @@ READERS = [
     pytest.param(by_cbc, marks=needs_program("cbc")),
     pytest.param(by_scip, marks=needs_solver("scip")),
 ]
+every_reader = pytest.mark.parametrize("read", READERS)
+every_suffix = pytest.mark.parametrize("suffix", [".lp", ".mps"])

@@ -9,7 +9,7 @@ import pyomo.environ as pyo
 import pytest
 
 from optmlm import InputError, Problem, SolveError, Status, multilateration
-from tests.problem.test_export import by_highs, by_scip, every_reader, every_suffix
+from tests.outside_readers import by_highs, by_scip, every_reader, every_suffix
 from tests.solvers.test_controls import market_split
 from tests.solvers.test_hard_inputs import (
     fixed_charge,

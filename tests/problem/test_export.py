@@ -6,11 +6,8 @@ import pytest
 from scipy.optimize import LinearConstraint
 
 from optmlm import InputError, Problem, multilateration
-from tests.outside_readers import READERS
+from tests.outside_readers import every_reader, every_suffix
 from tests.support import awkward_instance, needs_program
-
-every_reader = pytest.mark.parametrize("read", READERS)
-every_suffix = pytest.mark.parametrize("suffix", [".lp", ".mps"])
 
 
 @every_reader

@@ -8,7 +8,7 @@ from pyomo.core.expr.numeric_expr import MaxExpression, MinExpression
 from optmlm import InputError, Problem, Status, solve
 from optmlm.solvers.adapters.ipopt import adapter
 from optmlm.solvers.compile import pyomo_internals
-from tests.problem.test_export import by_highs, every_suffix
+from tests.outside_readers import by_highs, every_suffix
 from tests.solvers.test_hard_inputs import assert_optimal
 from tests.solvers.test_models import linear_solvers, workshop
 from tests.support import needs_program, needs_solver
