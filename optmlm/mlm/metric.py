@@ -9,6 +9,7 @@ import numpy as np
 
 from optmlm._utils.arrays import Floats, Indices
 from optmlm._utils.records import saved_as
+from optmlm.parallel import run_tasks
 
 Measure = Callable[[Floats], Floats]
 
@@ -88,12 +89,16 @@ class Variogram(NamedTuple):
 
 def nearest(points: Floats, others: Floats) -> tuple[Indices, Floats]:
     """For each point, the place of the nearest of the others, and its Euclidean distance."""
-    measure, places, distances = Metric.euclidean(others.shape[1]).measure_from(others), [], []
-    for block in np.array_split(points, 1 + len(points) // 500):
-        between = measure(block)
-        places.append(between.argmin(axis=1))
-        distances.append(between.min(axis=1))
-    return np.concatenate(places), np.concatenate(distances)
+    squares_to = Metric(2, 1.0, np.ones(others.shape[1])).measure_from(others)
+
+    def search(block: Floats) -> tuple[Indices, Floats]:
+        places = (squares := squares_to(block)).argmin(axis=1)
+        return places, np.sqrt(squares[np.arange(len(block)), places])
+
+    blocks = np.array_split(points, 1 + len(points) * len(others) // FEW_DIFFERENCES)
+    found = run_tasks(search, blocks, 1) if len(blocks) > 1 else map(search, blocks)
+    places, distances = map(np.concatenate, zip(*found, strict=True))
+    return places, distances
 
 
 def summed_differences(points: Floats, references: Floats, power: int) -> Floats:

@@ -98,3 +98,16 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused_with_size_and_remedy(n_refer
 
     with pytest.raises(InputError, match=r"1,000,000 reference points needs about .* GB.*'auto'"):
         MLMRegressor(n_references).fit(x[:, None], x)
+
+
+def test_many_repeated_rows_give_the_fit_of_lstsq_on_them_all():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(90, 3))[random.integers(90, size=6000)]
+    y, weights = X[:, 0] + random.normal(size=6000), random.uniform(0.5, 2, 6000)
+
+    model = MLMRegressor(20, standardize=False, random_state=0).fit(X, y, weights)
+
+    at, roots = model.reference_indices_, np.sqrt(weights)[:, None]
+    B = np.linalg.lstsq(roots * cdist(X, X[at]), roots * np.abs(y[:, None] - y[at]))[0]
+    queries = random.normal(size=(10, 3))
+    assert model.estimate_distances(queries)[:, 0] == pytest.approx(cdist(queries, X[at]) @ B)

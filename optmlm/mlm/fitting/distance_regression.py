@@ -1,6 +1,7 @@
 """The least-squares map B from input distances to output distances: ΦB ≈ Δ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -19,6 +20,8 @@ from optmlm.mlm.triangular import times_upper
 from optmlm.parallel import run_tasks
 
 LEFT_OUT_ROWS = 500
+MOST_MERGED = 10_000_000
+"""The numbers in a dense H."""
 NEAR = 0.1
 """References closer than this share of their mean distance have nearly equal columns."""
 WELL_CONDITIONED = 2e-13
@@ -97,7 +100,8 @@ class DistanceRegression:
     ) -> None:
         self.n_rows, self.outputs = len(sample), outputs
         self.columns = ConditionedColumns(references, metric, len(sample))
-        system = LeastSquares(self.columns, outputs.basis, len(self.columns.kept))
+        sample, response = _merged_repeats(sample, outputs)
+        system = LeastSquares(self.columns, response, len(self.columns.kept))
         factors = _by_cholesky(*system.normal_equations(sample, n_jobs))
         self.triangle, self.projected = factors or system.orthogonal_factors(sample, n_jobs)
         diagonal = np.abs(np.diag(self.triangle))
@@ -155,6 +159,23 @@ class DistanceRegression:
             return _triangular(triangle, projected)
         cutoff = np.finfo(float).eps * self.n_rows
         return np.asarray(np.linalg.lstsq(triangle, projected, rcond=cutoff)[0], float)
+
+
+def _merged_repeats(
+    sample: Sample, outputs: OutputDistances
+) -> tuple[Sample, Callable[[Floats], Any]]:
+    """The rows to fit, and the way from their targets to H. Rows with the same inputs give the same
+    fit as one with their weight and their mean H, which is far quicker if most rows repeat."""
+    if len(sample) < 2 * BLOCK_ROWS or outputs.joint:
+        return sample, outputs.basis
+    _, firsts, kinds = np.unique(sample.keys, return_index=True, return_inverse=True)
+    is_few = len(firsts) < min(len(sample) / 2, MOST_MERGED / outputs.starts[-1])
+    if not (is_few and np.array_equal(sample.inputs[firsts[kinds]], sample.inputs)):
+        return sample, outputs.basis
+    weights = np.bincount(kinds, sample.weights).astype(float)
+    shares = sparse.csr_array((sample.weights / weights[kinds], (kinds, np.arange(len(kinds)))))
+    means = (shares @ outputs.basis(sample.targets)).toarray()
+    return Sample(sample.inputs[firsts], means, weights), np.asarray
 
 
 def _by_cholesky(gram: Floats, cross: Floats) -> tuple[Floats, Floats] | None:

@@ -29,6 +29,12 @@ class Sample:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def keys(self) -> Floats:
+        """A number for each row, which is the same for rows with the same inputs."""
+        multipliers = np.sqrt(np.pi + np.arange(self.inputs.shape[1]))
+        return np.asarray(np.einsum("ij,j->i", self.inputs, multipliers))
+
     def __getitem__(self, rows: slice | Indices | NDArray[np.bool_]) -> "Sample":
         return Sample(self.inputs[rows], self.targets[rows], self.weights[rows])
 

@@ -31,7 +31,7 @@ def _owners(table: Sample, rows: Indices) -> Indices:
     A copy would give away the target of the row that is left out. Rows with the same inputs are
     true repeats, and not copies, if any of their targets differ.
     """
-    keys = np.einsum("ij,j->i", table.inputs, np.sqrt(np.pi + np.arange(table.inputs.shape[1])))
+    keys = table.keys
     known, firsts = np.unique(keys[rows], return_index=True)
     groups = np.minimum(np.searchsorted(known, keys), len(known) - 1)
     twins = np.flatnonzero((known[groups] == keys) & (table.weights > 0))
