@@ -370,3 +370,15 @@ def test_a_formula_without_a_value_is_refused_where_it_is_needed(cli, book):
         "line 3, column 'z': the formula has no stored value" in cli("fit t.xlsx -t y -o m").stderr
     )
     assert cli("fit t.xlsx -t y --ignore z -o m").exit_code == 0
+
+
+@pytest.mark.parametrize("late", ["7,b,1", "7.5,b,1", "NA,b,1", '7,"b\nc",1', "7,b", ""])
+def test_a_file_that_is_parsed_in_pieces_reads_as_it_does_whole(read, monkeypatch, late):
+    rows = [f"{n},{'ab'[n % 2]},{n % 7}" for n in range(300)]
+    text = "\n".join(["x,site,y", *rows, *[late] * 20, *rows])
+    whole = read(text)
+
+    monkeypatch.setattr("optmlm.cli.io.formats.delimited.PIECE_BYTES", 50)
+
+    assert read(text) == whole
+    assert whole["x"][-300:] == list(range(300))

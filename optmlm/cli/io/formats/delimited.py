@@ -5,11 +5,13 @@ import re
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, MutableSequence, Set
+from functools import partial
 from io import BytesIO, StringIO
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from packaging.version import Version
 
@@ -17,9 +19,11 @@ from optmlm.cli.flags import Dialect
 from optmlm.cli.io.layout import BareNA, Block, Layout, Row, decoding
 from optmlm.cli.io.numbers import are_usable, evident_mark
 from optmlm.errors import InputError
+from optmlm.parallel import run_tasks
 
 SEPARATORS = "\t;|,"  # where two fit equally well, the comma is more likely part of the cells
 SAMPLE_LINES, MOST_CHARACTERS = 200, 2**25
+PIECE_BYTES = 2**21
 # Before 3.1, pandas' default may miss a float's last digit.
 EXACT_FLOATS = {"float_precision": "round_trip"} if Version(pd.__version__) < Version("3.1") else {}
 MARK = "\ufeff"
@@ -104,8 +108,8 @@ def _typed(text: str, n_lines: int, form: Any, layout: Layout, numeric: Set[int]
         numeric = set()  # the cells must show which mark is the decimal one
     if form["skipinitialspace"]:  # pandas would not skip it after a lone carriage return
         text = text.replace("\r ", "\n ")
-    cells = pd.read_csv(
-        BytesIO(text.encode()),
+    parse = partial(
+        pd.read_csv,
         header=None,
         decimal=layout.decimal or ".",
         dtype={j: object for j in range(layout.width) if j not in numeric},
@@ -115,13 +119,23 @@ def _typed(text: str, n_lines: int, form: Any, layout: Layout, numeric: Set[int]
         low_memory=False,
         **form | EXACT_FLOATS,
     )
-    if cells.shape != (n_lines, layout.width):
+    pieces = _pieces(text.encode())
+    parts = list(run_tasks(parse, pieces, 1)) if len(pieces) > 1 else [parse(pieces[0])]
+    if sum(map(len, parts)) != n_lines or any(part.shape[1] != layout.width for part in parts):
         raise ValueError("A row has another width, or several lines.")
+    cells = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
     if words := {j for j in numeric if not are_usable(cells[j])}:
         cells = _typed(text, n_lines, form, layout, numeric - words)
         if not layout.decimal and evident_mark(cells[list(words)].to_numpy().flat):
             raise ValueError("These numbers may show another decimal mark, for every column.")
     return cells
+
+
+def _pieces(data: bytes) -> list[BytesIO]:
+    """Of whole lines, to be parsed on several cores."""
+    places = np.linspace(0, len(data), 2 * (len(data) // (2 * PIECE_BYTES)) + 1, dtype=int)[1:-1]
+    ends = sorted({0, len(data), *(data.find(b"\n", place) + 1 for place in places)})
+    return [BytesIO(data[start:end]) for start, end in pairwise(ends)]
 
 
 def _rows(lines: Iterable[str], line: int, form: Any, source: str) -> Iterator[Row]:
