@@ -11,6 +11,7 @@ matplotlib.use("agg")
 
 
 def pytest_configure(config):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each new process compiles the package anew
     if config.getoption("numprocesses", None):  # the workers already fill the cores
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 

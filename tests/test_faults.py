@@ -144,7 +144,8 @@ def test_an_interrupt_keeps_the_previous_file_and_leaves_no_draft(cli, stop):
         process.send_signal(getattr(signal, stop))
         assert b"Traceback" not in process.stderr.read()
 
-    assert process.returncode == 130
+    # Python ends by the signal itself if that came during an `exec`. A shell shows both as 130.
+    assert process.returncode in (130, -signal.SIGINT)
     assert (set(Path().iterdir()), Path("out.csv").read_text()) == (before, "previous")
 
 
