@@ -25,12 +25,13 @@ def test_an_exact_curve_on_a_few_rows_stays_exact():
     assert model.predict(x[1:] - 0.04) == pytest.approx(np.sin(4 * (x[1:, 0] - 0.04)), abs=0.005)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("least", [0, 1e-3])
-def test_a_yield_with_traces_is_not_predicted_far_above_its_range(least):
+def test_a_yield_with_traces_is_not_predicted_far_above_its_range(least, sign):
     X = np.random.default_rng(0).random((210, 3))
     y = [least, 5.3, 0.01, 75.4, 3.1, 0.002, 59.8, 0.4, 33.0, 0.02]
 
-    found = MLMRegressor.accurate().fit(X[:10], y).predict(X[10:])
+    found = sign * MLMRegressor.accurate().fit(X[:10], sign * np.array(y)).predict(X[10:])
 
     assert found.mean() < 2 * np.mean(y)
 

@@ -89,8 +89,8 @@ class MeanMapFit:
         blends = tuple(map(with_untuned, blends, self.tuner.rows, repeat(self.smoothing)))
         shared = [pair for each in blends for pair in zip(each.shares, each.fits, strict=True)]
         lifts = np.zeros(len(blends))
-        lifts[self.logs.targets] = [_lift(blends[target]) for target in self.logs.targets]
-        lifts[self.logs.targets] *= self.logs.signs
+        for target, (sign, _) in self.logs.by_target().items():
+            lifts[target] = _lift(blends[target], sign)
         terms = [
             replace(
                 fit.term, share=float(share), link=polyadd(fit.term.link, lifts[fit.term.target])
@@ -169,15 +169,15 @@ def _with_rows(data: FitData, changed: Callable[[Sample], Sample]) -> FitData:
     return data._replace(sample=sample, references=references, calibration=calibration, folds=folds)
 
 
-def _lift(blend: Blend) -> float:
+def _lift(blend: Blend, sign: float) -> float:
     """From the mean of the logarithm to the logarithm of the mean, as for lognormal errors. For
     large errors of another kind that is far too much, so the rows' total sets a limit."""
     errors, weights = blend.errors(blend.left_out, blend.held_out)
     rows = blend.data.calibration
     both = rows.targets[:, blend.fits[0].candidate.target], blend.left_out
-    true, estimated = special.logsumexp(both, axis=1, b=rows.weights)
+    true, estimated = special.logsumexp(sign * np.array(both), axis=1, b=rows.weights)
     lognormal = np.pi / 4 * np.average(np.abs(errors), weights=weights) ** 2
-    return float(min(lognormal, max(true - estimated, 0) + np.log(MOST_EXCESS)))
+    return sign * float(min(lognormal, max(true - estimated, 0) + np.log(MOST_EXCESS)))
 
 
 def natural_limits(sample: Sample, logs: TargetLogs) -> Floats:
