@@ -49,6 +49,10 @@ class Metric:
         return cls(2, 0.5, np.ones(n_features))
 
     @classmethod
+    def squared(cls, n_features: int) -> "Metric":
+        return cls(2, 1.0, np.ones(n_features))
+
+    @classmethod
     def cityblock(cls, n_features: int) -> "Metric":
         return cls(1, 1.0, np.ones(n_features))
 
@@ -89,7 +93,7 @@ class Variogram(NamedTuple):
 
 def nearest(points: Floats, others: Floats) -> tuple[Indices, Floats]:
     """For each point, the place of the nearest of the others, and its Euclidean distance."""
-    squares_to = Metric(2, 1.0, np.ones(others.shape[1])).measure_from(others)
+    squares_to = Metric.squared(others.shape[1]).measure_from(others)
 
     def search(block: Floats) -> tuple[Indices, Floats]:
         places = (squares := squares_to(block)).argmin(axis=1)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from optmlm._utils.arrays import Floats
-from optmlm.decision.experiments.history import History
+from optmlm.decision.experiments.history import CHANCE, FORECASTS, History
 from optmlm.decision.experiments.space import total
 from optmlm.decision.plan.parts import Term
 from optmlm.mlm.metric import nearest
@@ -107,9 +107,7 @@ class Acquisition:
                 errors = special.stdtrit(model.n_seen - 1, levels)  # the variance is in doubt too
                 z = means + np.hypot(doubts, model.noises) * errors
                 found = np.quantile(model.restored(z), [0.5, 0.05, 0.95], axis=(0, 1))
-            names = (
-                each.format(factor.name) for each in ("predicted_{}", "{}_lower90", "{}_upper90")
-            )
+            names = (each.format(factor.name) for each in FORECASTS)
             columns |= dict(zip(names, found, strict=True))
         chances = np.full(len(points), np.nan)
         if self.is_informed and not self.is_blind:
@@ -122,7 +120,7 @@ class Acquisition:
                 margins, deviations = self._margins(self.goal, points, best, measured=True)
                 logs = logs + special.log_ndtr(self.sign * margins / deviations)
             chances = np.exp(logs).mean(axis=0)
-        return pd.DataFrame(columns | {"chance_of_best": chances})
+        return pd.DataFrame(columns | {CHANCE: chances})
 
     def _sum(self, terms: tuple[Term, ...], aim: float = 0) -> _Sum:
         """The terms with outcomes are modelled as one, however their errors are related."""

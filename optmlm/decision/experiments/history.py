@@ -26,6 +26,7 @@ ROUNDED = 0.02
 """A past run whose shares miss their sum by no more of it still counts."""
 EXACTLY = 0.1
 """An outcome that is to equal a value may miss it by this share of its deviation among the runs."""
+FORECASTS, CHANCE = ("predicted_{}", "{}_lower90", "{}_upper90"), "chance_of_best"
 RUN_NUMBER = re.compile(r"(run|trial|experiment)( ?(no|nr|number|#)\.?)?|no\.|nr\.?|#")
 
 
@@ -89,8 +90,7 @@ def names_runs(name: str, columns: list[pd.Series]) -> bool:
 
 def forecasts_among(names: Collection[str], outcomes: Collection[str]) -> list[str]:
     """The columns that `suggest` adds, which often stay when its runs join the others."""
-    forms = "predicted_{}", "{}_lower90", "{}_upper90", "chance_of_best"
-    own = [form.format(outcome) for form in forms for outcome in outcomes]
+    own = [form.format(outcome) for form in (*FORECASTS, CHANCE) for outcome in outcomes]
     return [name for name in names if spelling(name, own)]
 
 

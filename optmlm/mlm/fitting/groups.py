@@ -226,7 +226,7 @@ def _surroundings(squares_to: Measure, probes: Floats, start: int) -> tuple[Floa
 def _radius(inputs: Floats) -> float | None:
     """The one at which the most rows have a twin within it, and then a moat."""
     probes = inputs[:PROBED_ROWS]
-    measure = Metric(2, 1.0, np.ones(inputs.shape[1])).measure_from(inputs)
+    measure = Metric.squared(inputs.shape[1]).measure_from(inputs)
     starts = range(0, len(probes), PROBES_A_TASK)
     found = run_tasks(
         partial(_surroundings, measure, probes), starts, 1, threads=len(inputs) > 2000
